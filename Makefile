@@ -1,0 +1,33 @@
+# `make` builds build/hgc, build/libhgc.a and build/libhgc.so. The other targets are in mk/.
+
+BUILD ?= build
+VERSION := 0.1.0
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 $(WERROR)
+BASE_CFLAGS := -std=c11 -D_GNU_SOURCE -DHGC_VERSION='"$(VERSION)"' $(WARNINGS)
+
+# These libraries are linked statically, so that hgc can be copied to a GPU machine with only
+# libcjson beside it. STATIC=0 links the shared ones.
+STATIC ?= 1
+PACKAGES := glib-2.0 libelf msgpack
+PACKAGE_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) libcjson))
+ifeq ($(STATIC),1)
+PACKAGE_LIBS = -Wl,-Bstatic $(filter-out -lm -pthread,$(shell pkg-config --static --libs $(PACKAGES))) -Wl,-Bdynamic
+else
+PACKAGE_LIBS = $(shell pkg-config --libs $(PACKAGES))
+endif
+COMPILER_CFLAGS = $(BASE_CFLAGS) -Icompiler -Iruntime -Iruntime/include $(PACKAGE_CFLAGS)
+COMPILER_LIBS = $(PACKAGE_LIBS) $(shell pkg-config --libs libcjson) -lm -ldl -pthread
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.PHONY: all clean
+
+include mk/runtime.mk
+include mk/compiler.mk
+include $(filter-out mk/runtime.mk mk/compiler.mk,$(sort $(wildcard mk/*.mk)))
+
+all: $(BUILD)/hgc
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,39 @@
+/* Diagnostics, and the exit status that they add up to. */
+#ifndef HGC_BASE_DIAG_H
+#define HGC_BASE_DIAG_H
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef enum {
+    STATUS_OK = 0,
+    STATUS_BAD_INPUT = 1, /* or a failed comparison */
+    STATUS_USAGE = 2,
+    STATUS_ENVIRONMENT = 3
+} Status;
+
+/* Where a JSON value stands: its path from the root, and its position in the text. */
+typedef struct Place {
+    const struct Place *parent; /* NULL at the root */
+    const char *key;            /* NULL for an array's element */
+    int index;
+    int line, column; /* from 1 */
+} Place;
+
+/* Zeroed, it is ready for use and prints to stderr. */
+typedef struct {
+    const char *file; /* what places refer to */
+    GString *log;     /* if set, receives the text in place of stderr */
+    bool warnings_are_errors;
+    int errors, warnings;
+    Status status; /* that of the first error */
+} Diag;
+
+/* Bad input: "file:line:col: error: $.path: message". `place` may be NULL. Returns false. */
+bool diag_error(Diag *diag, const Place *place, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void diag_warning(Diag *diag, const Place *place, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* A failure with no place in the graph: "hgc: error: message". Returns false. */
+bool diag_fail(Diag *diag, Status status, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+#endif

@@ -1,0 +1,6 @@
+#include "base/diag.h"
+
+int main(void)
+{
+    return STATUS_USAGE;
+}

@@ -1,0 +1,12 @@
+/* From a checked graph to a plan: lower, fuse, schedule and emit. */
+#ifndef HGC_EMIT_EMIT_H
+#define HGC_EMIT_EMIT_H
+
+#include "plan/options.h"
+#include "plan/plan.h"
+
+/* Returns NULL after reporting why. It changes nothing in `graph` and keeps no state, so several
+ * targets may be planned at once. */
+Plan *plan_graph(const Graph *graph, const Target *target, const PlanOptions *options, Diag *diag);
+
+#endif

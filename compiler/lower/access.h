@@ -1,0 +1,30 @@
+/* Memory accesses: where an element lies, and how neighbouring ones do. */
+#ifndef HGC_LOWER_ACCESS_H
+#define HGC_LOWER_ACCESS_H
+
+#include "lower/ir.h"
+
+typedef struct {
+    const Buffer *buffer;
+    const Index *offset; /* in elements; covers ragged offsets and tiled scales */
+    int guard_count;
+    const Guard *guards; /* where one fails, `offset` means nothing and the element is `fill` */
+    double fill;
+} Access;
+
+const Index *buffer_offset(IndexPool *pool, const Buffer *buffer, Coords at);
+
+/* Whether `value` is only views of something in memory. If so, describes its element `at`. */
+bool access_of(IndexPool *pool, const Value *value, Coords at, Access *access);
+
+/* Whether that is `strides` (0 where it broadcasts) from `*start`, with no guard or lookup. */
+bool access_strides(IndexPool *pool, const Value *value, Extent *strides, Extent *start);
+
+typedef enum { RUN_SAME, RUN_CONTIGUOUS, RUN_SCATTERED } Run;
+
+/* What the access does as the variable `lane` counts up. A contiguous run shares its guards. */
+Run access_run(const Access *access, const Index *lane);
+/* The alignment in bytes, at most 16, of a contiguous run's first element. */
+int access_alignment(const Access *access, const Index *lane);
+
+#endif

@@ -1,0 +1,33 @@
+/* A size that the loader works out at launch: an expression over the symbolic dimensions. With no
+ * symbols it always folds to one constant. Sizes share operands, so they form a DAG. */
+#ifndef HGC_PLAN_SIZE_H
+#define HGC_PLAN_SIZE_H
+
+#include "base/arena.h"
+#include "base/extent.h"
+
+/* These numbers are stored in .hgc files: only append. */
+typedef enum {
+    SIZE_CONSTANT,
+    SIZE_SYMBOL,
+    SIZE_ADD,
+    SIZE_MUL,
+    SIZE_CEIL_DIV,
+    SIZE_LEAST,
+    SIZE_GREATEST
+} SizeKind;
+
+typedef struct Size {
+    SizeKind kind;
+    int64_t value; /* the constant, or the symbol's number */
+    const struct Size *a, *b;
+    int64_t typical, max; /* what it comes to at the symbols' typical and largest values */
+} Size;
+
+const Size *size_constant(Arena *arena, int64_t value);
+const Size *size_of(Arena *arena, Extent extent, const Symbol *symbols);
+const Size *size_apply(Arena *arena, SizeKind kind, const Size *a, const Size *b);
+/* The same with a constant for `b`. */
+const Size *size_with(Arena *arena, SizeKind kind, const Size *a, int64_t b);
+
+#endif

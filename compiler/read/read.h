@@ -1,0 +1,17 @@
+/* From JSON text to a checked graph. */
+#ifndef HGC_READ_READ_H
+#define HGC_READ_READ_H
+
+#include "graph/graph.h"
+
+/* Zeroed, it gives the defaults. */
+typedef struct {
+    bool earlier_sdpa;       /* hipDNN's earlier meanings of an unset scale and of left_bound */
+    const char *const *dims; /* "batch=1:256", "batch=1:256:32" or "batch=8"; NULL-terminated */
+} ReadOptions;
+
+/* Reads hipDNN's format, its short form or cuDNN frontend's, and checks it. Returns NULL after
+ * reporting what is wrong. The graph keeps no pointer into `text`. `options` may be NULL. */
+Graph *graph_read(const char *text, size_t size, const ReadOptions *options, Diag *diag);
+
+#endif

@@ -1,0 +1,25 @@
+/* A group's schedule is a few named integers. Rules pick each one, unless a tuning file or
+ * --schedule does. */
+#ifndef HGC_SCHEDULE_CHOICES_H
+#define HGC_SCHEDULE_CHOICES_H
+
+#include "fuse/fuse.h"
+
+typedef struct {
+    const Ir *ir;
+    const char *key;   /* names the group's work, whatever its tensors are called */
+    const char *given; /* "name=value name=value", or NULL */
+    GString *made;     /* the same, for every parameter asked for so far */
+    GPtrArray *offers;
+} Choices;
+
+Choices *choices_new(const Fusion *fusion, const Group *group);
+
+/* The given value for `name`, else `rule`. A given value outside [min, max] is an error. */
+int choose(Choices *choices, const char *name, int rule, int min, int max);
+/* Reports that the given values cannot work together. The plan is then dropped. */
+void choices_refuse(Choices *choices, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Adds a schedule for `hgc tune` to try. Parameters that it leaves out follow the rules. */
+void choices_offer(Choices *choices, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+#endif

@@ -1,0 +1,22 @@
+# The hgc command. All of it but main() is an archive, which the tests link too.
+COMPILER_SOURCES := $(filter-out compiler/cli/main.c,$(sort $(wildcard compiler/*/*.c)))
+COMPILER_OBJECTS := $(COMPILER_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/obj/embedded.o
+EMBEDDED := $(sort $(shell find templates -type f))
+
+$(BUILD)/obj/compiler/%.o: compiler/%.c
+	@mkdir -p $(@D)
+	$(CC) $(COMPILER_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/obj/embedded.o: mk/embed.sh $(EMBEDDED)
+	@mkdir -p $(@D)
+	@sh mk/embed.sh $(EMBEDDED) > $(@:.o=.c)
+	$(CC) $(COMPILER_CFLAGS) -c $(@:.o=.c) -o $@
+
+$(BUILD)/compiler.a: $(COMPILER_OBJECTS) $(RUNTIME_OBJECTS)
+	@rm -f $@
+	@$(AR) qcsTD $@ $^
+
+$(BUILD)/hgc: $(BUILD)/obj/compiler/cli/main.o $(BUILD)/compiler.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(COMPILER_LIBS) -o $@
+
+-include $(COMPILER_OBJECTS:.o=.d) $(BUILD)/obj/compiler/cli/main.d

@@ -1,0 +1,85 @@
+// Loads and stores of short vectors, as wide as their alignment allows.
+#include "core/types.hip"
+
+namespace hgc {
+
+template <> struct Chunk<1> { using Type = u8; };
+template <> struct Chunk<2> { using Type = u16; };
+template <> struct Chunk<4> { using Type = u32; };
+
+// The widest access that divides `bytes` and needs no more than `alignment`.
+HGC_FN constexpr int chunk_bytes(int bytes, int alignment)
+{
+    return least(least(bytes & -bytes, alignment), 16);
+}
+
+template <int Bytes, int Alignment>
+using Chunks = Vec<typename Chunk<chunk_bytes(Bytes, Alignment)>::Type,
+                   Bytes / chunk_bytes(Bytes, Alignment)>;
+
+// N elements from `base[offset]`, whose address is a multiple of `Alignment` bytes. Packed elements
+// must fill whole bytes, unless there is only one.
+template <int N, int Alignment, class T, class Index>
+HGC_FN Vec<T, N> load(const T *base, Index offset)
+{
+    constexpr int bits = bits_of<T>;
+    if constexpr (bits >= 8) {
+        using Raw = Chunks<N * sizeof(T), Alignment>;
+        using Piece = typename Chunk<chunk_bytes(N * sizeof(T), Alignment)>::Type;
+        Raw raw;
+#pragma unroll
+        for (int i = 0; i < int(sizeof(Raw) / sizeof(Piece)); i++)
+            raw[i] = reinterpret_cast<const Piece *>(base + offset)[i];
+        return bit_cast<Vec<T, N>>(raw);
+    } else {
+        const u8 *first = reinterpret_cast<const u8 *>(base) + (offset / 8 * bits + offset % 8 * bits / 8);
+        Vec<T, N> out;
+        if constexpr (N == 1) {
+            const u32 shift = u32(offset % 8) * bits % 8;
+            const u32 next = 8 % bits && shift + bits > 8 ? first[1] : 0;
+            out[0].code = u8((first[0] | next << 8) >> shift & ((1 << bits) - 1));
+        } else {
+            const Vec<u8, N * bits / 8> bytes = load<N * bits / 8, Alignment>(first, 0);
+#pragma unroll
+            for (int i = 0; i < N; i++) {
+                const u32 two = bytes[i * bits / 8] | bytes[(i * bits + bits - 1) / 8] << 8;
+                out[i].code = u8(two >> (i * bits % 8) & ((1 << bits) - 1));
+            }
+        }
+        return out;
+    }
+}
+
+template <class T, class Index> HGC_FN T load(const T *base, Index offset)
+{
+    if constexpr (bits_of<T> >= 8)
+        return base[offset];
+    else
+        return load<1, 1>(base, offset)[0];
+}
+
+template <int Alignment, class T, int N, class Index>
+HGC_FN void store(T *base, Index offset, const Vec<T, N> &value)
+{
+    static_assert(bits_of<T> >= 8, "packed elements are stored as whole bytes");
+    using Raw = Chunks<N * sizeof(T), Alignment>;
+    using Piece = typename Chunk<chunk_bytes(N * sizeof(T), Alignment)>::Type;
+    const Raw raw = bit_cast<Raw>(value);
+#pragma unroll
+    for (int i = 0; i < int(sizeof(Raw) / sizeof(Piece)); i++)
+        reinterpret_cast<Piece *>(base + offset)[i] = raw[i];
+}
+
+// The nearest index below `limit`; indices are unsigned, so a negative one has its top bit set.
+template <class Index> HGC_FN Index clamp_index(Index i, Index limit)
+{
+    return i >> (8 * sizeof(Index) - 1) ? 0 : least(i, limit - 1);
+}
+
+// An index that came from memory, made safe to use.
+template <class Index> HGC_FN Index checked_index(i64 i, Index limit)
+{
+    return i < 0 ? 0 : Index(least(i, i64(limit - 1)));
+}
+
+} // namespace hgc
