@@ -1,0 +1,64 @@
+/* What hgc's commands share: the table row, and the reading of their arguments. */
+#ifndef HGC_CLI_COMMAND_H
+#define HGC_CLI_COMMAND_H
+
+#include "pipeline/pipeline.h"
+
+/* The shared options that a command takes. */
+typedef enum {
+    TAKES_ARCH = 1,    /* --arch, else HGC_ARCH */
+    TAKES_GRAPH = 2,   /* ReadOptions, --weights, -Werror */
+    TAKES_KERNELS = 4, /* PlanOptions */
+    TAKES_TOOLS = 8,   /* ToolchainOptions */
+    TAKES_ALL = 15
+} SharedOptions;
+
+typedef struct Invocation Invocation;
+
+typedef struct {
+    const char *name;
+    const char *operand; /* its one operand as --help shows it, or NULL if it takes none */
+    const char *summary;
+    unsigned shared; /* SharedOptions */
+    /* Calls command_parse and does the work. The exit status is that of `call->diag`. */
+    void (*run)(Invocation *call);
+} Command;
+
+struct Invocation {
+    const Command *command;
+    char **argv;
+    Arena *arena; /* lasts until the command returns */
+    Diag *diag;
+    /* Set by command_parse. */
+    const char *operand;
+    CompileOptions options; /* with no targets if none was asked for */
+    GPtrArray *files_read;  /* the paths of the files that the operand and options name */
+};
+
+/* Reads the command's own `entries` (which may be NULL), its shared options and its operand, and
+ * answers --help. False after reporting why. The strings stored through `entries` are the
+ * caller's to free. */
+bool command_parse(Invocation *call, const GOptionEntry *entries);
+
+/* Reports bad usage, pointing to --help. Returns false. */
+bool command_misused(Invocation *call, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The bytes of the file that the operand names, owned by the arena; NULL after reporting why. */
+GBytes *command_input(Invocation *call);
+
+/* Compiles `text` with `call->options`, which must have a target by now. The arena owns the result;
+ * NULL after reporting why. */
+Compiled *command_compile(Invocation *call, GBytes *text);
+
+/* Each is in the file of its name, and has a row in main.c. */
+void compile_command(Invocation *call);
+void check_command(Invocation *call);
+void inspect_command(Invocation *call);
+void extract_command(Invocation *call);
+void run_command(Invocation *call);
+void verify_command(Invocation *call);
+void bench_command(Invocation *call);
+void tune_command(Invocation *call);
+void targets_command(Invocation *call);
+
+#endif

@@ -1,0 +1,43 @@
+/* The whole compiler in one call: from a graph's text to the bytes of a .hgc file. */
+#ifndef HGC_PIPELINE_PIPELINE_H
+#define HGC_PIPELINE_PIPELINE_H
+
+#include "plan/options.h"
+#include "plan/plan.h"
+#include "read/read.h"
+#include "toolchain/toolchain.h"
+
+enum { MAX_TARGETS = 32 };
+
+/* Zeroed, it gives the defaults, and needs only a target. */
+typedef struct {
+    ReadOptions read;
+    PlanOptions plan;
+    ToolchainOptions toolchain;
+    const char *weights; /* --weights: the path of a safetensors file, or NULL */
+    bool strip;          /* --strip */
+    int target_count;
+    const Target *targets[MAX_TARGETS];
+} CompileOptions;
+
+/* Everything that compiling made. */
+typedef struct {
+    Arena *arena; /* owns all of it */
+    Graph *graph; /* as planned: with weights, and after the whole-graph passes */
+    int target_count;
+    Plan *plans[MAX_TARGETS];
+    GBytes **objects[MAX_TARGETS]; /* objects[t][c] was built from plans[t]->codes[c] */
+    GBytes *model;                 /* the .hgc file */
+} Compiled;
+
+/* Returns NULL after reporting why. */
+Compiled *pipeline_compile(const char *text, size_t size, const CompileOptions *options,
+                           Diag *diag);
+
+/* Its first step alone: the graph that would be planned. Returns NULL after reporting why. */
+Graph *pipeline_graph(const char *text, size_t size, const CompileOptions *options, Diag *diag);
+
+void compiled_free(Compiled *compiled);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Compiled, compiled_free)
+
+#endif
