@@ -1,0 +1,41 @@
+/* Tensor files: safetensors, and NumPy's .npy. docs/tensor-files.md describes them. */
+#ifndef HGC_TENSORS_FILE_H
+#define HGC_TENSORS_FILE_H
+
+#include "tensors/host.h"
+
+/* Each tensor's `name` is its key and its `type` is the file's. Its data, which may be unaligned,
+ * lives as long as the file. */
+typedef struct {
+    Arena *arena; /* owns all of it */
+    const char *path;
+    int count;
+    HostTensor *tensors;
+    GHashTable *by_key;
+} TensorFile;
+
+/* Tells the format by content. `spec` is PATH, or KEY=PATH to name the array of a .npy file, whose
+ * key is otherwise the file's name less ".npy". Returns NULL after reporting what is wrong. */
+TensorFile *tensor_file_open(const char *spec, Diag *diag);
+/* The same for bytes that outlive the result. `path` is for messages. */
+TensorFile *tensor_file_parse(const char *path, const char *key, const void *bytes, size_t size,
+                              Diag *diag);
+void tensor_file_free(TensorFile *file);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TensorFile, tensor_file_free)
+
+/* The entry under that uid in decimal, else under that name, else NULL. `name` may be NULL. */
+const HostTensor *tensor_file_find(const TensorFile *file, int64_t uid, const char *name);
+/* Copies an entry into a tensor of the set. Fails unless shape and type fit. */
+bool tensor_file_take(const TensorFile *file, const HostTensor *entry, TensorSet *set,
+                      HostTensor *tensor, Diag *diag);
+
+/* Gives data to each input that the file has a key for. Warns of keys that match nothing. */
+bool tensor_set_read(TensorSet *set, const TensorFile *file, Diag *diag);
+/* Reports each input that has no data. */
+bool tensor_set_complete(const TensorSet *set, Diag *diag);
+
+/* Writes the outputs, or else the inputs, whole or not at all. A `spec` of PATH.npy needs there to
+ * be only one, KEY=PATH.npy picks one, and any other path gets safetensors. */
+bool tensor_set_write(const TensorSet *set, bool outputs, const char *spec, Diag *diag);
+
+#endif

@@ -1,0 +1,39 @@
+/* A tensor as it lies in device memory: strided, packed, ragged or tiled. */
+#ifndef HGC_TENSORS_IMAGE_H
+#define HGC_TENSORS_IMAGE_H
+
+#include "tensors/host.h"
+
+/* Bytes from the first element to the end of the last; saturates. Ragged offsets need data. */
+int64_t layout_bytes(const HostTensor *tensor);
+/* Between `tensor->data` and layout_bytes() of memory. Gaps are neither read nor written. Rows that
+ * a ragged tensor lacks are gathered as 0. */
+void layout_scatter(const HostTensor *tensor, void *memory);
+void layout_gather(HostTensor *tensor, const void *memory);
+/* How many rows batch entry `batch` of a ragged tensor has. */
+int64_t layout_ragged_rows(const HostTensor *tensor, int64_t batch);
+
+typedef struct {
+    int64_t offset, size; /* in bytes */
+} Piece;
+
+/* A host copy of a device buffer of `size` bytes. Only the pieces are worth copying to and from the
+ * device: they leave out the middle of huge gaps, which take no host memory either. */
+typedef struct {
+    uint8_t *bytes;
+    int64_t size;
+    int piece_count;
+    Piece *pieces;
+} Image;
+
+/* An input's values with NaN in the gaps; for an output, NaN throughout. Types that have no NaN get
+ * an unlikely value. Returns NULL after reporting bad ragged offsets, or a lack of memory. */
+Image *image_new(const HostTensor *tensor, Diag *diag);
+void image_free(Image *image);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Image, image_free)
+
+/* Gathers an output that was copied back, allocating its data, and spoils the image. Fails if a gap
+ * was written. */
+bool image_collect(Image *image, TensorSet *set, HostTensor *tensor, Diag *diag);
+
+#endif

@@ -1,0 +1,84 @@
+/* Compiling and running a graph in a test. Any step that goes wrong fails the test, with the
+ * compiler's messages.
+ *
+ *     verify_graph(JSON({"io_data_type": "half", "tensors": [...], "nodes": [...]}), "gfx942");
+ *
+ *     g_autoptr(Trial) t = trial_new(graph, .arch = "gfx1100", .options.no_fuse = true);
+ *     cr_assert_eq(t->plan->launch_count, 2);
+ *     TRIAL_SET(t, "x", 1, 2, 3);
+ *     trial_run(t);
+ *     TRIAL_EXPECT(t, "y", 0, 2, 4, 6);
+ *
+ * Kernels run in the simulator. With HGC_TEST_DEVICE=gpu they run on the GPU, and are then compiled
+ * for it whatever `arch` says. */
+#ifndef HGC_TESTS_SUPPORT_TRIAL_H
+#define HGC_TESTS_SUPPORT_TRIAL_H
+
+#include "plan/options.h"
+#include "plan/plan.h"
+#include "tensors/host.h"
+
+#include <criterion/criterion.h>
+
+/* JSON with no escaped quotes. It can serve as a format: "dims": [%d, %d]. */
+#define JSON(...) #__VA_ARGS__
+
+/* printf into memory that lasts for the rest of the test. */
+const char *textf(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+typedef struct {
+    const char *arch; /* default gfx942 */
+    PlanOptions options;
+    const char *dims; /* ranges, as for --dim, with spaces between: "batch=1:64 length=1:512:128" */
+    bool earlier_sdpa;
+    uint64_t seed;
+} TrialSetup;
+
+typedef struct {
+    TrialSetup setup;
+    Graph *graph;       /* as read */
+    const Plan *plan;   /* launch_count, workspace_bytes->typical, codes[i]->source, ... */
+    TensorSet *tensors; /* at the symbols' typical values, until trial_resize() */
+    struct TrialBuild *build;
+} Trial;
+
+/* Reads and plans a graph. No toolchain runs until trial_run(). */
+#define trial_new(json, ...) trial_start(json, (TrialSetup){.earlier_sdpa = false, __VA_ARGS__})
+Trial *trial_start(const char *json, TrialSetup setup);
+void trial_free(Trial *trial);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trial, trial_free)
+
+/* Drops all values and chooses the symbolic dimensions for the next run: "batch=3 length=77". */
+void trial_resize(Trial *trial, const char *values);
+
+/* The tensor of that name, with data: for host_get() and host_set(). */
+HostTensor *trial_tensor(Trial *trial, const char *name);
+/* Sets an input in row-major order, repeating the values until it is full. */
+#define TRIAL_SET(trial, name, ...) trial_set(trial, name, VALUES(__VA_ARGS__))
+void trial_set(Trial *trial, const char *name, const double *values, size_t count);
+
+/* Gives the other inputs random values, compiles the first time, and runs. */
+void trial_run(Trial *trial);
+/* Runs, and compares every output with the float64 reference. */
+void trial_verify(Trial *trial);
+/* Fills the outputs from the reference, in place of a run. */
+void trial_evaluate(Trial *trial);
+
+/* Checks an output against values that repeat as for TRIAL_SET. `within` is absolute. */
+#define TRIAL_EXPECT(trial, name, within, ...)                                                     \
+    trial_expect(trial, name, within, VALUES(__VA_ARGS__))
+void trial_expect(Trial *trial, const char *name, double within, const double *values,
+                  size_t count);
+
+#define VALUES(...) (const double[]){__VA_ARGS__}, sizeof((double[]){__VA_ARGS__}) / sizeof(double)
+
+/* trial_new() and trial_verify(). Returns the number of launches. */
+int verify_graph(const char *json, const char *arch);
+
+bool testing_on_gpu(void);
+/* Skips the test, saying so, unless it runs on a GPU. */
+void needs_gpu(void);
+/* The path of something in ../shared. Skips the test, saying so, if it is absent. */
+const char *shared_path(const char *relative);
+
+#endif
