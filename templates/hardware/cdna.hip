@@ -1,0 +1,114 @@
+// The matrix layer for CDNA: MFMA. See hardware/tile.hip for what it provides.
+//
+// A lane's operand is always 16 bytes of one row, which feed one to four instructions. `cols` goes
+// in as the instruction's A, so that a lane's results are neighbours in a row.
+#include "hardware/amd_memory.hip"
+
+namespace hgc {
+
+// The OCP and FNUZ types share their instructions; a chip reads one kind.
+template <class T> constexpr bool is_e5m2 = is_same<T, e5m2> || is_same<T, e5m2_fnuz>;
+
+template <class R> struct SumOf { using Type = float; };
+template <> struct SumOf<double> { using Type = double; };
+template <> struct SumOf<i8> { using Type = i32; };
+
+template <class R, class C = R> struct Mma {
+    using Sum = typename SumOf<R>::Type;
+    static constexpr int per_lane = 16 / sizeof(R), depth = 4 * per_lane, count = 4;
+    static constexpr int run = is_same<R, double> ? 1 : 4;
+    static constexpr bool transposes = HGC_CDNA >= 4 && sizeof(R) == 2;
+    // The instructions in one add().
+    static constexpr int instructions =
+        transposes ? 1 : sizeof(R) == 4 || (is_same<R, i8> && HGC_CDNA == 2) ? 4 : 2;
+    using Acc = Native<Sum, 4>;
+    using Rows = Bytes16;
+    using Cols = Bytes16;
+
+    static HGC_FN u32 row(int) { return lane_id() % 16; }
+    static HGC_FN u32 col(int e) { return run == 1 ? lane_id() / 16 + 4 * e : lane_id() / 16 * 4 + e; }
+
+    static HGC_FN constexpr u32 slot(u32 k)
+    {
+        return sizeof(R) == 2 ? k / 32 * 32 + k % 16 / 4 * 8 + k / 16 % 2 * 4 + k % 4 : k;
+    }
+
+    template <bool IsRows, bool Transposed, class Tile>
+    static HGC_FN Bytes16 read(const Tile &tile, u32 first, u32 k)
+    {
+        const u32 line = lane_id() % 16, group = lane_id() / 16;
+        if constexpr (!Transposed)
+            return read_lds<Bytes16>(tile.at(first, k, line, group * per_lane));
+#if HGC_CDNA >= 4
+        else if constexpr (transposes) {
+            using Half = Native<short, 4>;
+            const auto half = [&](u32 from) HGC_LAMBDA {
+                return __builtin_amdgcn_ds_read_tr16_b64_v4i16(
+                    HGC_IN_LDS(Half, tile.at(from, first, lane_id() / 4, line % 4 * 4)));
+            };
+            return bit_cast<Bytes16>(Vec<Half, 2>{{half(k), half(k + 16)}});
+        }
+#endif
+        else
+            return bit_cast<Bytes16>(gather_depths<per_lane>(tile, first, line, k, [&](int e) {
+                return sizeof(R) == 2 ? e / 4 * 16 + group * 4 + e % 4 : group * per_lane + e;
+            }));
+    }
+
+    static HGC_FN Rows to_rows(const Acc *accs)
+    {
+        return bit_cast<Rows>(round_tiles<R, depth / 16, count>(accs));
+    }
+
+    // Instruction `i` of add(). A loop that has many tiles does well to take `i` outermost.
+    static HGC_FN void add_part(int i, Acc &acc, const Rows &rows, const Cols &cols)
+    {
+#define HGC_MFMA(name, Part)                                                                       \
+    acc = __builtin_amdgcn_mfma_##name(bit_cast<Vec<Part, instructions>>(cols)[i],                 \
+                                       bit_cast<Vec<Part, instructions>>(rows)[i], acc, 0, 0, 0)
+#if HGC_CDNA >= 4
+        using Halves = Native<_Float16, 8>;
+        using Brains = Native<__bf16, 8>;
+        if constexpr (is_same<R, f16>)
+            HGC_MFMA(f32_16x16x32_f16, Halves);
+        else if constexpr (is_same<R, bf16>)
+            HGC_MFMA(f32_16x16x32_bf16, Brains);
+#else
+        using Halves = Native<_Float16, 4>;
+        using Brains = Native<short, 4>;
+        if constexpr (is_same<R, f16>)
+            HGC_MFMA(f32_16x16x16f16, Halves);
+        else if constexpr (is_same<R, bf16>)
+            HGC_MFMA(f32_16x16x16bf16_1k, Brains);
+#endif
+        else if constexpr (is_same<R, float>)
+            HGC_MFMA(f32_16x16x4f32, float);
+        else if constexpr (is_same<R, double>)
+            HGC_MFMA(f64_16x16x4f64, double);
+#if HGC_CDNA == 2
+        else
+            HGC_MFMA(i32_16x16x16i8, i32);
+#else
+        else if constexpr (is_same<R, i8>)
+            HGC_MFMA(i32_16x16x32_i8, long);
+        else if constexpr (is_e5m2<C> && is_e5m2<R>)
+            HGC_MFMA(f32_16x16x32_bf8_bf8, long);
+        else if constexpr (is_e5m2<C>)
+            HGC_MFMA(f32_16x16x32_bf8_fp8, long);
+        else if constexpr (is_e5m2<R>)
+            HGC_MFMA(f32_16x16x32_fp8_bf8, long);
+        else
+            HGC_MFMA(f32_16x16x32_fp8_fp8, long);
+#endif
+#undef HGC_MFMA
+    }
+
+    static HGC_FN void add(Acc &acc, const Rows &rows, const Cols &cols)
+    {
+#pragma unroll
+        for (int i = 0; i < instructions; i++)
+            add_part(i, acc, rows, cols);
+    }
+};
+
+} // namespace hgc

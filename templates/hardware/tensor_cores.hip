@@ -1,0 +1,178 @@
+// The matrix layer for NVIDIA GPUs: mma.sync, ldmatrix and cp.async. See hardware/tile.hip and
+// hardware/amd_memory.hip for what it provides.
+#include "hardware/tile.hip"
+
+namespace hgc {
+
+HGC_FN u32 lds_address(const void *pointer) { return u32(__cvta_generic_to_shared(pointer)); }
+
+template <bool Near> struct OffsetOf { using Type = u64; };
+template <> struct OffsetOf<true> { using Type = u32; };
+
+template <bool Near> struct Global {
+    using Offset = typename OffsetOf<Near>::Type;
+    static constexpr bool copies = true;
+    const char *base;
+
+    HGC_FN explicit Global(const void *pointer) : base(static_cast<const char *>(pointer)) {}
+
+    template <int Bytes> HGC_FN auto load(bool valid, Offset own, Offset shared = 0) const
+    {
+        using Raw = typename Chunk<Bytes>::Type;
+        return valid ? __ldg(reinterpret_cast<const Raw *>(base + shared + own)) : Raw{};
+    }
+
+    HGC_FN void copy(char *to, bool valid, Offset own, Offset shared = 0) const
+    {
+        copy_to<16>(to + 16 * lane_id(), valid, own, shared);
+    }
+
+    // The same for 4, 8 or 16 bytes, to any place.
+    template <int Bytes> HGC_FN void copy_to(char *to, bool valid, Offset own, Offset shared = 0) const
+    {
+#define HGC_COPY(cache)                                                                            \
+    asm volatile("cp.async." cache ".shared.global.L2::128B [%0], [%1], %2, %3;" ::"r"(           \
+                     lds_address(to)),                                                             \
+                 "l"(base + shared + own), "n"(Bytes), "r"(valid ? Bytes : 0)                      \
+                 : "memory")
+        if constexpr (Bytes == 16)
+            HGC_COPY("cg");
+        else
+            HGC_COPY("ca");
+#undef HGC_COPY
+    }
+};
+
+HGC_FN void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+template <int Batches> HGC_FN void wait_copies()
+{
+    asm volatile("cp.async.wait_group %0;" ::"n"(Batches) : "memory");
+}
+
+template <int Batches, int Copies> HGC_FN void barrier_after_copies()
+{
+    wait_copies<Batches>();
+    barrier();
+}
+
+// The assembler does its own scheduling.
+enum class Unit { vector, matrix, global_read, lds_read, lds_write };
+template <Unit U, int Count> HGC_FN void schedule_next() {}
+HGC_FN void schedule_fence() {}
+template <int Priority> HGC_FN void set_priority() {}
+
+// Four 8 x 8 blocks of 16-bit elements. Lane l names row l % 8 of block l / 8.
+template <bool Transposed> HGC_FN Vec<u32, 4> read_blocks(const char *row)
+{
+    Vec<u32, 4> x;
+#define HGC_READ(how)                                                                              \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0, %1, %2, %3}, [%4];"         \
+                 : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])                                  \
+                 : "r"(lds_address(row))                                                           \
+                 : "memory")
+    if constexpr (Transposed)
+        HGC_READ(".trans");
+    else
+        HGC_READ("");
+#undef HGC_READ
+    return x;
+}
+
+template <class R> struct SumOf { using Type = float; };
+template <> struct SumOf<double> { using Type = double; };
+template <> struct SumOf<i8> { using Type = i32; };
+
+// An operand is 32 bytes of each row. Word i of a lane is in row lane / 4 + i % 2 * 8, and in the
+// second 16 bytes if i > 1. Doubles take the same places as words would in half the bytes.
+template <class R, class C = R> struct Mma {
+    using Sum = typename SumOf<R>::Type;
+    static constexpr bool doubles = is_same<R, double>, transposes = sizeof(R) == 2;
+    static constexpr int depth = 32 / sizeof(R), count = 8, run = 2, instructions = 1;
+    using Acc = Vec<Sum, 8>;
+    using Rows = Vec<u32, 4>;
+    using Cols = Rows;
+
+    static HGC_FN u32 row(int e) { return lane_id() / 4 + e / 2 % 2 * 8; }
+    static HGC_FN u32 col(int e) { return lane_id() % 4 * 2 + e % 2 + e / 4 * 8; }
+    static HGC_FN constexpr u32 slot(u32 k) { return k; }
+
+    template <bool IsRows, bool Transposed, class Tile>
+    static HGC_FN Rows read(const Tile &tile, u32 first, u32 k)
+    {
+        const u32 lane = lane_id();
+        if constexpr (doubles) {
+            Vec<double, 2> out;
+#pragma unroll
+            for (int i = 0; i < 2; i++)
+                out[i] = read_lds<double>(Transposed ? tile.at(k + lane % 4, first + row(2 * i))
+                                                     : tile.at(first, k, row(2 * i), lane % 4));
+            return bit_cast<Rows>(out);
+        } else if constexpr (!Transposed)
+            return read_blocks<false>(tile.at(first, k, lane % 16, lane / 16 * (depth / 2)));
+        else if constexpr (transposes)
+            return read_blocks<true>(tile.at(k, first, lane / 16 * 8 + lane % 8, lane / 8 % 2 * 8));
+        else {
+            Rows out;
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+                out[i] = bit_cast<u32>(gather_depths<4>(tile, first, row(2 * i), k, [&](int e) {
+                    return i / 2 * 16 + lane % 4 * 4 + e;
+                }));
+            return out;
+        }
+    }
+
+    static HGC_FN Rows to_rows(const Acc *accs)
+    {
+        return bit_cast<Rows>(round_tiles<R, 1, count>(accs));
+    }
+
+    // Columns 8 * h to 8 * h + 7.
+    static HGC_FN void add_half(int h, Acc &acc, const Rows &a, const Cols &b)
+    {
+#define HGC_SUMS(kind)                                                                             \
+    kind(acc[4 * h]), kind(acc[4 * h + 1]), kind(acc[4 * h + 2]), kind(acc[4 * h + 3])
+#define HGC_MMA(form, kind)                                                                        \
+    asm("mma.sync.aligned." form " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+        : HGC_SUMS(kind)                                                                           \
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[h]), "r"(b[h + 2]))
+        if constexpr (doubles) {
+            const auto x = bit_cast<Vec<double, 2>>(a), y = bit_cast<Vec<double, 2>>(b);
+            asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
+                "{%0, %1, %2, %3};"
+                : HGC_SUMS("+d")
+                : "d"(x[0]), "d"(x[1]), "d"(y[h]));
+        } else if constexpr (is_same<R, f16>)
+            HGC_MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f");
+        else if constexpr (is_same<R, bf16>)
+            HGC_MMA("m16n8k16.row.col.f32.bf16.bf16.f32", "+f");
+        else if constexpr (is_same<R, i8>)
+            HGC_MMA("m16n8k32.row.col.s32.s8.s8.s32", "+r");
+        else if constexpr (is_same<R, e5m2> && is_same<C, e5m2>)
+            HGC_MMA("m16n8k32.row.col.f32.e5m2.e5m2.f32", "+f");
+        else if constexpr (is_same<R, e5m2>)
+            HGC_MMA("m16n8k32.row.col.f32.e5m2.e4m3.f32", "+f");
+        else if constexpr (is_same<C, e5m2>)
+            HGC_MMA("m16n8k32.row.col.f32.e4m3.e5m2.f32", "+f");
+        else
+            HGC_MMA("m16n8k32.row.col.f32.e4m3.e4m3.f32", "+f");
+#undef HGC_MMA
+#undef HGC_SUMS
+    }
+
+    static HGC_FN void add(Acc &acc, const Rows &rows, const Cols &cols)
+    {
+        add_half(0, acc, rows, cols);
+        add_half(1, acc, rows, cols);
+    }
+
+    static HGC_FN void add_part(int, Acc &acc, const Rows &rows, const Cols &cols)
+    {
+        add(acc, rows, cols);
+    }
+};
+
+template <> struct Mma<float> : PlainMma<float> {};
+
+} // namespace hgc
