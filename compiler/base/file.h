@@ -23,4 +23,8 @@ typedef struct {
 /* The same for files that belong together: none is replaced until all are on disk. */
 bool file_write_all(const Output *outputs, int count, Diag *diag);
 
+/* The same on an open file. They fail with errno set, and reading stops soon after `limit`. */
+GBytes *file_read_descriptor(int fd, size_t limit);
+bool file_write_descriptor(int fd, const void *data, size_t size);
+
 #endif

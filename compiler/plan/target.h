@@ -2,9 +2,21 @@
 #ifndef HGC_PLAN_TARGET_H
 #define HGC_PLAN_TARGET_H
 
-#include <stdbool.h>
+#include "base/dtype.h"
 
 typedef enum { ISA_CDNA2, ISA_CDNA3, ISA_CDNA4, ISA_RDNA3, ISA_RDNA4, ISA_HOPPER, ISA_COUNT } Isa;
+
+/* What the chips of one generation have in common. */
+typedef struct {
+    const char *name;
+    int most_waves;   /* on one SIMD */
+    int lds_pool;     /* bytes that four SIMDs share */
+    int reserved_lds; /* bytes that every workgroup takes of them */
+    /* Peak rates of the matrix instructions, and of float vector arithmetic, over that for f16. */
+    double f64_rate, f32_rate, byte_rate, vector_rate;
+} IsaInfo;
+
+extern const IsaInfo isa_info[ISA_COUNT];
 
 typedef struct {
     const char *arch;
@@ -16,6 +28,7 @@ typedef struct {
     int lds_bytes;     /* the most for one workgroup */
     int lds_banks;
     double peak_f16_tflops, peak_terabytes; /* published rates, a second */
+    int registers, register_granule;        /* a lane of one SIMD, and the step they are dealt in */
 } Target;
 
 extern const Target targets[];
@@ -23,6 +36,10 @@ extern const int target_count;
 
 /* Ignores letter case. NULL if there is none. */
 const Target *target_find(const char *arch);
+
+/* Peak operations a second on matrix operands of that type; for TYPE_UNSET, in vector arithmetic.
+ */
+double target_peak_rate(const Target *target, DataType matrix_type);
 
 static inline bool target_is_amd(const Target *target)
 {

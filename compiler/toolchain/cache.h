@@ -1,0 +1,20 @@
+/* Built objects, filed under a hash of all that they depend on. An entry appears whole or not at
+ * all and carries a checksum, so builds may share the folder, and anyone may move or delete it. */
+#ifndef HGC_TOOLCHAIN_CACHE_H
+#define HGC_TOOLCHAIN_CACHE_H
+
+#include "toolchain/recipe.h"
+
+/* NULL if the cache is off. */
+const char *cache_folder(Arena *arena, const ToolchainOptions *options);
+
+/* Where the result of that recipe for that source is filed. */
+const char *cache_path(Arena *arena, const char *folder, const Recipe *recipe, const char *source);
+
+/* NULL if the entry is absent or damaged. */
+GBytes *cache_load(const char *path);
+
+/* A cache that cannot be written only makes builds slower, so this does not fail. */
+void cache_store(const char *path, GBytes *object);
+
+#endif

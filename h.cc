@@ -1,0 +1,1 @@
+extern "C" __bf16 f(float x){return x;}

@@ -1,0 +1,35 @@
+# `make lint` checks formatting, static analysis, compiler warnings and the Python.
+# `make tidy FILES='a.c b.c'` analyses some files, and `make format` formats all of them.
+CLANG_FORMAT ?= clang-format-22
+CLANG_TIDY ?= clang-tidy-22
+RUFF ?= ruff
+MYPY ?= mypy
+
+SOURCE_FOLDERS := $(wildcard compiler runtime examples tests)
+C_FILES = $(sort $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -not -path '*/build/*'))
+PYTHON_FILES = $(sort $(shell find $(SOURCE_FOLDERS) -name '*.py'))
+TYPED_PYTHON = $(foreach file,$(PYTHON_FILES),$(if $(filter test_%,$(notdir $(file))),,$(file)))
+# The example projects include a header that their own builds generate.
+FILES ?= $(filter-out examples/projects/%,$(filter %.c,$(C_FILES)))
+
+.PHONY: lint lint-format lint-warnings lint-python tidy format
+lint: lint-format tidy lint-warnings lint-python
+
+lint-format:
+	@$(CLANG_FORMAT) --dry-run -Werror $(C_FILES)
+
+format:
+	@$(CLANG_FORMAT) -i $(C_FILES)
+
+tidy: $(addprefix tidy/,$(filter %.c,$(FILES)))
+
+tidy/%:
+	@$(CLANG_TIDY) --quiet $* -- $(TEST_CFLAGS) $(LINT_CFLAGS) -fno-caret-diagnostics
+
+lint-warnings:
+	@$(MAKE) --silent BUILD=$(BUILD)/strict WERROR=-Werror CFLAGS=-O2 all $(BUILD)/strict/tests
+
+lint-python:
+	$(RUFF) check $(PYTHON_FILES)
+	$(RUFF) format --check $(PYTHON_FILES)
+	$(MYPY) --strict --ignore-missing-imports --follow-imports=silent $(TYPED_PYTHON)
