@@ -1,0 +1,109 @@
+#include "lower/attention.h"
+
+#include "lower/access.h"
+
+#include <inttypes.h>
+
+/* Kernels hold positions, and sums of a few, in 32-bit integers. */
+enum { MAX_POSITIONS = 1 << 29 };
+/* A matrix that this many rows walk past is worth repacking. */
+enum { REPACK_ROWS = 512 };
+
+DataType attention_precision(const Ir *ir, const Attention *attention)
+{
+    static const DataType narrow[] = {TYPE_F16, TYPE_BF16};
+    for (size_t n = 0; n < G_N_ELEMENTS(narrow); n++) {
+        bool all = true, any = false;
+        for (int i = 0; i < MATRIX_COUNT; i++) {
+            const Value *matrix = attention->operands[i];
+            if (!matrix)
+                continue;
+            const bool held = type_holds(narrow[n], matrix->exact);
+            const bool may_round = ir->options->allow_narrowing && matrix->type == TYPE_F32 &&
+                                   !ir_base(attention->operands[i])->buffer;
+            all = all && (held || may_round);
+            any = any || held;
+        }
+        if (all && any)
+            return narrow[n];
+    }
+    return TYPE_F32;
+}
+
+static bool is_ragged(const Value *value)
+{
+    return value->buffer && value->buffer->tensor && value->buffer->tensor->ragged_offsets;
+}
+
+/* The lengths keep the kernels inside a ragged tensor, so its guards do not count. */
+static Value *addressable(Ir *ir, Value *value)
+{
+    Access access;
+    Coords at = coords_axes(ir->pool, value->rank, value->dims);
+    if (access_of(ir->pool, ir_in_memory(ir, value), at, &access) &&
+        (access.guard_count == 0 || is_ragged(value)))
+        return value;
+    return ir_copy(ir, value, value->type, NULL);
+}
+
+static bool has_scattered_rows(Ir *ir, const Value *matrix)
+{
+    Extent strides[ATTENTION_RANK], start;
+    return access_strides(ir->pool, matrix, strides, &start) &&
+           !extent_is(strides[ATTENTION_COLUMN], 1) &&
+           !extent_is(matrix->dims[ATTENTION_COLUMN], 1);
+}
+
+static Value *place_matrix(Ir *ir, const Attention *attention, AttentionOperand which)
+{
+    Value *matrix = attention->operands[which];
+    const int bits = type_info[matrix->type].bits;
+    const bool too_wide = bits > type_info[attention->precision].bits && !ir_base(matrix)->buffer;
+    if (bits < 8 || too_wide)
+        return ir_copy(ir, matrix, attention->precision, NULL);
+
+    ir_prefer_fastest(ir, matrix, ATTENTION_COLUMN);
+    matrix = addressable(ir, matrix);
+    const bool reread = which == OPERAND_K || which == OPERAND_V || attention->operands[OPERAND_DO];
+    if (reread && !ir->frugal && attention->queries.typical >= REPACK_ROWS &&
+        has_scattered_rows(ir, matrix))
+        return ir_copy(ir, matrix, matrix->type, NULL);
+    return matrix;
+}
+
+bool attention_anchor(Ir *ir, Attention *attention)
+{
+    const int64_t positions = MAX(attention->queries.max, attention->keys.max);
+    if (positions > MAX_POSITIONS)
+        return diag_error(ir->diag, ir->node->place,
+                          "attention has a sequence of %" PRId64 "; the limit is %d", positions,
+                          MAX_POSITIONS);
+    if (attention->left_bound >= attention->queries.max + attention->keys.max)
+        attention->left_bound = -1;
+    if (attention->right_bound >= attention->queries.max + attention->keys.max)
+        attention->right_bound = -1;
+
+    Value *args[OPERAND_COUNT];
+    int count = 0;
+    for (AttentionOperand i = 0; i < OPERAND_COUNT; i++) {
+        if (!attention->operands[i])
+            continue;
+        if (i < MATRIX_COUNT)
+            attention->operands[i] = place_matrix(ir, attention, i);
+        else if (i == OPERAND_PAGES_K || i == OPERAND_PAGES_V)
+            attention->operands[i] = addressable(ir, attention->operands[i]);
+        args[count++] = attention->operands[i];
+    }
+    const Extent scores[] = {attention->batch, extent_of(attention->heads), attention->queries,
+                             attention->keys};
+    attention->anchor = ir_value(ir, OP_ATTENTION, TYPE_F32, ATTENTION_RANK, scores, count, args);
+    attention->anchor->attention = attention;
+    return true;
+}
+
+Value *attention_result(Ir *ir, Attention *attention, AttentionResult result, const Extent *dims)
+{
+    attention->results[result] =
+        ir_result(ir, attention->anchor, (int)result, TYPE_F32, ATTENTION_RANK, dims);
+    return attention->results[result];
+}

@@ -1,0 +1,324 @@
+/* The two SDPA nodes. */
+#include "lower/attention.h"
+#include "lower/lower.h"
+
+#include <math.h>
+#include <string.h>
+
+static Value *reshaped(Ir *ir, Value *value, Extent b, Extent h, Extent rows, Extent columns)
+{
+    return ir_reshape(ir, value, ATTENTION_RANK, (Extent[]){b, h, rows, columns});
+}
+
+/* Adds leading axes. */
+static Value *four_axes(Ir *ir, Value *value)
+{
+    if (!value || value->rank == ATTENTION_RANK)
+        return value;
+    Extent dims[ATTENTION_RANK];
+    for (int i = 0, from = value->rank - ATTENTION_RANK; i < ATTENTION_RANK; i++, from++)
+        dims[i] = from < 0 ? extent_of(1) : value->dims[from];
+    return ir_reshape(ir, value, ATTENTION_RANK, dims);
+}
+
+static Value *operand(Ir *ir, Role role)
+{
+    return four_axes(ir, ir_operand(ir, role));
+}
+
+/* Lays all the elements along one axis. */
+static Value *along(Ir *ir, Value *value, int axis)
+{
+    if (!value)
+        return NULL;
+    Extent dims[] = {extent_of(1), extent_of(1), extent_of(1), extent_of(1)};
+    dims[axis] = extent_product(value->dims, value->rank);
+    return ir_reshape(ir, value, ATTENTION_RANK, dims);
+}
+
+/* A factor for each K or V head, repeated for the query heads that share it. */
+static Value *by_query_head(Ir *ir, const Attention *attention, Role role)
+{
+    Value *factor = operand(ir, role);
+    if (!factor || extent_is(factor->dims[ATTENTION_HEAD], 1))
+        return factor;
+    const Extent dims[] = {factor->dims[0], extent_of(attention->heads), extent_of(1),
+                           extent_of(1)};
+    const Index **map = coords_axes(ir->pool, ATTENTION_RANK, dims);
+    map[ATTENTION_HEAD] =
+        index_div(map[ATTENTION_HEAD], extent_div(dims[1], factor->dims[ATTENTION_HEAD]));
+    return ir_view(ir, factor, ATTENTION_RANK, dims, map);
+}
+
+static Value *times(Ir *ir, Value *value, Value *factor)
+{
+    return factor ? ir_map(ir, PW_MUL, value, factor, NULL) : value;
+}
+
+static Value *reduced(Ir *ir, Reducer reducer, uint64_t axes, Value *value)
+{
+    return axes ? ir_reduce(ir, (Reduce){.reducer = reducer, .axes = axes}, value, NULL) : value;
+}
+
+/* Lengths are given, or follow from running totals or from the offsets of a ragged tensor. */
+static Value *lengths_of(Ir *ir, Role given, Role running, const Role ragged[3], Totals *totals)
+{
+    if (node_tensor(ir->node, given))
+        return along(ir, ir_operand(ir, given), ATTENTION_BATCH);
+    if (node_tensor(ir->node, running)) {
+        *totals = (Totals){1, 1};
+        return along(ir, ir_operand(ir, running), ATTENTION_BATCH);
+    }
+    for (int i = 0; i < 3; i++) {
+        const Tensor *tensor = node_tensor(ir->node, ragged[i]);
+        if (!tensor || !tensor->ragged_offsets)
+            continue;
+        const Extent row = extent_is(tensor->dims[2], 1)
+                               ? extent_mul(tensor->dims[1], tensor->dims[3])
+                               : tensor->strides[2];
+        *totals = (Totals){tensor->ragged_multiplier, row.factor};
+        return along(ir, ir_tensor(ir, tensor->ragged_offsets), ATTENTION_BATCH);
+    }
+    return NULL;
+}
+
+static Value *page_table(Ir *ir, const Attention *attention, Role role)
+{
+    Value *table = ir_operand(ir, role);
+    if (!table)
+        return NULL;
+    const Extent pages = extent_div(extent_product(table->dims, table->rank), attention->batch);
+    return reshaped(ir, table, attention->batch, extent_of(1), pages, extent_of(1));
+}
+
+static void read_dropout(Ir *ir, Attention *attention)
+{
+    const double probability = ir->node->sdpa.dropout_probability;
+    attention->operands[OPERAND_DROPOUT_MASK] = operand(ir, ROLE_DROPOUT_MASK);
+    if (attention->operands[OPERAND_DROPOUT_MASK] || probability == 0)
+        return;
+    attention->operands[OPERAND_SEED] = operand(ir, ROLE_SEED);
+    attention->operands[OPERAND_OFFSET] = operand(ir, ROLE_OFFSET);
+    attention->drop_threshold = (int64_t)ldexp(MIN(probability, 1), 32);
+}
+
+/* What the kept weights are multiplied by, or NULL. */
+static Value *dropout_scale(Ir *ir, const Attention *attention)
+{
+    const double probability = ir->node->sdpa.dropout_probability;
+    if (!attention->operands[OPERAND_DROPOUT_MASK] && !attention->operands[OPERAND_SEED])
+        return NULL;
+    if (node_tensor(ir->node, ROLE_DROPOUT_SCALE))
+        return operand(ir, ROLE_DROPOUT_SCALE);
+    if (node_tensor(ir->node, ROLE_DROPOUT_SCALE_INV))
+        return ir_map(ir, PW_RECIPROCAL, operand(ir, ROLE_DROPOUT_SCALE_INV), NULL, NULL);
+    if (probability == 0 || probability >= 1)
+        return NULL;
+    return four_axes(ir, ir_number(ir, 1 / (1 - probability)));
+}
+
+static bool check_matrices(Ir *ir, const Attention *attention)
+{
+    for (int i = 0; i < MATRIX_COUNT; i++) {
+        const Value *matrix = attention->operands[i];
+        if (!matrix)
+            continue;
+        if (!extent_is_fixed(matrix->dims[ATTENTION_HEAD]) ||
+            !extent_is_fixed(matrix->dims[ATTENTION_COLUMN]))
+            return diag_error(ir->diag, ir->node->place,
+                              "attention has a symbolic head count or head size; only the batch "
+                              "size and the sequence lengths may be symbolic");
+        if (matrix->type == TYPE_F64 || ir->node->compute == TYPE_F64)
+            return diag_error(ir->diag, ir->node->place,
+                              "attention is in double; need half, bfloat16, float or fp8");
+    }
+    return true;
+}
+
+/* What both directions share. Returns NULL after reporting why. */
+static Attention *read_attention(Ir *ir)
+{
+    static const struct {
+        AttentionOperand operand;
+        Role role;
+    } plain[] = {{OPERAND_Q, ROLE_Q},
+                 {OPERAND_K, ROLE_K},
+                 {OPERAND_V, ROLE_V},
+                 {OPERAND_DO, ROLE_DO},
+                 {OPERAND_BIAS, ROLE_ATTN_MASK},
+                 {OPERAND_BLOCK_MASK, ROLE_BLOCK_MASK}};
+    const SdpaAttributes *options = &ir->node->sdpa;
+    Attention *attention = ARENA_NEW(ir->arena, Attention, 1);
+    Value **operands = attention->operands;
+    for (size_t i = 0; i < G_N_ELEMENTS(plain); i++)
+        operands[plain[i].operand] = operand(ir, plain[i].role);
+    if (!check_matrices(ir, attention))
+        return NULL;
+
+    attention->batch = operands[OPERAND_Q]->dims[ATTENTION_BATCH];
+    attention->heads = operands[OPERAND_Q]->dims[ATTENTION_HEAD].factor;
+    attention->queries = operands[OPERAND_Q]->dims[ATTENTION_ROW];
+    attention->keys = options->keys;
+    attention->precision = attention_precision(ir, attention);
+    attention->left_bound = options->left_bound;
+    attention->right_bound = options->right_bound;
+    attention->bottom_right = options->bottom_right;
+    attention->alibi = options->alibi;
+
+    Value *scale =
+        options->has_scale_value ? ir_number(ir, options->scale_value) : ir_operand(ir, ROLE_SCALE);
+    scale = times(ir, four_axes(ir, scale), by_query_head(ir, attention, ROLE_DESCALE_Q));
+    operands[OPERAND_SCALE] = times(ir, scale, by_query_head(ir, attention, ROLE_DESCALE_K));
+    operands[OPERAND_QUERY_LENGTH] =
+        lengths_of(ir, ROLE_SEQ_LEN_Q, ROLE_CU_SEQ_LEN_Q, (Role[]){ROLE_Q, ROLE_O, ROLE_DO},
+                   &attention->query_totals);
+    operands[OPERAND_KEY_LENGTH] =
+        lengths_of(ir, ROLE_SEQ_LEN_KV, ROLE_CU_SEQ_LEN_KV, (Role[]){ROLE_K, ROLE_V, ROLE_DK},
+                   &attention->key_totals);
+    operands[OPERAND_PAGES_K] = page_table(ir, attention, ROLE_PAGE_TABLE_K);
+    operands[OPERAND_PAGES_V] = page_table(ir, attention, ROLE_PAGE_TABLE_V);
+    read_dropout(ir, attention);
+    return attention;
+}
+
+/* A result with `columns` elements for each query. */
+static Value *query_result(Ir *ir, Attention *attention, AttentionResult result, Extent columns)
+{
+    const Extent *dims = attention->anchor->dims;
+    return attention_result(ir, attention, result, (Extent[]){dims[0], dims[1], dims[2], columns});
+}
+
+static void define_mask_dump(Ir *ir, Attention *attention)
+{
+    if (!node_tensor(ir->node, ROLE_RNG_DUMP))
+        return;
+    Value *mask = attention->operands[OPERAND_DROPOUT_MASK];
+    if (attention->operands[OPERAND_SEED])
+        mask = query_result(ir, attention, RESULT_RANDOM, attention->keys);
+    else
+        mask = ir_broadcast(ir, mask ? mask : ir_number(ir, 1), ATTENTION_RANK,
+                            attention->anchor->dims);
+    ir_define(ir, ROLE_RNG_DUMP, mask);
+}
+
+void lower_sdpa(Ir *ir)
+{
+    enum { ALL_AXES = (1 << ATTENTION_RANK) - 1 };
+    Attention *attention = read_attention(ir);
+    if (!attention)
+        return;
+    attention->operands[OPERAND_SINK] = along(ir, ir_operand(ir, ROLE_SINK_TOKEN), ATTENTION_HEAD);
+    attention->operands[OPERAND_WEIGHT_SCALE] = by_query_head(ir, attention, ROLE_SCALE_S);
+    if (!attention_anchor(ir, attention))
+        return;
+
+    const Extent one = extent_of(1), width = extent_of(attention_width(attention, OPERAND_V));
+    Value *o = query_result(ir, attention, RESULT_O, width);
+    o = times(ir, o, by_query_head(ir, attention, ROLE_DESCALE_V));
+    o = times(ir, o, by_query_head(ir, attention, ROLE_DESCALE_S));
+    o = times(ir, o, dropout_scale(ir, attention));
+    ir_define(ir, ROLE_O, times(ir, o, by_query_head(ir, attention, ROLE_SCALE_O)));
+    ir_define(ir, ROLE_STATS, query_result(ir, attention, RESULT_STATS, one));
+    ir_define(ir, ROLE_MAX, query_result(ir, attention, RESULT_MAX, one));
+    ir_define(ir, ROLE_SUM_EXP, query_result(ir, attention, RESULT_SUM_EXP, one));
+    if (node_tensor(ir->node, ROLE_AMAX_S))
+        ir_define(ir, ROLE_AMAX_S,
+                  reduced(ir, REDUCER_MAX, ALL_AXES, query_result(ir, attention, RESULT_PEAK, one)));
+    if (node_tensor(ir->node, ROLE_AMAX_O))
+        ir_define(ir, ROLE_AMAX_O,
+                  reduced(ir, REDUCER_MAX, ALL_AXES, ir_map(ir, PW_ABS, o, NULL, NULL)));
+    define_mask_dump(ir, attention);
+}
+
+/* The element of the running totals `skip` places after each batch's own. */
+static Value *total_at(Ir *ir, const Attention *attention, int skip)
+{
+    const Extent dims[] = {attention->batch, extent_of(1), extent_of(1), extent_of(1)};
+    const Index **map = coords_axes(ir->pool, ATTENTION_RANK, dims);
+    map[0] = index_plus(map[0], skip);
+    return ir_view(ir, attention->operands[OPERAND_QUERY_LENGTH], ATTENTION_RANK, dims, map);
+}
+
+/* `value` in the rows of real queries, and 0 in the padding. */
+static Value *without_padding(Ir *ir, const Attention *attention, Value *value)
+{
+    const Totals totals = attention->query_totals;
+    Value *room = attention->operands[OPERAND_QUERY_LENGTH];
+    if (!room)
+        return value;
+    const Index *end = index_plus(index_axis(ir->pool, ATTENTION_ROW, attention->queries), 1);
+    if (totals.divisor) {
+        const Index *multiplier = index_constant(ir->pool, totals.multiplier);
+        room = ir_map_in(ir, TYPE_I64, PW_SUB, total_at(ir, attention, 1),
+                         total_at(ir, attention, 0), NULL);
+        room = ir_map_in(ir, TYPE_I64, PW_MUL, room,
+                         ir_index(ir, multiplier, ATTENTION_RANK, room->dims), NULL);
+        end = index_times(end, totals.divisor);
+    }
+    Value *real = ir_map_in(ir, TYPE_I64, PW_CMP_LE, ir_index(ir, end, ATTENTION_RANK, value->dims),
+                            room, NULL);
+    return ir_map(ir, PW_BINARY_SELECT, value, ir_number(ir, 0), real);
+}
+
+static void define_sink_gradient(Ir *ir, const Attention *attention)
+{
+    if (!node_tensor(ir->node, ROLE_DSINK_TOKEN))
+        return;
+    Value *sink = along(ir, ir_operand(ir, ROLE_SINK_TOKEN), ATTENTION_HEAD);
+    Value *stats = attention->operands[OPERAND_STATS];
+    Value *weight = ir_map(ir, PW_EXP, ir_map(ir, PW_SUB, sink, stats, NULL), NULL, NULL);
+    Value *term = times(ir, ir_map(ir, PW_NEG, weight, NULL, NULL),
+                        attention->operands[OPERAND_DELTA]);
+    Value *dead = ir_map(ir, PW_CMP_EQ, stats, ir_number(ir, -INFINITY), NULL);
+    term = without_padding(ir, attention, ir_map(ir, PW_BINARY_SELECT, ir_number(ir, 0), term, dead));
+    ir_define(ir, ROLE_DSINK_TOKEN,
+              reduced(ir, REDUCER_SUM, 1 << ATTENTION_BATCH | 1 << ATTENTION_ROW, term));
+}
+
+/* For a bias with every row and column, the kernel sums over batches and heads itself, which keeps
+ * the workspace linear. For any other it sums along one side, and a reduction does the rest. */
+static void define_bias_gradient(Ir *ir, Attention *attention)
+{
+    if (!node_tensor(ir->node, ROLE_DBIAS))
+        return;
+    const Extent *bias = attention->operands[OPERAND_BIAS]->dims;
+    Extent dims[ATTENTION_RANK];
+    memcpy(dims, bias, sizeof dims);
+    if (extent_is(bias[ATTENTION_ROW], 1) || extent_is(bias[ATTENTION_COLUMN], 1)) {
+        dims[ATTENTION_BATCH] = attention->batch;
+        dims[ATTENTION_HEAD] = extent_of(attention->heads);
+        if (extent_is(bias[ATTENTION_COLUMN], 1))
+            dims[ATTENTION_ROW] = attention->queries;
+    }
+    uint64_t axes = 0;
+    for (int i = 0; i < ATTENTION_RANK; i++)
+        axes |= (uint64_t)!extent_equal(dims[i], bias[i]) << i;
+    ir_define(ir, ROLE_DBIAS,
+              reduced(ir, REDUCER_SUM, axes, attention_result(ir, attention, RESULT_DBIAS, dims)));
+}
+
+void lower_sdpa_bwd(Ir *ir)
+{
+    Attention *attention = read_attention(ir);
+    if (!attention)
+        return;
+    Value **operands = attention->operands;
+    Value *products = times(ir, operands[OPERAND_DO], operand(ir, ROLE_O));
+    operands[OPERAND_DELTA] =
+        ir_in_memory(ir, reduced(ir, REDUCER_SUM, 1 << ATTENTION_COLUMN, products));
+    operands[OPERAND_STATS] = reshaped(ir, ir_operand(ir, ROLE_STATS), attention->batch,
+                                       extent_of(attention->heads), attention->queries, extent_of(1));
+    operands[OPERAND_DROPOUT_SCALE] = dropout_scale(ir, attention);
+    if (!attention_anchor(ir, attention))
+        return;
+
+    Value *dq = attention_result(ir, attention, RESULT_DQ, operands[OPERAND_Q]->dims);
+    Value *dk = attention_result(ir, attention, RESULT_DK, operands[OPERAND_K]->dims);
+    Value *dv = attention_result(ir, attention, RESULT_DV, operands[OPERAND_V]->dims);
+    ir_define(ir, ROLE_DQ, times(ir, dq, operands[OPERAND_SCALE]));
+    ir_define(ir, ROLE_DK, times(ir, dk, operands[OPERAND_SCALE]));
+    ir_define(ir, ROLE_DV, times(ir, dv, operands[OPERAND_DROPOUT_SCALE]));
+    define_bias_gradient(ir, attention);
+    define_sink_gradient(ir, attention);
+    define_mask_dump(ir, attention);
+}
