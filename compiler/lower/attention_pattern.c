@@ -35,7 +35,7 @@ static const Node *made_by(const Tensor *tensor, PointwiseMode mode)
     return node && node->kind == NODE_POINTWISE && node->pointwise.mode == mode ? node : NULL;
 }
 
-static const Tensor *link(Pattern *pattern, const Tensor *tensor, int reads)
+static const Tensor *add_link(Pattern *pattern, const Tensor *tensor, int reads)
 {
     pattern->links[pattern->link_count++] = (Link){tensor, reads};
     return tensor;
@@ -68,36 +68,36 @@ static const Tensor *match_normalised(Pattern *pattern, const Tensor *weights)
     for (int i = 0; multiply && !e && i < 2; i++) {
         if (made_by(input_of(multiply, i), PW_RECIPROCAL)) {
             e = input_of(multiply, 1 - i);
-            sum = input_of(link(pattern, input_of(multiply, i), 1)->producer, 0);
+            sum = input_of(add_link(pattern, input_of(multiply, i), 1)->producer, 0);
         }
     }
-    if (!e || !reduces_rows(link(pattern, sum, 1), REDUCE_ADD, e))
+    if (!e || !reduces_rows(add_link(pattern, sum, 1), REDUCE_ADD, e))
         return NULL;
-    return link(pattern, e, 2);
+    return add_link(pattern, e, 2);
 }
 
 /* Returns the scores that `weights` is the softmax of. */
 static const Tensor *match_softmax(Pattern *pattern, const Tensor *weights)
 {
-    link(pattern, weights, 1);
+    add_link(pattern, weights, 1);
     for (int i = 0; i < MAX_CHANGES && made_by(weights, PW_IDENTITY); i++) {
         if (!same_shape(weights, input_of(weights->producer, 0)))
             return NULL;
-        weights = link(pattern, input_of(weights->producer, 0), 1);
+        weights = add_link(pattern, input_of(weights->producer, 0), 1);
     }
     const Node *node = weights->producer;
     if (node && node->kind == NODE_SOFTMAX)
-        return node_tensor(node, ROLE_STATS) ? NULL : link(pattern, node_tensor(node, ROLE_P), 1);
+        return node_tensor(node, ROLE_STATS) ? NULL : add_link(pattern, node_tensor(node, ROLE_P), 1);
 
     pattern->spelled_out = true;
     const Tensor *e = match_normalised(pattern, weights);
     if (!e || !made_by(e, PW_EXP))
         return NULL;
-    const Node *subtract = made_by(link(pattern, input_of(e->producer, 0), 1), PW_SUB);
+    const Node *subtract = made_by(add_link(pattern, input_of(e->producer, 0), 1), PW_SUB);
     if (!subtract)
         return NULL;
-    const Tensor *scores = link(pattern, input_of(subtract, 0), 2);
-    const Tensor *largest = link(pattern, input_of(subtract, 1), 1);
+    const Tensor *scores = add_link(pattern, input_of(subtract, 0), 2);
+    const Tensor *largest = add_link(pattern, input_of(subtract, 1), 1);
     return reduces_rows(largest, REDUCE_MAX, scores) ? scores : NULL;
 }
 
@@ -140,7 +140,7 @@ static bool match_changes(Pattern *pattern, const Tensor *scores, int depth)
         const Tensor *earlier = input_of(node, i);
         if (keeps_form(node, i) && same_shape(earlier, scores) &&
             match_changes(pattern, earlier, depth + 1)) {
-            link(pattern, earlier, 1);
+            add_link(pattern, earlier, 1);
             pattern->changes[pattern->change_count++] = (Change){node, i};
             return true;
         }
