@@ -1,8 +1,22 @@
-# libhgc.
+# libhgc. The soname changes only if programs linked to an earlier release would break.
+SONAME := libhgc.so.1
 RUNTIME_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(wildcard runtime/*.c)))
 
 $(BUILD)/obj/runtime/%.o: runtime/%.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) -Iruntime/include -fPIC $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(BASE_CFLAGS) -Iruntime/include -fPIC -fvisibility=hidden $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/libhgc.a: $(RUNTIME_OBJECTS)
+	@rm -f $@
+	$(AR) rcsD $@ $^
+
+# Before glibc 2.34, dlopen is in libdl.
+$(BUILD)/$(SONAME): $(RUNTIME_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),--as-needed,-Bsymbolic $^ -ldl -o $@
+
+$(BUILD)/libhgc.so: $(BUILD)/$(SONAME)
+	ln -sf $(SONAME) $@
+
+all: $(BUILD)/libhgc.a $(BUILD)/libhgc.so
 
 -include $(RUNTIME_OBJECTS:.o=.d)

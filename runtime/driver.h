@@ -1,0 +1,89 @@
+/* What the loader needs of a device. libhgc has drivers for HIP and CUDA; hgc adds the simulator. */
+#ifndef HGC_DRIVER_H
+#define HGC_DRIVER_H
+
+#include "format.h"
+#include "gpu.h"
+
+typedef struct Driver Driver;
+
+typedef struct {
+    const Driver *driver;
+    char arch[32];
+    void *library; /* from dlopen, and never closed: GPU runtimes do not survive that */
+    int ordinal;
+    void *context; /* CUDA's context, or the simulator's state */
+    GpuApi api;
+} Device;
+
+typedef struct {
+    const char *name;
+    void *image; /* the code object, which lives as long as the kernel is loaded */
+    uint32_t number; /* among its target's codes */
+    uint32_t dynamic_lds;
+    void *module, *function; /* the driver's */
+} DeviceKernel;
+
+typedef struct {
+    const DeviceKernel *kernel;
+    uint32_t grid[3], block[3], dynamic_lds;
+    void *stream;
+    /* The arguments, both as one block and as a pointer to each. */
+    void *arg_block;
+    size_t arg_bytes;
+    void **args;
+    uint32_t arg_count;
+} DeviceLaunch;
+
+/* A tensor map with its sizes worked out. */
+typedef struct {
+    const FileMap *fixed;
+    void *address;
+    uint64_t dims[FORMAT_MAP_RANK], byte_strides[FORMAT_MAP_RANK];
+} DeviceMap;
+
+struct Driver {
+    const char *name;
+    const char *arch_prefix;
+    /* Finds the calling thread's current device. */
+    hgc_status (*open)(Device *device, hgc_error *why);
+    /* Checks that it is still the current one. Comes before each group of the calls below. */
+    hgc_status (*enter)(const Device *device, hgc_error *why);
+    hgc_status (*load)(const Device *device, DeviceKernel *kernel, hgc_error *why);
+    void (*unload)(const Device *device, DeviceKernel *kernel);
+    hgc_status (*launch)(const Device *device, const DeviceLaunch *launch, hgc_error *why);
+    /* Writes FORMAT_MAP_BYTES. NULL if the hardware has no tensor maps. */
+    hgc_status (*encode_map)(const Device *device, const DeviceMap *map, void *out, hgc_error *why);
+    hgc_status (*alloc)(const Device *device, size_t bytes, void **memory, hgc_error *why);
+    void (*free)(const Device *device, void *memory);
+    hgc_status (*upload)(const Device *device, void *to, const void *from, size_t bytes,
+                         hgc_error *why);
+    hgc_status (*download)(const Device *device, void *to, const void *from, size_t bytes,
+                           hgc_error *why);
+};
+
+extern const Driver hgc_hip_driver, hgc_cuda_driver;
+
+/* hgc_load_memory on a device that is already open. With NULL it finds one. */
+hgc_status hgc_load_on(const Device *device, const void *data, size_t size, hgc_graph **graph,
+                       hgc_error *why);
+
+/* The rest is shared by the HIP and CUDA drivers, in gpu.c. */
+
+/* Fills device->api from device->library, or names the function that is missing. */
+hgc_status hgc_gpu_bind(Device *device, const GpuSymbol *symbols, size_t count, hgc_error *why);
+/* Turns the result of a call into a status. `action` and `subject` read as "cannot load NAME". */
+hgc_status hgc_gpu_check(const Device *device, int result, const char *action, const char *subject,
+                         hgc_error *why);
+hgc_status hgc_gpu_load(const Device *device, DeviceKernel *kernel, hgc_error *why);
+void hgc_gpu_unload(const Device *device, DeviceKernel *kernel);
+hgc_status hgc_gpu_launch(const Device *device, const DeviceLaunch *launch, void **args,
+                          void **extra, hgc_error *why);
+hgc_status hgc_gpu_alloc(const Device *device, size_t bytes, void **memory, hgc_error *why);
+void hgc_gpu_free(const Device *device, void *memory);
+hgc_status hgc_gpu_upload(const Device *device, void *to, const void *from, size_t bytes,
+                          hgc_error *why);
+hgc_status hgc_gpu_download(const Device *device, void *to, const void *from, size_t bytes,
+                            hgc_error *why);
+
+#endif

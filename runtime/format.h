@@ -1,0 +1,234 @@
+/* The .hgc file, as docs/file-format.md describes it: a header, a directory, and tables of
+ * fixed-size little-endian records. What is released here never changes; see FORMAT_VERSION. */
+#ifndef HGC_FORMAT_H
+#define HGC_FORMAT_H
+
+#include "hgc.h"
+
+#include <stdbool.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
+               "records are read in place, and device pointers have 64 bits");
+
+#define FORMAT_MAGIC "\x89HGC\r\n\x1a\n"
+
+enum {
+    /* A table that a loader may ignore is appended with no change here. Anything that a loader must
+     * understand raises it. */
+    FORMAT_VERSION = 1,
+    FORMAT_ALIGNMENT = 256, /* of each tensor in the weights */
+    FORMAT_MAP_RANK = 5,
+    FORMAT_MAP_BYTES = 128,
+    /* A launch keeps these on its stack. */
+    FORMAT_MAX_FORMULAS = 16384,
+    FORMAT_MAX_BINDINGS = 16384,
+    FORMAT_MAX_ARG_BYTES = 4096,
+    FORMAT_MAX_ARGS = 1024
+};
+
+/* In place of a record's number, or of a TextRef. */
+#define FORMAT_NONE UINT32_MAX
+
+/* Where a NUL-terminated string starts in the text table. */
+typedef uint32_t TextRef;
+
+/* The number of a constant or, with FORMULA_BIT, of a formula. */
+typedef uint32_t SizeRef;
+#define FORMULA_BIT 0x80000000U
+
+/* Consecutive records of one table. */
+typedef struct {
+    uint32_t first, count;
+} Range;
+
+/* Consecutive bytes of one table. */
+typedef struct {
+    uint64_t offset, size;
+} Slice;
+
+enum { FILE_STRIPPED = 1, FILE_ALLOWS_ATOMICS = 2, FILE_EARLIER_SDPA = 4 };
+
+typedef struct {
+    char magic[8];
+    uint64_t checksum; /* XXH64, with seed 0, of everything after this member */
+    uint32_t version, table_count;
+    uint64_t file_bytes;
+    uint64_t plan_bytes; /* the start of the file that holds every table but the bulk ones */
+    uint32_t flags;
+    TextRef producer, graph_name, options;
+    Slice graph_text; /* of sources */
+    Range dims_given; /* of lists: TextRefs */
+} FileHeader;
+
+typedef struct {
+    uint64_t offset, count, record_bytes;
+} FileTable;
+
+typedef struct {
+    int64_t min, max, typical;
+    TextRef name;
+    uint32_t unused;
+} FileSymbol;
+
+enum { OP_SYMBOL = 1, OP_ADD, OP_MUL, OP_CEIL_DIV, OP_LEAST, OP_GREATEST };
+
+/* Operands come earlier in the table. OP_SYMBOL has the symbol's number in `a`. */
+typedef struct {
+    uint32_t op;
+    SizeRef a, b;
+} FileFormula;
+
+typedef struct {
+    int64_t uid;
+    uint64_t weights; /* its offset in the weights, or UINT64_MAX */
+    TextRef name;
+    uint32_t type; /* hgc_type */
+    uint32_t role; /* hgc_role, or 0 if the caller does not bind it */
+    uint32_t alignment;
+    SizeRef bytes;
+    Range dims;       /* of lists: SizeRefs */
+    uint32_t strides; /* the first of as many again */
+    /* For tools. */
+    double real;
+    int64_t integer, ragged_multiplier;
+    uint32_t ragged_offsets; /* a tensor, or FORMAT_NONE */
+    uint8_t kind, tiling, is_virtual, unused;
+} FileTensor;
+
+typedef struct {
+    uint64_t most_workspace; /* enough at any values of the symbols */
+    TextRef arch;
+    SizeRef workspace;
+    Range codes, launches;
+    /* For tools. */
+    Range regions, boundaries;
+    TextRef toolchain;
+    uint32_t unused;
+} FileTarget;
+
+typedef struct {
+    Slice object, source;
+    TextRef name;
+    uint32_t dynamic_lds; /* the most that any launch asks for */
+} FileCode;
+
+typedef struct {
+    int64_t when_min, when_max; /* it is skipped unless `when` lies between them */
+    SizeRef when;
+    uint32_t code; /* counted from its target's first */
+    SizeRef grid[3];
+    uint32_t block[3];
+    uint32_t dynamic_lds, arg_bytes;
+    Range args;
+    /* For tools. */
+    double operations, bytes;
+    Range nodes; /* of lists: nodes */
+    TextRef family, schedule, hint, tuning_key;
+    uint32_t matrix_type;
+    uint32_t flags; /* none is defined; a loader refuses those that it does not know */
+} FileLaunch;
+
+enum { FILE_ARG_TENSOR, FILE_ARG_WORKSPACE, FILE_ARG_SCALAR, FILE_ARG_SIZE, FILE_ARG_MAP };
+
+typedef struct {
+    uint32_t kind, offset, size;
+    uint32_t tensor; /* a tensor map has FORMAT_NONE here if it lies over the workspace */
+    SizeRef value;   /* a size, or an offset into the workspace */
+    uint32_t map;
+    uint32_t region; /* for tools; counted from its target's first */
+} FileArg;
+
+/* The arguments of cuTensorMapEncodeTiled and cuTensorMapEncodeIm2col. */
+typedef struct {
+    int64_t byte_offset;
+    uint32_t im2col, element_bytes, rank, swizzle_bytes, l2_promotion_bytes;
+    SizeRef dims[FORMAT_MAP_RANK], byte_strides[FORMAT_MAP_RANK];
+    uint32_t box[FORMAT_MAP_RANK], element_strides[FORMAT_MAP_RANK];
+    int32_t lower_corner[3], upper_corner[3];
+    uint32_t unused;
+} FileMap;
+
+/* The loader reads none of the next four. */
+typedef struct {
+    TextRef name;
+    SizeRef offset, bytes;
+    uint32_t first_launch, last_launch;
+} FileRegion;
+
+typedef struct {
+    TextRef name;
+    uint32_t kind, mode, compute;
+    Range ports;
+} FileNode;
+
+typedef struct {
+    TextRef role;
+    uint32_t tensor, is_output;
+} FilePort;
+
+typedef struct {
+    uint32_t producer, consumer;
+    TextRef reason;
+} FileBoundary;
+
+/* X(constant, member, record), in the order of the directory. Those from OBJECTS are bulk. */
+/* clang-format off */
+#define FORMAT_TABLES(X)                                                                           \
+    X(TEXT, text, char) X(LISTS, lists, uint32_t) X(CONSTANTS, constants, int64_t)                 \
+    X(FORMULAS, formulas, FileFormula) X(SYMBOLS, symbols, FileSymbol)                             \
+    X(TENSORS, tensors, FileTensor) X(TARGETS, targets, FileTarget) X(CODES, codes, FileCode)      \
+    X(LAUNCHES, launches, FileLaunch) X(ARGS, args, FileArg) X(MAPS, maps, FileMap)                \
+    X(REGIONS, regions, FileRegion) X(NODES, nodes, FileNode) X(PORTS, ports, FilePort)            \
+    X(BOUNDARIES, boundaries, FileBoundary)                                                        \
+    X(OBJECTS, objects, uint8_t) X(SOURCES, sources, char) X(WEIGHTS, weights, uint8_t)
+/* clang-format on */
+
+#define TABLE_CONSTANT(constant, member, Record) TABLE_##constant,
+typedef enum { FORMAT_TABLES(TABLE_CONSTANT) TABLE_COUNT } TableId;
+
+extern const uint8_t hgc_record_bytes[TABLE_COUNT];
+
+/* An opened file. The bulk tables point into the caller's bytes, the others into `header`. */
+#define TABLE_MEMBER(constant, member, Record) const Record *member;
+typedef struct {
+    FileHeader *header; /* an aligned copy of the first plan_bytes */
+    union {
+        struct {
+            FORMAT_TABLES(TABLE_MEMBER)
+        };
+        const void *tables[TABLE_COUNT];
+    };
+    uint64_t count[TABLE_COUNT];
+} ModelFile;
+
+/* Checks the checksum, and every reference but those in the members for tools. Close it even on
+ * failure. */
+hgc_status hgc_file_open(ModelFile *file, const void *data, size_t size, hgc_error *why);
+void hgc_file_close(ModelFile *file);
+
+uint64_t hgc_checksum(const void *data, size_t size);
+
+static inline bool file_has_range(const ModelFile *file, TableId table, Range range)
+{
+    return (uint64_t)range.first + range.count <= file->count[table];
+}
+
+static inline bool file_has_slice(const ModelFile *file, TableId table, Slice slice)
+{
+    return slice.size <= file->count[table] && slice.offset <= file->count[table] - slice.size;
+}
+
+static inline bool file_has_size(const ModelFile *file, SizeRef size)
+{
+    return (size & ~FORMULA_BIT) < file->count[size & FORMULA_BIT ? TABLE_FORMULAS : TABLE_CONSTANTS];
+}
+
+/* Works out every formula into `results`. False if one overflows or divides by less than 1. */
+bool hgc_file_evaluate(const ModelFile *file, const int64_t *symbols, int64_t *results);
+
+static inline int64_t file_size(const ModelFile *file, const int64_t *results, SizeRef size)
+{
+    return size & FORMULA_BIT ? results[size & ~FORMULA_BIT] : file->constants[size];
+}
+
+#endif

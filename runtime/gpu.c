@@ -1,0 +1,89 @@
+/* What the HIP and CUDA drivers do alike. */
+#include "driver.h"
+#include "error.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+hgc_status hgc_gpu_bind(Device *device, const GpuSymbol *symbols, size_t count, hgc_error *why)
+{
+    for (size_t i = 0; i < count; i++) {
+        void *function = dlsym(device->library, symbols[i].name);
+        if (!function)
+            return FAIL(why, HGC_NO_DRIVER, "the %s library is too old: it has no %s",
+                        device->driver->name, symbols[i].name);
+        memcpy((char *)&device->api + symbols[i].member, (const void *)&function, sizeof function);
+    }
+    return HGC_OK;
+}
+
+hgc_status hgc_gpu_check(const Device *device, int result, const char *action, const char *subject,
+                         hgc_error *why)
+{
+    if (!result)
+        return HGC_OK;
+    const char *text = NULL;
+    if (device->api.hip_error_text)
+        text = device->api.hip_error_text(result);
+    else
+        device->api.cuda_error_text(result, &text);
+    return FAIL(why, result == GPU_OUT_OF_MEMORY ? HGC_OUT_OF_MEMORY : HGC_DEVICE_ERROR,
+                "cannot %s %s: %s (%s error %d)", action, subject, text ? text : "unknown error",
+                device->driver->name, result);
+}
+
+hgc_status hgc_gpu_load(const Device *device, DeviceKernel *kernel, hgc_error *why)
+{
+    void *module = NULL;
+    int result = device->api.module_load(&module, kernel->image);
+    if (!result) {
+        kernel->module = module;
+        result = device->api.module_function(&kernel->function, module, kernel->name);
+    }
+    return hgc_gpu_check(device, result, "load kernel", kernel->name, why);
+}
+
+void hgc_gpu_unload(const Device *device, DeviceKernel *kernel)
+{
+    device->api.module_unload(kernel->module);
+}
+
+hgc_status hgc_gpu_launch(const Device *device, const DeviceLaunch *launch, void **args,
+                          void **extra, hgc_error *why)
+{
+    const uint32_t *grid = launch->grid, *block = launch->block;
+    int result = device->api.launch(launch->kernel->function, grid[0], grid[1], grid[2], block[0],
+                                    block[1], block[2], launch->dynamic_lds, launch->stream, args,
+                                    extra);
+    /* Earlier kernels may be queued, which only HGC_DEVICE_ERROR allows. */
+    return hgc_gpu_check(device, result, "launch kernel", launch->kernel->name, why)
+               ? HGC_DEVICE_ERROR
+               : HGC_OK;
+}
+
+hgc_status hgc_gpu_alloc(const Device *device, size_t bytes, void **memory, hgc_error *why)
+{
+    return hgc_gpu_check(device, device->api.alloc(memory, bytes), "allocate", "device memory", why);
+}
+
+void hgc_gpu_free(const Device *device, void *memory)
+{
+    device->api.free(memory);
+}
+
+hgc_status hgc_gpu_upload(const Device *device, void *to, const void *from, size_t bytes,
+                          hgc_error *why)
+{
+    /* The copy may return once the bytes are staged, and the next launch may use any stream. */
+    int result = device->api.upload(to, from, bytes);
+    if (!result)
+        result = device->api.stream_wait(NULL);
+    return hgc_gpu_check(device, result, "copy to", "the device", why);
+}
+
+hgc_status hgc_gpu_download(const Device *device, void *to, const void *from, size_t bytes,
+                            hgc_error *why)
+{
+    return hgc_gpu_check(device, device->api.download(to, from, bytes), "copy from", "the device",
+                         why);
+}

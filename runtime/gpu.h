@@ -1,0 +1,87 @@
+/* The functions of HIP and of the CUDA driver that libhgc calls, declared here so that it builds
+ * with neither installed. `make check-hip` and `make check-cuda` hold these lists against the real
+ * headers. Handles are `void *`, and a result of 0 is success. */
+#ifndef HGC_GPU_H
+#define HGC_GPU_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* X(member, HIP's name, CUDA's name, result, parameters) */
+/* clang-format off */
+#define GPU_SHARED_CALLS(X)                                                                        \
+    X(module_load, hipModuleLoadData, cuModuleLoadData, int, (void **, const void *))              \
+    X(module_function, hipModuleGetFunction, cuModuleGetFunction, int,                             \
+      (void **, void *, const char *))                                                             \
+    X(module_unload, hipModuleUnload, cuModuleUnload, int, (void *))                               \
+    X(launch, hipModuleLaunchKernel, cuLaunchKernel, int,                                          \
+      (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,       \
+       void **, void **))                                                                          \
+    X(alloc, hipMalloc, cuMemAlloc_v2, int, (void **, size_t))                                     \
+    X(free, hipFree, cuMemFree_v2, int, (void *))                                                  \
+    X(upload, hipMemcpyHtoD, cuMemcpyHtoD_v2, int, (void *, const void *, size_t))                 \
+    X(download, hipMemcpyDtoH, cuMemcpyDtoH_v2, int, (void *, const void *, size_t))               \
+    X(stream_wait, hipStreamSynchronize, cuStreamSynchronize, int, (void *))
+
+/* X(member, name, result, parameters) */
+#define GPU_HIP_CALLS(X)                                                                           \
+    X(hip_version, hipRuntimeGetVersion, int, (int *))                                             \
+    X(hip_device_count, hipGetDeviceCount, int, (int *))                                           \
+    X(hip_device, hipGetDevice, int, (int *))                                                      \
+    X(hip_properties, hipGetDevicePropertiesR0600, int, (void *, int))                             \
+    X(hip_error_text, hipGetErrorString, const char *, (int))
+
+#define GPU_CUDA_CALLS(X)                                                                          \
+    X(cuda_init, cuInit, int, (unsigned))                                                          \
+    X(cuda_error_text, cuGetErrorString, int, (int, const char **))                                \
+    X(cuda_device, cuDeviceGet, int, (int *, int))                                                 \
+    X(cuda_attribute, cuDeviceGetAttribute, int, (int *, int, int))                                \
+    X(cuda_primary_context, cuDevicePrimaryCtxRetain, int, (void **, int))                         \
+    X(cuda_context, cuCtxGetCurrent, int, (void **))                                               \
+    X(cuda_set_context, cuCtxSetCurrent, int, (void *))                                            \
+    X(cuda_context_device, cuCtxGetDevice, int, (int *))                                           \
+    X(cuda_set_attribute, cuFuncSetAttribute, int, (void *, int, int))                             \
+    X(cuda_encode_tiled, cuTensorMapEncodeTiled, int,                                              \
+      (void *, int, uint32_t, void *, const uint64_t *, const uint64_t *, const uint32_t *,        \
+       const uint32_t *, int, int, int, int))                                                      \
+    X(cuda_encode_im2col, cuTensorMapEncodeIm2col, int,                                            \
+      (void *, int, uint32_t, void *, const uint64_t *, const uint64_t *, const int *,             \
+       const int *, uint32_t, uint32_t, const uint32_t *, int, int, int, int))
+/* clang-format on */
+
+enum {
+    GPU_OUT_OF_MEMORY = 2, /* the same in both */
+    GPU_NO_DEVICE = 100,
+
+    HIP_FIRST_VERSION = 60000000,
+    HIP_ARCH_OFFSET = 1160, /* of gcnArchName in hipDeviceProp_tR0600, a layout that is frozen */
+    HIP_PROPERTIES_BYTES = 1472,
+
+    CUDA_CAPABILITY_MAJOR = 75,
+    CUDA_CAPABILITY_MINOR = 76,
+    CUDA_MAX_DYNAMIC_LDS = 8,
+    CUDA_MAP_U8 = 0,
+    CUDA_MAP_U16 = 1,
+    CUDA_MAP_U32 = 2,
+    CUDA_MAP_U64 = 4
+};
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): these arguments are parts of a declarator. */
+#define GPU_MEMBER(member, name, Result, parameters) Result(*member) parameters;
+#define GPU_SHARED_MEMBER(member, hip, cuda, Result, parameters) Result(*member) parameters;
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+typedef struct {
+    GPU_SHARED_CALLS(GPU_SHARED_MEMBER)
+    GPU_HIP_CALLS(GPU_MEMBER)
+    GPU_CUDA_CALLS(GPU_MEMBER)
+} GpuApi;
+
+typedef struct {
+    const char *name;
+    size_t member; /* its offset */
+} GpuSymbol;
+
+#define GPU_SYMBOL(member, name, Result, parameters) {#name, offsetof(GpuApi, member)},
+
+#endif

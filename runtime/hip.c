@@ -1,0 +1,114 @@
+/* The driver for AMD GPUs, on the HIP runtime. */
+#include "driver.h"
+#include "error.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SHARED_SYMBOL(member, hip, cuda, Result, parameters) GPU_SYMBOL(member, hip, , )
+static const GpuSymbol symbols[] = {GPU_HIP_CALLS(GPU_SYMBOL) GPU_SHARED_CALLS(SHARED_SYMBOL)};
+
+/* HIP 5 is looked for only so that the message can say that it is too old. */
+static const char *const sonames[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so",
+                                      "libamdhip64.so.5"};
+enum { SONAME_COUNT = sizeof sonames / sizeof *sonames, OLD_SONAME = SONAME_COUNT - 1 };
+
+static void *open_any(const char *folder, int flags)
+{
+    for (int i = 0; i < OLD_SONAME; i++) {
+        char path[1024];
+        (void)snprintf(path, sizeof path, "%s%s%s", folder, *folder ? "/lib/" : "", sonames[i]);
+        void *library = dlopen(path, RTLD_LAZY | flags);
+        if (library)
+            return library;
+    }
+    return NULL;
+}
+
+/* A copy that the process already has comes first: its streams and memory are the caller's. */
+static void *find_library(void)
+{
+    const char *rocm = secure_getenv("ROCM_PATH");
+    void *library = open_any("", RTLD_NOLOAD);
+    if (!library)
+        library = open_any("", 0);
+    if (!library)
+        library = open_any(rocm && *rocm ? rocm : "/opt/rocm", 0);
+    return library ? library : dlopen(sonames[OLD_SONAME], RTLD_LAZY);
+}
+
+static hgc_status open_library(Device *device, hgc_error *why)
+{
+    const char *chosen = secure_getenv("HGC_HIP_LIBRARY");
+    if (chosen && *chosen) {
+        if (!(device->library = dlopen(chosen, RTLD_LAZY)))
+            return FAIL(why, HGC_NO_DRIVER, "cannot load HGC_HIP_LIBRARY: %s", dlerror());
+    } else if (!(device->library = find_library())) {
+        return FAIL(why, HGC_NO_DRIVER,
+                    "cannot find the HIP runtime (libamdhip64); install ROCm 6 or later, or set "
+                    "HGC_HIP_LIBRARY");
+    }
+    hgc_status status = hgc_gpu_bind(device, symbols, sizeof symbols / sizeof *symbols, why);
+    int version = HIP_FIRST_VERSION;
+    if (device->api.hip_version && !device->api.hip_version(&version) &&
+        version < HIP_FIRST_VERSION)
+        return FAIL(why, HGC_NO_DRIVER, "the HIP runtime is %d.%d; hgc needs HIP 6 or later",
+                    version / 10000000, version / 100000 % 100);
+    if (status)
+        hgc_explain_more(why, "; hgc needs HIP 6 or later");
+    return status;
+}
+
+static hgc_status hip_open(Device *device, hgc_error *why)
+{
+    hgc_status status = open_library(device, why);
+    if (status)
+        return status;
+    int count = 0, result = device->api.hip_device_count(&count);
+    if (result == GPU_NO_DEVICE || (!result && !count))
+        return FAIL(why, HGC_NO_DEVICE, "no device: the HIP runtime finds no AMD GPU");
+
+    _Alignas(16) char properties[2 * HIP_PROPERTIES_BYTES] = {0};
+    if (!result)
+        result = device->api.hip_device(&device->ordinal);
+    if (!result)
+        result = device->api.hip_properties(properties, device->ordinal);
+    /* Such as "gfx942:sramecc+:xnack-". The code objects load in either mode. */
+    const char *arch = properties + HIP_ARCH_OFFSET;
+    (void)snprintf(device->arch, sizeof device->arch, "%.*s", (int)strcspn(arch, ":"), arch);
+    return hgc_gpu_check(device, result, "open", "the device", why);
+}
+
+static hgc_status hip_enter(const Device *device, hgc_error *why)
+{
+    int current = 0, result = device->api.hip_device(&current);
+    if (!result && current != device->ordinal)
+        return FAIL(why, HGC_WRONG_DEVICE,
+                    "the graph was loaded on device %d, but device %d is current", device->ordinal,
+                    current);
+    return hgc_gpu_check(device, result, "find", "the current device", why);
+}
+
+static hgc_status hip_launch(const Device *device, const DeviceLaunch *launch, hgc_error *why)
+{
+    size_t bytes = launch->arg_bytes;
+    /* HIP_LAUNCH_PARAM_BUFFER_POINTER, HIP_LAUNCH_PARAM_BUFFER_SIZE and HIP_LAUNCH_PARAM_END. */
+    void *extra[] = {(void *)1, launch->arg_block, (void *)2, &bytes, (void *)3};
+    return hgc_gpu_launch(device, launch, NULL, extra, why);
+}
+
+const Driver hgc_hip_driver = {
+    .name = "HIP",
+    .arch_prefix = "gfx",
+    .open = hip_open,
+    .enter = hip_enter,
+    .load = hgc_gpu_load,
+    .unload = hgc_gpu_unload,
+    .launch = hip_launch,
+    .alloc = hgc_gpu_alloc,
+    .free = hgc_gpu_free,
+    .upload = hgc_gpu_upload,
+    .download = hgc_gpu_download,
+};

@@ -1,0 +1,199 @@
+/* What a caller can ask about tensors, symbols and sizes. */
+#include "error.h"
+#include "loaded.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int compare_uids(const void *left, const void *right)
+{
+    int64_t a = (*(BoundTensor *const *)left)->tensor.uid;
+    int64_t b = (*(BoundTensor *const *)right)->tensor.uid;
+    return (a > b) - (a < b);
+}
+
+static size_t work_out_shape(const ModelFile *file, const FileTensor *record,
+                             const int64_t *results, int64_t *dims, int64_t *strides)
+{
+    for (uint32_t i = 0; i < record->dims.count; i++) {
+        dims[i] = file_size(file, results, file->lists[record->dims.first + i]);
+        strides[i] = file_size(file, results, file->lists[record->strides + i]);
+    }
+    return (size_t)file_size(file, results, record->bytes);
+}
+
+static hgc_status list_bound(hgc_graph *graph, const int64_t *largest, hgc_error *why)
+{
+    const ModelFile *file = &graph->file;
+    int64_t results[result_count(graph)];
+    if (!hgc_file_evaluate(file, largest, results))
+        return FAIL(why, HGC_BAD_FILE, "the file's sizes overflow");
+
+    uint32_t count = 0;
+    for (uint64_t t = 0; t < file->count[TABLE_TENSORS]; t++) {
+        const FileTensor *record = &file->tensors[t];
+        if (!record->role)
+            continue;
+        BoundTensor *bound = graph->by_uid[count] = &graph->bound[count];
+        graph->slots[t] = count++;
+        bound->record = record;
+        bound->tensor = (hgc_tensor){
+            .uid = record->uid,
+            .name = file->text + record->name,
+            .role = (hgc_role)record->role,
+            .type = (hgc_type)record->type,
+            .alignment = record->role == HGC_SCALAR ? 1 : record->alignment,
+            .bytes = work_out_shape(file, record, results, bound->dims, bound->strides),
+            .rank = record->dims.count,
+            .dims = bound->dims,
+            .strides = bound->strides,
+        };
+    }
+    qsort((void *)graph->by_uid, count, sizeof(BoundTensor *), compare_uids);
+    for (uint32_t i = 1; i < count; i++)
+        if (graph->by_uid[i]->tensor.uid == graph->by_uid[i - 1]->tensor.uid)
+            return FAIL(why, HGC_BAD_FILE, "the file repeats a uid");
+    return HGC_OK;
+}
+
+hgc_status hgc_index_tensors(hgc_graph *graph, hgc_error *why)
+{
+    const ModelFile *file = &graph->file;
+    for (uint64_t t = 0; t < file->count[TABLE_TENSORS]; t++)
+        graph->bound_count += file->tensors[t].role != 0;
+    if (graph->bound_count > FORMAT_MAX_BINDINGS)
+        return FAIL(why, HGC_BAD_FILE, "the file has too many tensors");
+
+    size_t symbol_count = file->count[TABLE_SYMBOLS];
+    int64_t *largest = calloc(symbol_count + 1, sizeof *largest);
+    graph->symbols = calloc(symbol_count + 1, sizeof *graph->symbols);
+    graph->bound = calloc(graph->bound_count + 1, sizeof *graph->bound);
+    graph->by_uid = (BoundTensor **)calloc(graph->bound_count + 1, sizeof(BoundTensor *));
+    graph->slots = calloc(file->count[TABLE_TENSORS] + 1, sizeof *graph->slots);
+    if (!largest || !graph->symbols || !graph->bound || !graph->by_uid || !graph->slots) {
+        free(largest);
+        return FAIL(why, HGC_OUT_OF_MEMORY, "out of memory");
+    }
+    for (size_t s = 0; s < symbol_count; s++) {
+        const FileSymbol *symbol = &file->symbols[s];
+        graph->symbols[s] =
+            (hgc_symbol){file->text + symbol->name, symbol->min, symbol->max, symbol->typical};
+        largest[s] = symbol->max;
+    }
+    hgc_status status = list_bound(graph, largest, why);
+    free(largest);
+    return status;
+}
+
+const BoundTensor *hgc_bound_tensor(const hgc_graph *graph, int64_t uid)
+{
+    size_t low = 0, high = graph->bound_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        const BoundTensor *bound = graph->by_uid[middle];
+        if (bound->tensor.uid == uid)
+            return bound;
+        if (bound->tensor.uid < uid)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return NULL;
+}
+
+size_t hgc_tensor_count(const hgc_graph *graph)
+{
+    return graph ? graph->bound_count : 0;
+}
+
+const hgc_tensor *hgc_tensor_at(const hgc_graph *graph, size_t index)
+{
+    return index < hgc_tensor_count(graph) ? &graph->bound[index].tensor : NULL;
+}
+
+const hgc_tensor *hgc_find_tensor(const hgc_graph *graph, const char *name)
+{
+    const hgc_tensor *found = NULL;
+    for (size_t i = 0; name && i < hgc_tensor_count(graph); i++) {
+        if (strcmp(graph->bound[i].tensor.name, name) != 0)
+            continue;
+        if (found)
+            return NULL;
+        found = &graph->bound[i].tensor;
+    }
+    return found;
+}
+
+const hgc_tensor *hgc_find_uid(const hgc_graph *graph, int64_t uid)
+{
+    const BoundTensor *bound = graph ? hgc_bound_tensor(graph, uid) : NULL;
+    return bound ? &bound->tensor : NULL;
+}
+
+size_t hgc_symbol_count(const hgc_graph *graph)
+{
+    return graph ? graph->file.count[TABLE_SYMBOLS] : 0;
+}
+
+const hgc_symbol *hgc_symbol_at(const hgc_graph *graph, size_t index)
+{
+    return index < hgc_symbol_count(graph) ? &graph->symbols[index] : NULL;
+}
+
+hgc_status hgc_evaluate(const hgc_graph *graph, const int64_t *symbols, size_t symbol_count,
+                        int64_t *results, hgc_error *why)
+{
+    size_t count = hgc_symbol_count(graph);
+    if (symbol_count > count)
+        return FAIL(why, HGC_BAD_SYMBOL, "%zu values were given for %zu symbolic dimensions",
+                    symbol_count, count);
+    for (size_t s = 0; s < count; s++) {
+        const hgc_symbol *symbol = &graph->symbols[s];
+        if (!symbols || s >= symbol_count)
+            return FAIL(why, HGC_BAD_SYMBOL, "dimension \"%s\" has no value", symbol->name);
+        if (symbols[s] < symbol->min || symbols[s] > symbol->max)
+            return FAIL(why, HGC_BAD_SYMBOL,
+                        "dimension \"%s\" is %" PRId64 ", but the graph was built for %" PRId64
+                        " to %" PRId64,
+                        symbol->name, symbols[s], symbol->min, symbol->max);
+    }
+    if (!hgc_file_evaluate(&graph->file, symbols, results))
+        return FAIL(why, HGC_BAD_SYMBOL, "a size overflows at these dimensions");
+    return HGC_OK;
+}
+
+size_t hgc_workspace_size(const hgc_graph *graph)
+{
+    return graph ? graph->target->most_workspace : 0;
+}
+
+hgc_status hgc_workspace_size_at(const hgc_graph *graph, const int64_t *symbols,
+                                 size_t symbol_count, size_t *bytes, hgc_error *why)
+{
+    if (!graph || !bytes)
+        return FAIL(why, HGC_BAD_ARGUMENT, "`%s` is NULL", graph ? "bytes" : "graph");
+    int64_t results[result_count(graph)];
+    hgc_status status = hgc_evaluate(graph, symbols, symbol_count, results, why);
+    if (!status)
+        *bytes = (size_t)file_size(&graph->file, results, graph->target->workspace);
+    return status;
+}
+
+hgc_status hgc_tensor_shape(const hgc_graph *graph, int64_t uid, const int64_t *symbols,
+                            size_t symbol_count, hgc_shape *shape, hgc_error *why)
+{
+    if (!graph || !shape)
+        return FAIL(why, HGC_BAD_ARGUMENT, "`%s` is NULL", graph ? "shape" : "graph");
+    const BoundTensor *bound = hgc_bound_tensor(graph, uid);
+    if (!bound)
+        return FAIL(why, HGC_BAD_BINDING, "the graph has no input or output with uid %" PRId64, uid);
+    int64_t results[result_count(graph)];
+    hgc_status status = hgc_evaluate(graph, symbols, symbol_count, results, why);
+    if (status)
+        return status;
+    *shape = (hgc_shape){.rank = bound->tensor.rank};
+    shape->bytes =
+        work_out_shape(&graph->file, bound->record, results, shape->dims, shape->strides);
+    return HGC_OK;
+}
