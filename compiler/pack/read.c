@@ -359,11 +359,11 @@ static Model *read_header(Reader *reader, uint32_t *next)
     const char **dims = ARENA_NEW(reader->arena, const char *, dim_count + 1);
     for (int d = 0; d < dim_count; d++)
         dims[d] = text_at(reader, reader->file.lists[header->dims_given.first + (uint32_t)d]);
-    int target_count = (int)reader->file.count[TABLE_TARGETS];
+    int count = (int)reader->file.count[TABLE_TARGETS];
     Model model = {
         .graph = reader->graph,
-        .target_count = target_count,
-        .targets = ARENA_NEW(reader->arena, ModelTarget, target_count),
+        .target_count = count,
+        .targets = ARENA_NEW(reader->arena, ModelTarget, count),
         .graph_text = source_at(reader, header->graph_text),
         .read_options = {.earlier_sdpa = header->flags & FILE_EARLIER_SDPA, .dims = dims},
         .options = text_or_null(reader, header->options),
