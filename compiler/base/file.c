@@ -21,6 +21,13 @@ const char *file_label(const char *path)
     return is_standard_stream(path) ? "<stdin>" : path;
 }
 
+bool file_is_same(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 /* Stops once it has more than `limit` bytes. NULL, with errno set, on failure. */
 static GBytes *read_stream(int fd, size_t limit)
 {

@@ -7,6 +7,9 @@
 /* What messages call `path`, which is "-" for standard input. */
 const char *file_label(const char *path);
 
+/* Whether both paths lead to one regular file. */
+bool file_is_same(const char *a, const char *b);
+
 /* Reads a file, a pipe or "-". Returns NULL after reporting that it is unreadable or holds more
  * than `limit` bytes. A regular file is mapped, so no NUL follows the bytes. */
 GBytes *file_read(const char *path, size_t limit, Diag *diag);

@@ -2,11 +2,13 @@
 #ifndef HGC_CLI_COMMAND_H
 #define HGC_CLI_COMMAND_H
 
+#include "base/file.h"
+#include "pack/model.h"
 #include "pipeline/pipeline.h"
 
 /* The shared options that a command takes. */
 typedef enum {
-    TAKES_ARCH = 1,    /* --arch, else HGC_ARCH */
+    TAKES_ARCH = 1,    /* --arch */
     TAKES_GRAPH = 2,   /* ReadOptions, --weights, -Werror */
     TAKES_KERNELS = 4, /* PlanOptions */
     TAKES_TOOLS = 8,   /* ToolchainOptions */
@@ -29,6 +31,7 @@ struct Invocation {
     char **argv;
     Arena *arena; /* lasts until the command returns */
     Diag *diag;
+    void *own; /* the command's, for the callbacks of its options, which get this as their data */
     /* Set by command_parse. */
     const char *operand;
     CompileOptions options; /* with no targets if none was asked for */
@@ -40,15 +43,30 @@ struct Invocation {
  * caller's to free. */
 bool command_parse(Invocation *call, const GOptionEntry *entries);
 
+/* Adds the targets that a list such as "gfx942,native" names. False after reporting why. */
+bool command_add_targets(Invocation *call, const char *list);
+
 /* Reports bad usage, pointing to --help. Returns false. */
 bool command_misused(Invocation *call, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* The bytes of the file that the operand names, owned by the arena; NULL after reporting why. */
 GBytes *command_input(Invocation *call);
 
-/* Compiles `text` with `call->options`, which must have a target by now. The arena owns the result;
- * NULL after reporting why. */
-Compiled *command_compile(Invocation *call, GBytes *text);
+/* The same, read as a .hgc file. */
+Model *command_model(Invocation *call);
+
+/* The text of `input`; NULL after reporting that it is a .hgc file. */
+const char *command_graph_text(Invocation *call, GBytes *input, size_t *size);
+
+/* Compiles `input` with `call->options`, which must have a target by now. The arena owns the
+ * result; NULL after reporting why. */
+Compiled *command_compile(Invocation *call, GBytes *input);
+
+/* As file_write_all, but refuses to overwrite one of `call->files_read`. */
+bool command_write(Invocation *call, const Output *outputs, int count);
+
+/* Writes text to standard output. */
+void command_print(Invocation *call, const GString *text);
 
 /* Each is in the file of its name, and has a row in main.c. */
 void compile_command(Invocation *call);

@@ -22,7 +22,7 @@ typedef struct {
 
 /* Everything that compiling made. */
 typedef struct {
-    Arena *arena; /* owns all of it */
+    Arena *arena; /* owns the plans and objects */
     Graph *graph; /* as planned: with weights, and after the whole-graph passes */
     int target_count;
     Plan *plans[MAX_TARGETS];
@@ -36,6 +36,9 @@ Compiled *pipeline_compile(const char *text, size_t size, const CompileOptions *
 
 /* Its first step alone: the graph that would be planned. Returns NULL after reporting why. */
 Graph *pipeline_graph(const char *text, size_t size, const CompileOptions *options, Diag *diag);
+
+/* A copy for g_free without a byte order mark or CRLFs, so that they never reach the output. */
+char *pipeline_clean_text(const char *text, size_t size);
 
 void compiled_free(Compiled *compiled);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Compiled, compiled_free)

@@ -84,6 +84,7 @@ static void load_nvrtc_builtins(void *library, const char *path)
 
 int nvrtc_main(const char *const *argv)
 {
+    setenv("CUDA_CACHE_DISABLE", "1", true); /* or it starts the driver, for a cache of its own */
     void *library = dlopen(argv[0], RTLD_LAZY);
     load_nvrtc_builtins(library, argv[0]);
     return compile(bind(library, "nvrtc", "GetCUBIN"), argv + 1);

@@ -1,0 +1,125 @@
+#include "cli/command.h"
+#include "link/depfile.h"
+#include "link/header.h"
+#include "link/object.h"
+
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    char *output, *emit, *header, *prefix, *depfile;
+    gboolean strip;
+    bool as_object;
+} Request;
+
+static void request_clear(Request *request)
+{
+    g_free(request->output);
+    g_free(request->emit);
+    g_free(request->header);
+    g_free(request->prefix);
+    g_free(request->depfile);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
+
+static bool choose_targets(Invocation *call)
+{
+    const char *list = g_getenv("HGC_ARCH");
+    if (call->options.target_count > 0)
+        return true;
+    if (list && *list)
+        return command_add_targets(call, list);
+    return command_misused(call, "compile needs --arch or HGC_ARCH, such as --arch gfx942,gfx1100");
+}
+
+/* The file's name without its folder and its extension. */
+static char *stem(const char *path)
+{
+    char *name = g_path_get_basename(path), *dot = strrchr(name, '.');
+    if (dot && dot != name)
+        *dot = '\0';
+    return name;
+}
+
+static bool are_distinct(Invocation *call, const char *a, const char *b)
+{
+    if (!a || !b)
+        return true;
+    g_autofree char *first = g_canonicalize_filename(a, NULL);
+    g_autofree char *second = g_canonicalize_filename(b, NULL);
+    return (strcmp(first, second) != 0 && !file_is_same(a, b)) ||
+           command_misused(call, "%s is given for two outputs", a);
+}
+
+static bool settle_outputs(Invocation *call, Request *request)
+{
+    const char *output = request->output, *emit = request->emit;
+    if (!output || !*output)
+        return command_misused(call, "compile needs -o, such as -o model.hgc");
+    bool piped = strcmp(output, "-") == 0;
+    if (piped && (isatty(STDOUT_FILENO) || request->depfile))
+        return command_misused(call, "-o - needs a pipe or a file, and cannot go with --depfile");
+    if (emit && strcmp(emit, "model") != 0 && strcmp(emit, "object") != 0)
+        return command_misused(call, "--emit is \"%s\"; need model or object", emit);
+    request->as_object = emit ? strcmp(emit, "object") == 0 : g_str_has_suffix(output, ".o");
+
+    g_autofree char *named = request->prefix ? g_strdup(request->prefix) : stem(output);
+    g_autofree char *prefix = header_prefix(named);
+    if (request->prefix && strcmp(prefix, request->prefix) != 0)
+        return command_misused(call, "--prefix is \"%s\"; need a C name such as \"%s\"", named,
+                               prefix);
+    if (!request->prefix)
+        request->prefix = g_steal_pointer(&prefix);
+    return are_distinct(call, output, request->header) &&
+           are_distinct(call, output, request->depfile) &&
+           are_distinct(call, request->header, request->depfile);
+}
+
+static void write_outputs(Invocation *call, const Request *request, const Compiled *compiled)
+{
+    g_autoptr(GBytes) depfile = NULL;
+    g_autoptr(GBytes) header = NULL;
+    Output outputs[3];
+    int count = 0;
+    if (request->depfile) {
+        if (!(depfile = depfile_text(request->output, call->files_read, call->diag)))
+            return;
+        outputs[count++] = (Output){request->depfile, depfile};
+    }
+    if (request->header) {
+        header = header_text(compiled, request->prefix, request->as_object);
+        outputs[count++] = (Output){request->header, header};
+    }
+    g_autoptr(GBytes) product = request->as_object
+                                    ? linkable_object(compiled->model, request->prefix, call->diag)
+                                    : g_bytes_ref(compiled->model);
+    /* Last, because its date tells a build system that the others are in place. */
+    outputs[count++] = (Output){request->output, product};
+    if (product)
+        command_write(call, outputs, count);
+}
+
+void compile_command(Invocation *call)
+{
+    g_auto(Request) request = {0};
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request.output, "Write the model here", "FILE"},
+        {"strip", 0, 0, G_OPTION_ARG_NONE, &request.strip,
+         "Leave out the graph's text and the kernels' sources", NULL},
+        {"emit", 0, 0, G_OPTION_ARG_FILENAME, &request.emit,
+         "A .hgc file, or an object to link (default: object if FILE ends in .o)", "model|object"},
+        {"header", 0, 0, G_OPTION_ARG_FILENAME, &request.header,
+         "Also write a C header of the graph's tensors", "FILE"},
+        {"prefix", 0, 0, G_OPTION_ARG_FILENAME, &request.prefix,
+         "Start the C names with this (default: the output's name)", "NAME"},
+        {"depfile", 0, 0, G_OPTION_ARG_FILENAME, &request.depfile,
+         "Also write the files that were read, for Make or Ninja", "FILE"},
+        {0}};
+    if (!command_parse(call, entries) || !choose_targets(call) || !settle_outputs(call, &request))
+        return;
+    call->options.strip = request.strip;
+    GBytes *input = command_input(call);
+    const Compiled *compiled = input ? command_compile(call, input) : NULL;
+    if (compiled && !call->diag->errors)
+        write_outputs(call, &request, compiled);
+}

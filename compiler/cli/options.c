@@ -1,0 +1,176 @@
+#include "cli/options.h"
+
+#include "base/file.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_JOBS = 1024, MOST_SOURCE_BYTES = 16 << 20 };
+
+/* GLib leaves "file names" as the bytes that they were, whatever the locale. */
+#define TEXT G_OPTION_ARG_FILENAME
+#define TEXTS G_OPTION_ARG_FILENAME_ARRAY
+#define FLAG G_OPTION_ARG_NONE
+
+void options_offer(GOptionGroup *group, unsigned shared, GivenOptions *given)
+{
+    const struct {
+        SharedOptions set;
+        GOptionEntry entry;
+    } rows[] = {
+        {TAKES_ARCH,
+         {"arch", 0, 0, TEXTS, &given->arch, "A chip that `hgc targets` lists, or native", "ARCH"}},
+        {TAKES_GRAPH,
+         {"weights", 0, 0, TEXT, &given->weights,
+          "Make the inputs in this safetensors file constants", "FILE"}},
+        {TAKES_GRAPH,
+         {"dim", 0, 0, TEXTS, &given->dims, "Give a symbolic dimension a range, or fix it",
+          "NAME=MIN[:MAX[:TYPICAL]]"}},
+        {TAKES_GRAPH,
+         {"earlier-sdpa", 0, 0, FLAG, &given->earlier_sdpa,
+          "Use hipDNN's earlier meanings of an unset scale and of left_bound", NULL}},
+        {TAKES_GRAPH,
+         {"Werror", 0, 0, FLAG, &given->werror, "Make warnings errors (also -Werror)", NULL}},
+        {TAKES_KERNELS,
+         {"no-fuse", 0, 0, FLAG, &given->no_fuse, "Give each node kernels of its own", NULL}},
+        {TAKES_KERNELS,
+         {"allow-atomics", 0, 0, FLAG, &given->allow_atomics,
+          "Allow faster kernels whose last bits vary from run to run", NULL}},
+        {TAKES_KERNELS,
+         {"allow-narrowing", 0, 0, FLAG, &given->allow_narrowing,
+          "Let a product round float intermediates to its inputs' type", NULL}},
+        {TAKES_KERNELS,
+         {"workspace-limit", 0, 0, TEXT, &given->workspace_limit,
+          "Choose kernels whose workspace fits; K, M or G may follow", "BYTES"}},
+        {TAKES_KERNELS,
+         {"custom-op", 0, 0, TEXTS, &given->custom_ops, "Supply the kernel of a custom node",
+          "ID=FILE.hip"}},
+        {TAKES_KERNELS,
+         {"tuning", 0, 0, TEXT, &given->tuning, "Apply the choices that `hgc tune` wrote", "FILE"}},
+        {TAKES_KERNELS,
+         {"schedule", 0, 0, TEXT, &given->schedule, "Set parameters in every kernel that has them",
+          "'NAME=N ...'"}},
+        {TAKES_TOOLS,
+         {"toolchain", 0, 0, TEXT, &given->toolchain, "What compiles AMD kernels (default: clang)",
+          "clang|hiprtc"}},
+        {TAKES_TOOLS,
+         {"jobs", 'j', 0, TEXT, &given->jobs,
+          "Compile N kernels at once (default: one a processor)", "N"}},
+        {TAKES_TOOLS,
+         {"cache-dir", 0, 0, TEXT, &given->cache_dir,
+          "Keep kernels here (default: $HGC_CACHE_DIR, or ~/.cache/hgc)", "DIR"}},
+        {TAKES_TOOLS,
+         {"no-cache", 0, 0, FLAG, &given->no_cache, "Neither read nor write the cache", NULL}},
+        {TAKES_TOOLS,
+         {"save-sources", 0, 0, TEXT, &given->save_dir,
+          "Write each kernel's source here before compiling it", "DIR"}},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
+        if (shared & rows[i].set)
+            g_option_group_add_entries(group, (GOptionEntry[]){rows[i].entry, {0}});
+}
+
+void options_free(GivenOptions *given)
+{
+    char **lists[] = {given->arch, given->dims, given->custom_ops};
+    char *texts[] = {given->weights,   given->workspace_limit, given->tuning,   given->schedule,
+                     given->toolchain, given->cache_dir,       given->save_dir, given->jobs};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        g_strfreev(lists[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(texts[i]);
+    g_free(given);
+}
+
+static bool read_workspace_limit(Invocation *call, const char *text)
+{
+    static const char *const units[] = {"", "K", "M", "G", "B", "KiB", "MiB", "GiB"};
+    g_autofree char *digits = g_strndup(text, strspn(text, "0123456789"));
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
+        int shift = 10 * (int)(i % 4);
+        gint64 count;
+        if (g_ascii_strcasecmp(text + strlen(digits), units[i]) == 0 &&
+            g_ascii_string_to_signed(digits, 10, 0, INT64_MAX >> shift, &count, NULL)) {
+            call->options.plan.limit_workspace = true;
+            call->options.plan.workspace_limit = count << shift;
+            return true;
+        }
+    }
+    return command_misused(call, "--workspace-limit is \"%s\"; need bytes, such as 0, 4096 or 64M",
+                           text);
+}
+
+static bool read_custom_op(Invocation *call, const char *given)
+{
+    const char *path = strchr(given, '=');
+    if (!path || path == given || !path[1])
+        return command_misused(call, "--custom-op is \"%s\"; need ID=FILE.hip", given);
+    char *id = arena_printf(call->arena, "%.*s", (int)(path++ - given), given);
+    GHashTable **ops = &call->options.plan.custom_ops;
+    if (!*ops)
+        *ops = arena_table(call->arena, g_str_hash, g_str_equal);
+    if (g_hash_table_contains(*ops, id))
+        return command_misused(call, "--custom-op gives \"%s\" twice", id);
+
+    g_autoptr(GBytes) bytes = file_read(path, MOST_SOURCE_BYTES, call->diag);
+    if (!bytes)
+        return false;
+    size_t size;
+    const char *text = g_bytes_get_data(bytes, &size);
+    if (size > 0 && memchr(text, '\0', size))
+        return diag_fail(call->diag, STATUS_BAD_INPUT,
+                         "%s is binary or UTF-16; need HIP source in UTF-8", path);
+    g_hash_table_insert(*ops, id, arena_own(call->arena, pipeline_clean_text(text, size), g_free));
+    g_ptr_array_add(call->files_read, (void *)path);
+    return true;
+}
+
+static bool apply_kernel_options(Invocation *call, const GivenOptions *given)
+{
+    call->options.plan = (PlanOptions){.no_fuse = given->no_fuse,
+                                       .allow_atomics = given->allow_atomics,
+                                       .allow_narrowing = given->allow_narrowing,
+                                       .schedule = given->schedule};
+    if (given->workspace_limit && !read_workspace_limit(call, given->workspace_limit))
+        return false;
+    for (char **op = given->custom_ops; op && *op; op++)
+        if (!read_custom_op(call, *op))
+            return false;
+    return true;
+}
+
+static bool apply_tool_options(Invocation *call, const GivenOptions *given)
+{
+    gint64 jobs = 0;
+    if (given->jobs && !g_ascii_string_to_signed(given->jobs, 10, 1, MOST_JOBS, &jobs, NULL))
+        return command_misused(call, "-j is \"%s\"; need a number from 1 to %d", given->jobs,
+                               MOST_JOBS);
+    bool hiprtc = given->toolchain && g_ascii_strcasecmp(given->toolchain, "hiprtc") == 0;
+    if (given->toolchain && !hiprtc && g_ascii_strcasecmp(given->toolchain, "clang") != 0)
+        return command_misused(call, "--toolchain is \"%s\"; need clang or hiprtc",
+                               given->toolchain);
+    if ((given->cache_dir && !*given->cache_dir) || (given->save_dir && !*given->save_dir))
+        return command_misused(call, "an empty name is given for a folder");
+    call->options.toolchain = (ToolchainOptions){
+        .hiprtc = hiprtc,
+        .jobs = (int)jobs,
+        .no_cache = given->no_cache,
+        .cache_dir = given->cache_dir,
+        .save_dir = given->save_dir,
+        .progress = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0};
+    return true;
+}
+
+bool options_apply(Invocation *call, const GivenOptions *given)
+{
+    call->diag->warnings_are_errors = given->werror;
+    call->options.read = (ReadOptions){.earlier_sdpa = given->earlier_sdpa,
+                                       .dims = (const char *const *)given->dims};
+    call->options.weights = given->weights;
+    if (given->weights)
+        g_ptr_array_add(call->files_read, given->weights);
+    for (char **list = given->arch; list && *list; list++)
+        if (!command_add_targets(call, *list))
+            return false;
+    return apply_tool_options(call, given) && apply_kernel_options(call, given);
+}

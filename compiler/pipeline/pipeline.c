@@ -1,0 +1,153 @@
+#include "pipeline/pipeline.h"
+
+#include "emit/emit.h"
+#include "pack/model.h"
+#include "toolchain/object.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+char *pipeline_clean_text(const char *text, size_t size)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    size_t at = size >= strlen(mark) && memcmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
+    char *clean = g_malloc(size + 1), *end = clean;
+    for (; at < size; at++)
+        if (text[at] != '\r' || at + 1 == size || text[at + 1] != '\n')
+            *end++ = text[at];
+    *end = '\0';
+    return clean;
+}
+
+Graph *pipeline_graph(const char *text, size_t size, const CompileOptions *options, Diag *diag)
+{
+    return graph_read(text, size, &options->read, diag);
+}
+
+static bool plan_targets(Compiled *compiled, const CompileOptions *options, Diag *diag)
+{
+    for (int t = 0; t < options->target_count; t++) {
+        Plan *plan = plan_graph(compiled->graph, options->targets[t], &options->plan, diag);
+        if (!plan)
+            return false;
+        arena_own(compiled->arena, plan->arena, (GDestroyNotify)arena_free);
+        compiled->plans[compiled->target_count++] = plan;
+    }
+    return true;
+}
+
+/* Every target's kernels go in one batch, which keeps all processors busy. */
+static bool build_objects(Compiled *compiled, const CompileOptions *options, Diag *diag)
+{
+    g_autoptr(GArray) jobs = g_array_new(false, false, sizeof(Job));
+    for (int t = 0; t < compiled->target_count; t++) {
+        const Plan *plan = compiled->plans[t];
+        g_autoptr(GHashTable) custom = g_hash_table_new(NULL, NULL);
+        for (int i = 0; i < plan->launch_count; i++)
+            if (strcmp(plan->launches[i]->family, "custom") == 0)
+                g_hash_table_add(custom, (void *)plan->launches[i]->code);
+        for (int c = 0; c < plan->code_count; c++) {
+            const Code *code = plan->codes[c];
+            Job job = {.target = plan->target,
+                       .name = code->name,
+                       .source = code->source,
+                       .user_code = g_hash_table_contains(custom, code)};
+            g_array_append_val(jobs, job);
+        }
+    }
+    Job *job = (Job *)(void *)jobs->data;
+    if (!toolchain_build(job, (int)jobs->len, &options->toolchain, diag))
+        return false;
+    for (int t = 0; t < compiled->target_count; t++) {
+        int count = compiled->plans[t]->code_count;
+        compiled->objects[t] = ARENA_NEW(compiled->arena, GBytes *, count);
+        for (int c = 0; c < count; c++, job++)
+            compiled->objects[t][c] =
+                arena_own(compiled->arena, job->object, (GDestroyNotify)g_bytes_unref);
+    }
+    return true;
+}
+
+/* The flags that shaped the kernels, without paths: those would differ between checkouts. */
+static const char *describe_options(Arena *arena, const CompileOptions *options)
+{
+    const PlanOptions *plan = &options->plan;
+    const struct {
+        bool given;
+        const char *text;
+    } flags[] = {
+        {plan->no_fuse, "--no-fuse"},
+        {plan->allow_atomics, "--allow-atomics"},
+        {plan->allow_narrowing, "--allow-narrowing"},
+        {plan->limit_workspace,
+         arena_printf(arena, "--workspace-limit %" PRId64, plan->workspace_limit)},
+        {plan->custom_ops != NULL, "--custom-op"},
+        {plan->tuning != NULL, "--tuning"},
+        {plan->schedule != NULL,
+         arena_printf(arena, "--schedule '%s'", plan->schedule ? plan->schedule : "")},
+        {options->weights != NULL, "--weights"},
+        {options->read.earlier_sdpa, "--earlier-sdpa"},
+        {options->toolchain.hiprtc, "--toolchain hiprtc"},
+    };
+    GString *text = arena_text(arena);
+    for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
+        if (flags[i].given)
+            g_string_append_printf(text, "%s%s", text->len ? " " : "", flags[i].text);
+    return text->str;
+}
+
+static bool describe_target(ModelTarget *target, const Compiled *compiled, int t, Diag *diag)
+{
+    *target = (ModelTarget){compiled->plans[t], compiled->objects[t], ""};
+    for (int c = 0; c < target->plan->code_count; c++) {
+        Resources resources;
+        if (!object_resources(compiled->arena, target->objects[c], &resources))
+            return diag_fail(diag, STATUS_ENVIRONMENT,
+                             "the toolchain's output for %s has no kernel",
+                             target->plan->codes[c]->name);
+        target->toolchain = resources.compiler;
+    }
+    return true;
+}
+
+static bool pack(Compiled *compiled, const char *text, size_t size, const CompileOptions *options,
+                 Diag *diag)
+{
+    ModelTarget model_targets[MAX_TARGETS];
+    for (int t = 0; t < compiled->target_count; t++)
+        if (!describe_target(&model_targets[t], compiled, t, diag))
+            return false;
+    g_autofree char *clean = pipeline_clean_text(text, size);
+    Model model = {.graph = compiled->graph,
+                   .target_count = compiled->target_count,
+                   .targets = model_targets,
+                   .graph_text = clean,
+                   .read_options = options->read,
+                   .options = describe_options(compiled->arena, options),
+                   .allows_atomics = options->plan.allow_atomics,
+                   .stripped = options->strip};
+    compiled->model = model_write(&model, diag);
+    return compiled->model != NULL;
+}
+
+Compiled *pipeline_compile(const char *text, size_t size, const CompileOptions *options, Diag *diag)
+{
+    g_autoptr(Compiled) compiled = g_new0(Compiled, 1);
+    compiled->arena = arena_new();
+    int errors = diag->errors; /* under -Werror a step that succeeds may add to them */
+    compiled->graph = pipeline_graph(text, size, options, diag);
+    if (!compiled->graph || !plan_targets(compiled, options, diag) || diag->errors > errors ||
+        !build_objects(compiled, options, diag) || !pack(compiled, text, size, options, diag))
+        return NULL;
+    return g_steal_pointer(&compiled);
+}
+
+void compiled_free(Compiled *compiled)
+{
+    if (!compiled)
+        return;
+    g_bytes_unref(compiled->model);
+    arena_free(compiled->arena);
+    g_clear_pointer(&compiled->graph, graph_free);
+    g_free(compiled);
+}
