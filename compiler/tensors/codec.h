@@ -4,6 +4,8 @@
 
 #include "base/dtype.h"
 
+#include <string.h>
+
 /* The code is in the low bits. Floats round to nearest even, and saturate if they have 8 bits or
  * fewer; integers round and saturate; fp8_e8m0 rounds up. */
 uint64_t type_encode(DataType type, double value);
@@ -18,6 +20,32 @@ static inline double type_round(DataType type, double value)
 static inline int type_host_bytes(DataType type)
 {
     return (type_info[type].bits + 7) / 8;
+}
+
+/* Each size has its own call, so that the copy is inlined. */
+static inline void code_copy(void *to, const void *from, int bytes)
+{
+    if (bytes == 1)
+        memcpy(to, from, 1);
+    else if (bytes == 2)
+        memcpy(to, from, 2);
+    else if (bytes == 4)
+        memcpy(to, from, 4);
+    else
+        memcpy(to, from, 8);
+}
+
+/* Element `i` of an array of little-endian codes, which need not be aligned. */
+static inline uint64_t code_load(const void *array, int bytes, int64_t i)
+{
+    uint64_t code = 0;
+    code_copy(&code, (const char *)array + i * bytes, bytes);
+    return code;
+}
+
+static inline void code_store(void *array, int bytes, int64_t i, uint64_t code)
+{
+    code_copy((char *)array + i * bytes, &code, bytes);
 }
 
 #endif

@@ -28,6 +28,7 @@ typedef struct {
     Arena *arena; /* owns all of it */
     int count;
     HostTensor **tensors;
+    GHashTable *by_uid;
     int64_t symbols[MAX_SYMBOLS]; /* the symbolic dimensions' values */
 } TensorSet;
 
@@ -51,6 +52,8 @@ int64_t host_count(const HostTensor *tensor);
 bool host_allocate(TensorSet *set, HostTensor *tensor, Diag *diag);
 /* Text for messages, such as `"bias" (uid 3)`. The caller frees it. */
 char *host_label(const HostTensor *tensor);
+/* The same for a name or a key alone: in quotes, with control characters escaped. */
+char *name_label(const char *name);
 
 /* Element `i` in row-major order. The integer forms keep all the bits of an int64. */
 double host_get(const HostTensor *tensor, int64_t i);

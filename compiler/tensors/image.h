@@ -1,17 +1,8 @@
-/* A tensor as it lies in device memory: strided, packed, ragged or tiled. */
+/* Host copies of device buffers, poisoned so that stray reads and writes show. */
 #ifndef HGC_TENSORS_IMAGE_H
 #define HGC_TENSORS_IMAGE_H
 
-#include "tensors/host.h"
-
-/* Bytes from the first element to the end of the last; saturates. Ragged offsets need data. */
-int64_t layout_bytes(const HostTensor *tensor);
-/* Between `tensor->data` and layout_bytes() of memory. Gaps are neither read nor written. Rows that
- * a ragged tensor lacks are gathered as 0. */
-void layout_scatter(const HostTensor *tensor, void *memory);
-void layout_gather(HostTensor *tensor, const void *memory);
-/* How many rows batch entry `batch` of a ragged tensor has. */
-int64_t layout_ragged_rows(const HostTensor *tensor, int64_t batch);
+#include "tensors/layout.h"
 
 typedef struct {
     int64_t offset, size; /* in bytes */

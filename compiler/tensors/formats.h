@@ -1,0 +1,32 @@
+/* What the two tensor file formats give to file.c. */
+#ifndef HGC_TENSORS_FORMATS_H
+#define HGC_TENSORS_FORMATS_H
+
+#include "tensors/file.h"
+
+/* How the formats spell a type; NULL if one has no spelling for it. */
+typedef struct {
+    const char *safetensors, *npy;
+} Spelling;
+
+extern const Spelling type_spelling[TYPE_COUNT];
+
+/* Reports "path: message" as bad input. Returns false. */
+bool tensor_file_fail(const TensorFile *file, Diag *diag, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+/* These fill in `count` and `tensors`. */
+bool safetensors_parse(TensorFile *file, const uint8_t *bytes, size_t size, Diag *diag);
+bool npy_parse(TensorFile *file, const char *key, const uint8_t *bytes, size_t size, Diag *diag);
+bool npy_has_magic(const uint8_t *bytes, size_t size);
+
+/* Whole files. Each tensor's name is its key. */
+GBytes *safetensors_write(const HostTensor *tensors, int count);
+GBytes *npy_write(const HostTensor *tensor);
+
+static inline int64_t host_bytes(const HostTensor *tensor)
+{
+    return saturating_mul(host_count(tensor), type_host_bytes(tensor->type));
+}
+
+#endif
