@@ -1,0 +1,241 @@
+// Reading q, k, v and the gradient of o: into registers as operands, or into LDS as tiles.
+//
+// The products take 16-bit elements. fp8 widens to half exactly. A float is the sum of three
+// bfloat16 planes, and a product of two floats is six products of planes.
+#include "attention/scores.hip"
+
+namespace hgc::attention {
+
+struct Queries {};
+struct Keys {};
+struct Values {};
+struct Gradients {};
+
+// Where an element lies: what K::element(Keys{}, b, h, row, column) returns.
+//   Alignment  in bytes, of every run of eight columns; 0 if columns are not neighbours in memory
+//   Even       the rows of a tile are `pitch` apart
+//   Near       a tile, or the whole tensor if it is not even, spans under 2 GiB
+template <class T, int Width, int Alignment, bool Even, bool Near> struct Element {
+    using Type = T;
+    static constexpr int width = Width, alignment = Alignment;
+    static constexpr bool even = Even, near = Near;
+    const T *base;
+    u64 offset, pitch;
+};
+
+template <class K, class Matrix>
+using ElementOf = decltype(static_cast<const K *>(nullptr)->element(Matrix{}, 0, 0, 0, 0));
+
+HGC_FN constexpr int round_up(int n, int multiple) { return ceil_div(n, multiple) * multiple; }
+
+// N neighbouring elements, two in each word, for each plane.
+template <class K, int N> using Planes = Vec<Vec<u32, N / 2>, K::planes>;
+
+template <class K, int N> HGC_FN Planes<K, N> to_planes(Vec<float, N> x)
+{
+    Planes<K, N> planes;
+#pragma unroll
+    for (int p = 0; p < K::planes; p++) {
+#pragma unroll
+        for (int i = 0; i < N / 2; i++)
+            planes[p][i] = K::planes == 1 ? round_pair<typename K::Operand>(x[2 * i], x[2 * i + 1])
+                                          : join_halves(bit_cast<u32>(x[2 * i]),
+                                                        bit_cast<u32>(x[2 * i + 1]), true);
+#pragma unroll
+        for (int i = 0; i < N; i++)
+            x[i] -= bit_cast<float>(bit_cast<u32>(x[i]) & 0xffff0000);
+    }
+    return planes;
+}
+
+template <class K, class T, int N> HGC_FN Planes<K, N> elements_to_planes(const Vec<T, N> &x)
+{
+    if constexpr (K::planes == 1 && is_same<T, typename K::Operand>) {
+        return bit_cast<Planes<K, N>>(x);
+    } else {
+        Vec<float, N> wide;
+#pragma unroll
+        for (int i = 0; i < N; i++)
+            wide[i] = widen(x[i]);
+        return to_planes<K>(wide);
+    }
+}
+
+// The weights for depths from `depth * step` of the second product.
+template <class K, int Tiles> HGC_FN Planes<K, 8> weights_at(const Vec<Acc, Tiles> &s, int step)
+{
+    Vec<float, 8> x;
+#pragma unroll
+    for (int e = 0; e < 8; e++)
+        x[e] = s[step * (depth / 16) + e / tile_sums][e % tile_sums];
+    return to_planes<K>(x);
+}
+
+// N columns of a row, by plain loads. Zeros stand for whatever is outside.
+template <int N, class K, class Matrix, class Index>
+HGC_FN auto read_run(const K &k, Matrix, Index b, Index h, Index row, Index column, bool valid)
+{
+    using E = ElementOf<K, Matrix>;
+    Vec<typename E::Type, N> run = {};
+    if constexpr (E::alignment > 0) {
+        if (valid && column < E::width) {
+            const E at = k.element(Matrix{}, b, h, row, column);
+            run = load<N, E::alignment>(at.base, at.offset);
+        }
+    } else if (valid) {
+#pragma unroll
+        for (int i = 0; i < N; i++) {
+            const E at = k.element(Matrix{}, b, h, row, least<Index>(column + i, E::width - 1));
+            const typename E::Type x = at.base[at.offset];
+            run[i] = column + i < E::width ? x : run[i];
+        }
+    }
+    return run;
+}
+
+// A wave's 16 rows, `depth` columns from `column`.
+template <class Matrix, class K> HGC_FN Planes<K, 8> read_own(const Rows<K> &rows, u32 column)
+{
+    using Index = typename K::Index;
+    Planes<K, 8> own;
+#pragma unroll
+    for (int n = 0; n < 8 / piece_size; n++) {
+        const int r = row_of_piece(n);
+        const auto piece = elements_to_planes<K>(read_run<piece_size>(
+            rows.k, Matrix{}, rows.work.b, rows.head(rows.work.h, r), Index(rows.position(r)),
+            Index(column + column_of_piece(n)), rows.is_real(r)));
+#pragma unroll
+        for (int i = 0; i < K::planes * piece_size / 2; i++)
+            own[i % K::planes][n * piece_size / 2 + i / K::planes] = piece[i % K::planes][i / K::planes];
+    }
+    return own;
+}
+
+// The corner of a tile, and the length past which its rows read as zeros.
+template <class K> struct Origin {
+    typename K::Index b, h;
+    i32 row, length;
+    u32 column;
+};
+
+// Moves Count x Width tiles to LDS, eight columns to a thread at a time: by asynchronous copies if
+// it can, else through registers. LDS gets the planes of a plain tile, of a transposed one, or both.
+// With `Pack`, rows are numbered as a workgroup's own are.
+template <class K, class Matrix, int Count, int Width, int Threads, bool Plain, bool Transposed,
+          bool MayCopy, int Pack = 1>
+struct Stager {
+    using Index = typename K::Index;
+    using E = ElementOf<K, Matrix>;
+    using T = typename E::Type;
+    using Tile = LdsTile<typename K::Operand, Count, Width>;
+    static constexpr bool even = E::even && Pack == 1;
+    using Memory = Global<E::near && Pack == 1>;
+    using Offset = typename Memory::Offset;
+    static constexpr u32 layout_bytes = Tile::bytes * K::planes;
+    static constexpr u32 bytes = layout_bytes * (Plain + Transposed);
+    static constexpr bool copies = MayCopy && Memory::copies && !Transposed && K::planes == 1 &&
+                                   is_same<T, typename K::Operand> && E::alignment == 16;
+
+    // To transpose, a thread takes the same columns of four rows.
+    static constexpr int height = Transposed ? 4 : 1, lines = Count / height;
+    static constexpr int units = lines * Width / 8, passes = ceil_div(units, Threads);
+    static_assert(8 * lines % Threads == 0 || Threads % (8 * lines) == 0);
+
+    // Whole words, so that the compiler has no cause to touch them before they are stored.
+    using Held = Vec<u32, 2 * sizeof(T)>;
+    Vec<Vec<Held, height>, passes> held;
+
+    static HGC_FN u32 thread() { return thread_id() % Threads; }
+    static HGC_FN constexpr u32 line_of(u32 unit) { return unit / 8 % lines; }
+    static HGC_FN constexpr u32 panel_of(u32 unit) { return unit / 8 / lines * 64; }
+    static HGC_FN bool takes_part(int pass) { return pass * Threads + thread() < units; }
+
+    static HGC_FN constexpr u32 row_of_unit(u32 unit)
+    {
+        if constexpr (Transposed)
+            return TransposedTile<Count, Width>::first_row(line_of(unit));
+        else
+            return line_of(unit);
+    }
+
+    static HGC_FN u32 own_column()
+    {
+        return panel_of(thread()) + 8 * (copies ? copied_chunk(thread()) : thread() % 8);
+    }
+
+    HGC_FN void fetch(const K &k, const Origin<K> &origin, char *lds)
+    {
+        const E corner = k.element(Matrix{}, origin.b, origin.h, even ? origin.row : 0, origin.column);
+        const Memory memory(corner.base + (even ? corner.offset : 0));
+        const u32 own_row = row_of_unit(thread());
+#pragma unroll
+        for (int n = 0; n < passes * height; n++) {
+            // Each address is the thread's own part, which is the same for every tile, plus one
+            // that the wave shares.
+            const int pass = n / height;
+            const u32 shared_row = row_of_unit(pass * Threads) + n % height;
+            const u32 row = own_row + shared_row, column = own_column() + panel_of(pass * Threads);
+            const Index h = origin.h + (origin.row + row) % Pack, at = (origin.row + row) / Pack;
+            const bool valid = takes_part(pass) &&
+                               i32(own_row) < origin.length * Pack - origin.row - i32(shared_row) &&
+                               (E::width % Width == 0 || origin.column + column < E::width);
+            Offset own = (Offset(own_row) * Offset(corner.pitch) + own_column()) * sizeof(T);
+            Offset shared =
+                (Offset(shared_row) * Offset(corner.pitch) + panel_of(pass * Threads)) * sizeof(T);
+            if constexpr (!even) {
+                own = k.element(Matrix{}, origin.b, h, valid ? at : 0, origin.column + column).offset;
+                own *= sizeof(T);
+                shared = 0;
+            }
+            if constexpr (copies) {
+                if (units % Threads == 0 || wave_uniform(takes_part(pass)))
+                    copy_chunk(memory, Tile{lds}, pass * Threads, row, column, valid, own, shared);
+            } else if constexpr (E::alignment >= 4) {
+                held[pass][n % height] = load_held(memory, valid, own, shared);
+            } else {
+                held[pass][n % height] = bit_cast<Held>(
+                    read_run<8>(k, Matrix{}, origin.b, h, at, Index(origin.column + column), valid));
+            }
+        }
+    }
+
+    static HGC_FN Held load_held(const Memory &memory, bool valid, Offset own, Offset shared)
+    {
+        constexpr int size = chunk_bytes(sizeof(Held), E::alignment);
+        Chunks<sizeof(Held), E::alignment> pieces;
+#pragma unroll
+        for (int i = 0; i < int(sizeof(Held) / size); i++)
+            pieces[i] = memory.template load<size>(valid, own, shared + i * size);
+        return bit_cast<Held>(pieces);
+    }
+
+    HGC_FN void commit(char *lds) const
+    {
+#pragma unroll
+        for (int pass = 0; pass < (copies ? 0 : passes); pass++) {
+            if (units % Threads != 0 && !takes_part(pass))
+                continue;
+            const u32 row = row_of_unit(thread()) + row_of_unit(pass * Threads);
+            const u32 column = own_column() + panel_of(pass * Threads);
+            Vec<Vec<Vec<u32, 4>, height>, K::planes> words;
+#pragma unroll
+            for (int d = 0; d < height; d++) {
+                const Planes<K, 8> planes = elements_to_planes<K>(bit_cast<Vec<T, 8>>(held[pass][d]));
+#pragma unroll
+                for (int p = 0; p < K::planes; p++) {
+                    words[p][d] = planes[p];
+                    if constexpr (Plain)
+                        write_lds(Tile{lds + p * Tile::bytes}.at(stored_row(row + d), column), planes[p]);
+                }
+            }
+            if constexpr (Transposed) {
+#pragma unroll
+                for (int p = 0; p < K::planes; p++)
+                    TransposedTile<Count, Width>{lds + Plain * layout_bytes + p * Tile::bytes}.write(
+                        line_of(thread()) + line_of(pass * Threads), column, words[p]);
+            }
+        }
+    }
+};
+
+} // namespace hgc::attention

@@ -1,0 +1,160 @@
+// Tiles of scores in registers: scaling, bias, masks and dropout, and the way results leave.
+#include "attention/dropout.hip"
+#include "attention/work.hip"
+
+namespace hgc::attention {
+
+constexpr float log2_e = 1.44269504089f, ln_2 = 0.69314718056f;
+
+// A wave's 16 rows by N columns.
+template <int N> using Sums = Vec<Acc, N / 16>;
+
+// Calls f(t, e) for sum e of each tile t.
+template <int N, int Every = 1, class F> HGC_FN void each_sum(F f)
+{
+#pragma unroll
+    for (int t = 0; t < N / 16; t++)
+#pragma unroll
+        for (int e = 0; e < tile_sums; e += Every)
+            f(t, e);
+}
+
+// With a positive constant scale and no bias, scores stay raw products and the scale joins the
+// factor that exp2 needs anyway. Maxima are then kept times that factor.
+template <class K> constexpr bool raw_scores = requires { K::exponent_scale; };
+template <class K> constexpr bool drops = requires { &K::seed; } || requires { &K::dropout_mask; };
+
+// exp(score - top)
+template <class K> HGC_FN float weight_of(float score, float top)
+{
+    if constexpr (raw_scores<K>)
+        return quick_exp2(fma(score, K::exponent_scale, -top));
+    else
+        return quick_exp2((score - top) * log2_e);
+}
+
+template <int Heads> HGC_FN float alibi_slope(u32 h)
+{
+    constexpr u32 whole = [] {
+        u32 n = 1;
+        while (2 * n <= Heads)
+            n *= 2;
+        return n;
+    }();
+    return quick_exp2(float(h < whole ? 2 * (h + 1) : 2 * (h - whole) + 1) * (-4.0f / whole));
+}
+
+// Sixteen of the workgroup's rows, which one wave holds.
+template <class K> struct Rows {
+    using Index = typename K::Index;
+    static constexpr int N = K::walk_tile;
+    const K &k;
+    const Work<K> &work;
+    i32 first;
+
+    HGC_FN i32 position(int r) const { return (first + lane_row(r)) / K::pack; }
+    HGC_FN Index head(Index h, int r) const { return h + (first + lane_row(r)) % K::pack; }
+    HGC_FN bool is_real(int r) const { return position(r) < work.own_length(); }
+    HGC_FN bool is_stored(int r) const { return position(r) < i32(K::own_keys ? k.keys : k.queries); }
+
+    // Calls f(t, e, h, i, j) for each `Run` neighbouring sums, with j counted in runs.
+    template <int Run, bool Clamp, class F> HGC_FN void each_run(Step<K> step, F f) const
+    {
+        each_sum<N, Run>([&](int t, int e) HGC_LAMBDA {
+            const Index own = position(row_of(e));
+            const Index walked = (step.first + lane_column()) / Run + (16 * t + column_of(e)) / Run;
+            const Index i = K::own_keys ? walked : own, j = K::own_keys ? own : walked;
+            const bool even = requires { requires K::keys % (K::own_keys ? K::own_tile : N) == 0; };
+            f(t, e, head(step.h, row_of(e)), Clamp ? least<Index>(i, k.queries - 1) : i,
+              Clamp && !even ? least<Index>(j, k.keys / Run - 1) : j);
+        });
+    }
+
+    // Turns products into scores. Hidden ones become -infinity, whatever they were.
+    HGC_FN void score(Step<K> step, Sums<N> &s) const
+    {
+        if constexpr (!raw_scores<K>) {
+            each_run<K::score_run, true>(step, [&](int t, int e, Index h, Index i, Index j) HGC_LAMBDA {
+                Vec<float, K::score_run> run;
+#pragma unroll
+                for (int n = 0; n < K::score_run; n++)
+                    run[n] = s[t][e + n];
+                k.score(work.b, h, i, j, run);
+#pragma unroll
+                for (int n = 0; n < K::score_run; n++)
+                    s[t][e + n] = run[n];
+            });
+        }
+        if constexpr (K::alibi) {
+            each_run<1, false>(step, [&](int t, int e, Index h, Index i, Index j) HGC_LAMBDA {
+                s[t][e] = fma(alibi_slope<K::heads>(h), float(i32(j - i)), s[t][e]);
+            });
+        }
+        if constexpr (K::masked) {
+            const Span all = work.seen_by_all(first, 16);
+            if (step.first < all.begin || step.first + N > all.end)
+                mask(step, s);
+        }
+    }
+
+    HGC_FN void mask(Step<K> step, Sums<N> &s) const
+    {
+        constexpr bool has_begin = (K::own_keys ? K::right_bound : K::left_bound) >= 0;
+        const i32 origin = step.first + lane_column();
+        each_sum<N>([&](int t, int e) HGC_LAMBDA {
+            const Span seen = work.visible(position(row_of(e)));
+            const i32 column = 16 * t + column_of(e);
+            if ((has_begin && column < seen.begin - origin) || column >= seen.end - origin)
+                s[t][e] = -infinity();
+        });
+    }
+
+    // Calls f(t, e, kept), where `kept` is 0 if dropout takes that weight and else 1.
+    template <class F> HGC_FN void each_kept(Step<K> step, F f) const
+    {
+        constexpr bool drawn = requires { &K::seed; };
+        constexpr int run = !drawn ? K::score_run : K::own_keys ? 1 : 4 / lane_rows;
+        each_run<run, !drawn>(step, [&](int t, int e, Index h, Index i, Index j) HGC_LAMBDA {
+            Vec<float, run> kept;
+            if constexpr (drawn)
+                kept = draw_kept<run>(k, work.b, h, i, j * run);
+            else
+                k.dropout_mask(work.b, h, i, j, kept);
+#pragma unroll
+            for (int n = 0; n < run; n++)
+                f(t, e + n, kept[n]);
+        });
+    }
+
+    // Calls write(h, row, column, run) for this part of a result of `Width` columns. A run is four
+    // elements if that divides the width, else one; `column` counts runs. A factor of 0 gives zeros.
+    template <int Width, int Tiles, class F>
+    HGC_FN void store(const Vec<Acc, Tiles> &acc, const Vec<float, lane_rows> &factor, F write) const
+    {
+        constexpr bool whole = Width == K::parts * Tiles * 16;
+#pragma unroll
+        for (int n = 0; n < tile_fours; n++) {
+            const int r = row_of_four(n);
+            const Index h = head(work.h, r), row = position(r);
+#pragma unroll
+            for (int t = 0; t < Tiles; t++) {
+                Vec<float, 4> four = four_of(acc[t], n);
+#pragma unroll
+                for (int e = 0; e < 4; e++)
+                    four[e] = K::padded && factor[r] == 0 ? 0 : four[e] * factor[r];
+                const Index column = (work.part * Tiles + t) * 4 + column_of_four(n) / 4;
+                if constexpr (Width % 4 == 0) {
+                    if (is_stored(r) && (whole || column < Width / 4))
+                        write(h, row, column, four);
+                } else {
+#pragma unroll
+                    for (int e = 0; e < 4; e++)
+                        if (is_stored(r) && 4 * column + e < Width)
+                            write(h, row, 4 * column + e, Vec<float, 1>{{four[e]}});
+                }
+            }
+        }
+    }
+};
+
+} // namespace hgc::attention

@@ -1,0 +1,196 @@
+// The main loop that every target can run: tiles of the walked side stream through LDS, and each
+// wave multiplies them by K::wave_tiles tiles of 16 rows that it keeps in registers.
+#include "attention/matrices.hip"
+
+namespace hgc::attention {
+
+template <class K, class T> using PerTile = Vec<T, K::wave_tiles>;
+
+template <class K> HGC_FN Rows<K> rows_of(const K &k, const Work<K> &work, int m)
+{
+    return {k, work, i32(work.first_row + (wave_id() * K::wave_tiles + m) * 16)};
+}
+
+// acc += own(m, step) x tile, over `Steps` depths. LDS reads run a fixed distance ahead of the
+// matrix instructions, and the wave has priority meanwhile over one that is in its softmax.
+template <class K, int Steps, bool Transposed, class Tile, int Tiles, class Own>
+HGC_FN void multiply(PerTile<K, Vec<Acc, Tiles>> &acc, Own own, char *lds, u32 plane_bytes)
+{
+    using T = typename K::Operand;
+    using M = Mma<T>;
+    constexpr int count = Steps * Tiles * K::planes, ahead = least(count, K::read_ahead);
+    const auto read = [&](int n) HGC_LAMBDA {
+        return read_cols<M, Transposed>(Tile{lds + n % K::planes * plane_bytes},
+                                        n / K::planes % Tiles * 16, n / K::planes / Tiles * depth);
+    };
+    Vec<typename M::Cols, ahead> cols;
+#pragma unroll
+    for (int n = 0; n < ahead; n++)
+        cols[n] = read(n);
+    set_priority<1>();
+#pragma unroll
+    for (int step = 0; step < Steps; step++) {
+        PerTile<K, Vec<typename M::Rows, K::planes>> rows;
+#pragma unroll
+        for (int m = 0; m < K::wave_tiles; m++) {
+            const Planes<K, 8> planes = own(m, step);
+#pragma unroll
+            for (int p = 0; p < K::planes; p++)
+                rows[m][p] = to_operand<T>(planes[p]);
+        }
+#pragma unroll
+        for (int i = 0; i < Tiles * K::planes; i++) {
+            const int n = step * Tiles * K::planes + i;
+            schedule_fence();
+#pragma unroll
+            for (int p = 0; p < K::planes; p++)
+#pragma unroll
+                for (int m = 0; m < K::wave_tiles; m++)
+                    if (p + i % K::planes < K::planes)
+                        M::add(acc[m][i / K::planes], rows[m][p], cols[n % ahead]);
+            if (n + ahead < count)
+                cols[n % ahead] = read(n + ahead);
+        }
+    }
+    set_priority<0>();
+}
+
+// One matrix of the walked side. With `Dots`, dot() multiplies the rows of the matrix `Own` by its
+// rows. With `Gathers`, gather() adds up its rows by weight.
+//
+// A head too large for registers is taken K::slice columns at a time. Those two functions then move
+// their own tiles, through one place in LDS.
+template <class K, class Matrix, class Own, bool Dots, bool Gathers> struct Stream {
+    static constexpr int N = K::walk_tile, width = ElementOf<K, Matrix>::width;
+    static constexpr bool sliced = K::slice > 0, transposes = Mma<f16>::transposes;
+    static constexpr int gathered = K::parts > 1 ? K::part_width : round_up(width, 16);
+    static constexpr int dotted = sliced ? least(K::slice, round_up(width, depth)) : round_up(width, depth);
+    static constexpr int dot_width = round_up(dotted, 64), gather_width = round_up(gathered, 64);
+
+    template <int Width, bool ToDot, bool ToGather>
+    using Mover = Stager<K, Matrix, N, Width, K::threads, ToDot || transposes,
+                         ToGather && !transposes, !sliced && (K::stages > 1)>;
+    using Whole = Mover<Dots ? dot_width : gather_width, Dots, Gathers>;
+    static constexpr u32 bytes = sliced || !(Dots || Gathers) ? 0 : Whole::bytes;
+    static_assert(sliced || !Dots || !Gathers || K::parts == 1);
+
+    const K &k;
+    const Work<K> &work;
+    u32 place; // in a stage
+    Whole stager;
+    PerTile<K, Vec<Planes<K, 8>, dotted / depth>> own;
+
+    HGC_FN Stream(const K &kernel, const Work<K> &task, u32 offset) : k(kernel), work(task), place(offset)
+    {
+        if constexpr (Dots && !sliced)
+            read_own_rows(0);
+    }
+
+    HGC_FN void read_own_rows(u32 column)
+    {
+#pragma unroll
+        for (int m = 0; m < K::wave_tiles; m++)
+#pragma unroll
+            for (int step = 0; step < dotted / depth; step++)
+                own[m][step] = read_own<Own>(rows_of(k, work, m), column + step * depth);
+    }
+
+    HGC_FN Origin<K> origin(Step<K> step, u32 column) const
+    {
+        return {work.b, step.h, step.first, work.walk_length(), column};
+    }
+
+    HGC_FN void fetch(Step<K> step, char *stage)
+    {
+        if constexpr (bytes > 0)
+            stager.fetch(k, origin(step, Dots ? 0 : work.part * gathered), stage + place);
+    }
+
+    HGC_FN void commit(char *stage) const
+    {
+        if constexpr (bytes > 0)
+            stager.commit(stage + place);
+    }
+
+    template <class Slice> HGC_FN void move_slice(Step<K> step, u32 column, char *stage) const
+    {
+        Slice slice;
+        slice.fetch(k, origin(step, column), stage);
+        barrier();
+        slice.commit(stage);
+        barrier();
+    }
+
+    HGC_FN PerTile<K, Sums<N>> dot(Step<K> step, char *stage)
+    {
+        using Tile = LdsTile<typename K::Operand, N, dot_width>;
+        PerTile<K, Sums<N>> s = {};
+#pragma unroll 1
+        for (u32 column = 0; column < width; column += dotted) {
+            if constexpr (sliced) {
+                read_own_rows(column);
+                move_slice<Mover<dot_width, true, false>>(step, column, stage);
+            }
+            multiply<K, dotted / depth, false, Tile>(
+                s, [&](int m, int at) HGC_LAMBDA { return own[m][at]; }, stage + place, Tile::bytes);
+        }
+        return s;
+    }
+
+    HGC_FN void gather(Step<K> step, char *stage, const PerTile<K, Sums<N>> &weights,
+                       PerTile<K, Sums<gathered>> &acc) const
+    {
+        using Tile = LdsTile<typename K::Operand, N, gather_width>;
+        const auto weight = [&](int m, int at) HGC_LAMBDA { return weights_at<K>(weights[m], at); };
+        if constexpr (sliced)
+            move_slice<Mover<gather_width, false, true>>(step, work.part * gathered, stage);
+        if constexpr (transposes)
+            multiply<K, N / depth, true, Tile>(acc, weight, stage + place, Tile::bytes);
+        else
+            multiply<K, N / depth, false, TransposedTile<N, gather_width>>(
+                acc, weight, stage + place + (Dots && !sliced ? Whole::layout_bytes : 0), Tile::bytes);
+    }
+};
+
+// Fetches the next step into one stage while `body` works on another. That they are apart is what
+// lets LDS reads go ahead while direct loads are in flight.
+template <class K, class F, class... Streams>
+HGC_FN void overlap(const Work<K> &work, Step<K> step, Step<K> next, bool wanted,
+                    char *__restrict__ stage, char *__restrict__ next_stage, F body, Streams &...streams)
+{
+    if (work.goes_on(next))
+        (streams.fetch(next, next_stage), ...);
+    commit_copies();
+    if (wanted)
+        body(step, stage);
+}
+
+// Calls body(step, stage) for each step, with the streams' tiles in that stage of LDS. A wave sits
+// out the steps that none of its rows can see.
+template <class K, class F, class... Streams>
+HGC_FN void walk(const K &k, const Work<K> &work, char *lds, F body, Streams &...streams)
+{
+    static_assert((Streams::bytes + ...) <= K::stage_bytes);
+    Step<K> step = work.first_step(k);
+    if (!work.goes_on(step))
+        return;
+    const Span seen = work.seen_by_any(rows_of(k, work, 0).first, 16 * K::wave_tiles);
+    (streams.fetch(step, lds), ...);
+    commit_copies();
+    u32 stage = 0;
+#pragma unroll 1
+    do {
+        if constexpr (K::stages == 1)
+            barrier();
+        (streams.commit(lds + stage), ...);
+        barrier_after_copies<0, 0>();
+        const Step<K> next = work.next_step(k, step);
+        const u32 next_stage = K::stages == 1 ? 0 : K::stage_bytes - stage;
+        const bool wanted = !K::skips || (step.first < seen.end && step.first + K::walk_tile > seen.begin);
+        overlap(work, step, next, wanted, lds + stage, lds + next_stage, body, streams...);
+        step = next;
+        stage = next_stage;
+    } while (work.goes_on(step));
+}
+
+} // namespace hgc::attention
