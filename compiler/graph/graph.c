@@ -1,15 +1,151 @@
 #include "graph/graph.h"
 
+#include "graph/node_table.h"
+
+#include <string.h>
+
+enum { DEFAULT_ALIGNMENT = 16, FIRST_CAPACITY = 4 };
+
+Graph *graph_new(void)
+{
+    Arena *arena = arena_new();
+    Graph *graph = ARENA_NEW(arena, Graph, 1);
+    graph->arena = arena;
+    graph->name = "";
+    return graph;
+}
+
 void graph_free(Graph *graph)
 {
     if (graph)
         arena_free(graph->arena);
 }
 
-Tensor *node_tensor(const Node *node, Role role)
+/* Capacities are powers of two, so the count alone says when an array is full. */
+static void *with_room(Arena *arena, void *array, int count, size_t size)
+{
+    if (count == 0)
+        return arena_alloc(arena, FIRST_CAPACITY, size);
+    if (count < FIRST_CAPACITY || (count & (count - 1)))
+        return array;
+    return memcpy(arena_alloc(arena, 2 * (size_t)count, size), array, (size_t)count * size);
+}
+
+Tensor *graph_add_tensor(Graph *graph, const char *name, const Place *place)
+{
+    Tensor *tensor = ARENA_NEW(graph->arena, Tensor, 1);
+    *tensor = (Tensor){.number = graph->tensor_count,
+                       .name = name,
+                       .alignment = DEFAULT_ALIGNMENT,
+                       .ragged_multiplier = 1,
+                       .place = place};
+    graph->tensors = (Tensor **)with_room(graph->arena, (void *)graph->tensors, graph->tensor_count,
+                                          sizeof(Tensor *));
+    graph->tensors[graph->tensor_count++] = tensor;
+    return tensor;
+}
+
+Node *graph_add_node(Graph *graph, NodeKind kind, const Place *place)
+{
+    Node *node = ARENA_NEW(graph->arena, Node, 1);
+    node->number = graph->node_count;
+    node->kind = kind;
+    node->name = "";
+    node->place = place;
+    graph->nodes =
+        (Node **)with_room(graph->arena, (void *)graph->nodes, graph->node_count, sizeof(Node *));
+    graph->nodes[graph->node_count++] = node;
+    return node;
+}
+
+void node_add_port(Graph *graph, Node *node, Port port)
+{
+    node->ports = with_room(graph->arena, node->ports, node->port_count, sizeof(Port));
+    node->ports[node->port_count++] = port;
+}
+
+Option *node_add_option(Graph *graph, Node *node, int key, const Place *place)
+{
+    node->options = with_room(graph->arena, node->options, node->option_count, sizeof(Option));
+    Option *option = &node->options[node->option_count++];
+    *option = (Option){.key = (OptionKey)key, .place = place};
+    return option;
+}
+
+Port *node_port(const Node *node, Role role)
 {
     for (int i = 0; i < node->port_count; i++)
         if (node->ports[i].role == role)
-            return node->ports[i].tensor;
+            return &node->ports[i];
     return NULL;
+}
+
+Tensor *node_tensor(const Node *node, Role role)
+{
+    const Port *port = node_port(node, role);
+    return port ? port->tensor : NULL;
+}
+
+static Extent extent_at(Extent e, const int64_t *values)
+{
+    return values ? extent_of(extent_value(e, values)) : e;
+}
+
+static Extent *copy_extents(Graph *copy, const Extent *from, int count, const int64_t *values)
+{
+    Extent *to = ARENA_NEW(copy->arena, Extent, count);
+    for (int i = 0; i < count; i++)
+        to[i] = extent_at(from[i], values);
+    return to;
+}
+
+static void copy_node(Graph *copy, const Node *from, const int64_t *values)
+{
+    Node *node = graph_add_node(copy, from->kind, from->place);
+    *node = *from;
+    node->name = arena_printf(copy->arena, "%s", from->name);
+    node->port_count = 0;
+    for (int i = 0; i < from->port_count; i++) {
+        Port port = from->ports[i];
+        port.tensor = copy->tensors[port.tensor->number];
+        if (port.is_output)
+            port.tensor->producer = node;
+        node_add_port(copy, node, port);
+    }
+    if (node->kind == NODE_SDPA || node->kind == NODE_SDPA_BWD)
+        node->sdpa.keys = extent_at(from->sdpa.keys, values);
+    if (node->kind == NODE_CONTRACTION)
+        node->contraction.label_extents = copy_extents(copy, from->contraction.label_extents,
+                                                       from->contraction.label_count, values);
+}
+
+Graph *graph_at(const Graph *graph, const int64_t *values)
+{
+    Graph *copy = graph_new();
+    copy->name = arena_printf(copy->arena, "%s", graph->name);
+    copy->symbol_count = values ? 0 : graph->symbol_count;
+    for (int s = 0; s < copy->symbol_count; s++) {
+        copy->symbols[s] = graph->symbols[s];
+        copy->symbols[s].name = arena_printf(copy->arena, "%s", graph->symbols[s].name);
+    }
+    for (int i = 0; i < graph->tensor_count; i++) {
+        const Tensor *from = graph->tensors[i];
+        Tensor *tensor = graph_add_tensor(copy, "", NULL);
+        *tensor = *from;
+        tensor->name = arena_printf(copy->arena, "%s", from->name);
+        tensor->dims = copy_extents(copy, from->dims, from->rank, values);
+        tensor->strides = copy_extents(copy, from->strides, from->rank, values);
+    }
+    for (int i = 0; i < copy->tensor_count; i++)
+        if (copy->tensors[i]->ragged_offsets)
+            copy->tensors[i]->ragged_offsets =
+                copy->tensors[copy->tensors[i]->ragged_offsets->number];
+    for (int i = 0; i < graph->node_count; i++)
+        copy_node(copy, graph->nodes[i], values);
+    return copy;
+}
+
+Graph *graph_copy(const Graph *graph)
+{
+    return graph_at(graph, NULL);
 }

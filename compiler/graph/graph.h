@@ -7,7 +7,25 @@
 #include "base/dtype.h"
 #include "graph/attributes.h"
 
+enum { MAX_NODES = 100000 };
+
+/* No tensor spans more bytes, or has more elements, than this. */
+#define MAX_TENSOR_SIZE (INT64_C(1) << 60)
+
 typedef struct Node Node;
+typedef struct Option Option; /* graph/node_table.h */
+
+/* Only readers and checks see anything but CHECKED. */
+typedef enum { UNCHECKED, CHECKED, FAULTY } CheckState;
+
+/* A dim order by name, for a tensor whose strides are left out. */
+typedef enum {
+    LAYOUT_UNSET,
+    LAYOUT_ROW_MAJOR,
+    LAYOUT_COLUMN_MAJOR, /* the last two dims swapped */
+    LAYOUT_CHANNELS_LAST,
+    LAYOUT_TOKEN_MAJOR /* dims 1 and 2 swapped: BSHD */
+} Layout;
 
 typedef enum {
     TENSOR_DEVICE,   /* in device memory, or virtual */
@@ -43,6 +61,8 @@ typedef struct Tensor {
     int64_t ragged_multiplier;
     Node *producer; /* NULL for an input */
     const Place *place;
+    Layout layout; /* where `strides` came from; later stages go by the strides alone */
+    CheckState state;
 } Tensor;
 
 typedef enum {
@@ -81,27 +101,29 @@ typedef enum {
 /* What a tensor is to a node: hipDNN's key, less "_tensor_uid". Views read X and write Y. A custom
  * node has lists of INPUT and OUTPUT; concatenate has a list of INPUT, and Y. */
 /* clang-format off */
-#define ROLES(X)                                                                                   \
-    X(IN_0, "in_0") X(IN_1, "in_1") X(IN_2, "in_2") X(OUT_0, "out_0") X(IN, "in") X(OUT, "out")    \
-    X(A, "a") X(B, "b") X(C, "c") X(D, "d") X(ALPHA, "alpha") X(BETA, "beta")                      \
-    X(X, "x") X(W, "w") X(Y, "y") X(DX, "dx") X(DW, "dw") X(DY, "dy")                              \
-    X(SCALE, "scale") X(BIAS, "bias") X(DSCALE, "dscale") X(DBIAS, "dbias")                        \
-    X(MEAN, "mean") X(VARIANCE, "variance") X(INV_VARIANCE, "inv_variance") X(INV_RMS, "inv_rms")  \
-    X(EPSILON, "epsilon") X(MOMENTUM, "momentum")                                                  \
-    X(PREV_RUNNING_MEAN, "prev_running_mean") X(PREV_RUNNING_VARIANCE, "prev_running_variance")    \
-    X(NEXT_RUNNING_MEAN, "next_running_mean") X(NEXT_RUNNING_VARIANCE, "next_running_variance")    \
-    X(INDEX, "index") X(INDICES, "indices") X(FREQS, "freqs") X(P, "p") X(S, "s")                  \
-    X(Q, "q") X(K, "k") X(V, "v") X(O, "o") X(DQ, "dq") X(DK, "dk") X(DV, "dv") X(DO, "do")        \
-    X(STATS, "stats") X(MAX, "max") X(SUM_EXP, "sum_exp") X(ATTN_MASK, "attn_mask")                \
-    X(SEQ_LEN_Q, "seq_len_q") X(SEQ_LEN_KV, "seq_len_kv")                                          \
-    X(CU_SEQ_LEN_Q, "cu_seq_len_q") X(CU_SEQ_LEN_KV, "cu_seq_len_kv")                              \
-    X(SEED, "seed") X(OFFSET, "offset") X(RNG_DUMP, "rng_dump") X(DROPOUT_MASK, "dropout_mask")    \
-    X(DROPOUT_SCALE, "dropout_scale") X(DROPOUT_SCALE_INV, "dropout_scale_inv")                    \
-    X(PAGE_TABLE_K, "page_table_k") X(PAGE_TABLE_V, "page_table_v") X(BLOCK_MASK, "block_mask")    \
-    X(SINK_TOKEN, "sink_token") X(DSINK_TOKEN, "dsink_token")                                      \
-    X(DESCALE_Q, "descale_q") X(DESCALE_K, "descale_k") X(DESCALE_V, "descale_v")                  \
-    X(DESCALE_S, "descale_s") X(SCALE_S, "scale_s") X(SCALE_O, "scale_o")                          \
-    X(AMAX_S, "amax_s") X(AMAX_O, "amax_o") X(INPUT, "input") X(OUTPUT, "output")
+#define ROLES(ROW)                                                                                 \
+    ROW(IN_0, "in_0") ROW(IN_1, "in_1") ROW(IN_2, "in_2") ROW(OUT_0, "out_0") ROW(IN, "in")        \
+    ROW(OUT, "out") ROW(A, "a") ROW(B, "b") ROW(C, "c") ROW(D, "d") ROW(ALPHA, "alpha")            \
+    ROW(BETA, "beta") ROW(X, "x") ROW(W, "w") ROW(Y, "y") ROW(DX, "dx") ROW(DW, "dw")              \
+    ROW(DY, "dy") ROW(SCALE, "scale") ROW(BIAS, "bias") ROW(DSCALE, "dscale") ROW(DBIAS, "dbias")  \
+    ROW(MEAN, "mean") ROW(VARIANCE, "variance") ROW(INV_VARIANCE, "inv_variance")                  \
+    ROW(INV_RMS, "inv_rms") ROW(EPSILON, "epsilon") ROW(MOMENTUM, "momentum")                      \
+    ROW(PREV_RUNNING_MEAN, "prev_running_mean")                                                    \
+    ROW(PREV_RUNNING_VARIANCE, "prev_running_variance")                                            \
+    ROW(NEXT_RUNNING_MEAN, "next_running_mean")                                                    \
+    ROW(NEXT_RUNNING_VARIANCE, "next_running_variance") ROW(INDEX, "index")                        \
+    ROW(INDICES, "indices") ROW(FREQS, "freqs") ROW(P, "p") ROW(S, "s") ROW(Q, "q") ROW(K, "k")    \
+    ROW(V, "v") ROW(O, "o") ROW(DQ, "dq") ROW(DK, "dk") ROW(DV, "dv") ROW(DO, "do")                \
+    ROW(STATS, "stats") ROW(MAX, "max") ROW(SUM_EXP, "sum_exp") ROW(ATTN_MASK, "attn_mask")        \
+    ROW(SEQ_LEN_Q, "seq_len_q") ROW(SEQ_LEN_KV, "seq_len_kv") ROW(CU_SEQ_LEN_Q, "cu_seq_len_q")    \
+    ROW(CU_SEQ_LEN_KV, "cu_seq_len_kv") ROW(SEED, "seed") ROW(OFFSET, "offset")                    \
+    ROW(RNG_DUMP, "rng_dump") ROW(DROPOUT_MASK, "dropout_mask")                                    \
+    ROW(DROPOUT_SCALE, "dropout_scale") ROW(DROPOUT_SCALE_INV, "dropout_scale_inv")                \
+    ROW(PAGE_TABLE_K, "page_table_k") ROW(PAGE_TABLE_V, "page_table_v")                            \
+    ROW(BLOCK_MASK, "block_mask") ROW(SINK_TOKEN, "sink_token") ROW(DSINK_TOKEN, "dsink_token")    \
+    ROW(DESCALE_Q, "descale_q") ROW(DESCALE_K, "descale_k") ROW(DESCALE_V, "descale_v")            \
+    ROW(DESCALE_S, "descale_s") ROW(SCALE_S, "scale_s") ROW(SCALE_O, "scale_o")                    \
+    ROW(AMAX_S, "amax_s") ROW(AMAX_O, "amax_o") ROW(INPUT, "input") ROW(OUTPUT, "output")
 /* clang-format on */
 
 #define ROLE_CONSTANT(constant, json) ROLE_##constant,
@@ -138,10 +160,13 @@ struct Node {
         CustomAttributes custom;
     };
     const Place *place;
+    int option_count;
+    Option *options; /* as the file put them; the checks turn them into the attributes above */
+    CheckState state;
 };
 
 /* Once checked, every tensor has a uid, a type, dims and strides, every node has a compute type,
- * and producers come before their consumers. */
+ * and producers come before their consumers. Virtual tensors are packed. */
 typedef struct {
     Arena *arena; /* owns all of it */
     const char *name;
@@ -151,8 +176,24 @@ typedef struct {
     Symbol symbols[MAX_SYMBOLS];
 } Graph;
 
+Graph *graph_new(void);
 void graph_free(Graph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Graph, graph_free)
+
+/* These append an unchecked part. Do not mix them with arrays allocated some other way. */
+Tensor *graph_add_tensor(Graph *graph, const char *name, const Place *place);
+Node *graph_add_node(Graph *graph, NodeKind kind, const Place *place);
+void node_add_port(Graph *graph, Node *node, Port port);
+Option *node_add_option(Graph *graph, Node *node, int key, const Place *place);
+
+/* A copy that shares nothing with `graph` but places, options and the bytes that `data` members
+ * point to, so `graph` must outlive it. */
+Graph *graph_copy(const Graph *graph);
+/* The same, with symbol s fixed at values[s]. */
+Graph *graph_at(const Graph *graph, const int64_t *values);
+
+/* The first port in that role, or NULL. */
+Port *node_port(const Node *node, Role role);
 
 /* The first tensor in that role, or NULL. */
 Tensor *node_tensor(const Node *node, Role role);

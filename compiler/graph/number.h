@@ -1,0 +1,16 @@
+/* Constants, as each element type holds them. */
+#ifndef HGC_GRAPH_NUMBER_H
+#define HGC_GRAPH_NUMBER_H
+
+#include "graph/graph.h"
+
+/* `integer` is the nearest one, saturated. */
+Number number_of(double real);
+
+/* The nearest value of `type`, by the rules for a node's result. */
+Number number_rounded(Number number, DataType type);
+
+/* The value whose encoding is `code`, for a type of at most 8 bits. */
+Number number_decoded(unsigned code, DataType type);
+
+#endif

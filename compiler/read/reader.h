@@ -1,0 +1,83 @@
+/* What the readers of each format share. Whatever returns false or NULL has reported why, and
+ * each read_*() leaves its result alone when `json` is NULL. */
+#ifndef HGC_READ_READER_H
+#define HGC_READ_READER_H
+
+#include "check/check.h"
+#include "graph/node_table.h"
+#include "read/json.h"
+#include "read/read.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    Graph *graph;
+    Arena *arena;
+    Diag *diag;
+    Check check;
+    GHashTable *by_uid;   /* of the tensors whose uid the file gives */
+    GHashTable *by_name;  /* of tensors; NULL for a name that several have */
+    GHashTable *symbols;  /* name -> DeclaredSymbol */
+    bool floats_are_hex;  /* a string of 8 hex digits is a float's bits */
+} Reader;
+
+/* value.c */
+
+/* "found VALUE; need WANTED". */
+bool wrong_value(Reader *reader, const Json *json, const char *wanted);
+bool need_kind(Reader *reader, const Json *json, JsonKind kind);
+/* An array of at most `most` items. */
+bool need_list(Reader *reader, const Json *json, int most, const char *what);
+bool read_flag(Reader *reader, const Json *json, bool *value);
+bool read_text(Reader *reader, const Json *json, const char **text);
+bool read_integer(Reader *reader, const Json *json, int64_t min, int64_t max, int64_t *value);
+bool read_uid(Reader *reader, const Json *json, int64_t *uid);
+bool read_number(Reader *reader, const Json *json, Number *number);
+bool read_enum(Reader *reader, const Json *json, const Name *names, int *value);
+bool read_type(Reader *reader, const Json *json, DataType *type);
+/* Whether a key is one for people or other tools. */
+bool key_is_private(const char *key);
+/* `known` ends with NULL. */
+void warn_unknown_key(Reader *reader, const Json *member, const char *const *known);
+void warn_unknown_keys(Reader *reader, const Json *object, const char *const *known);
+
+/* symbol.c */
+
+bool declare_symbols(Reader *reader, const Json *symbols, const char *const *overrides);
+/* Refuses an override that named no dim. */
+void check_overrides_used(Reader *reader);
+/* A number of at least `min`, or a product such as "4*batch". */
+bool read_extent(Reader *reader, const Json *json, int64_t min, Extent *extent);
+
+/* tensor.c */
+
+extern const char *const tensor_keys[];
+extern const Name value_type_names[], tiling_names[];
+
+void read_tensors(Reader *reader, const Json *tensors);
+/* Either may be NULL or empty. */
+bool read_shape(Reader *reader, Tensor *tensor, const Json *dims, const Json *strides);
+bool claim_uid(Reader *reader, Tensor *tensor, const Json *uid);
+Tensor *tensor_by_uid(Reader *reader, const Json *uid);
+/* Of the compute type of the first node that reads it. */
+Tensor *add_constant(Reader *reader, Number value, const Place *place);
+void assign_uids(Reader *reader);
+
+/* option.c */
+
+bool read_option(Reader *reader, Node *node, OptionKey key, const Json *json);
+/* OPT_NONE if the node type has no option by that name. */
+OptionKey find_option(NodeKind kind, const char *name);
+
+/* node.c */
+
+void read_node(Reader *reader, const Json *json);
+
+/* read.c */
+
+extern const char *const graph_keys[];
+
+/* An array with at least one node and no more than the limit. */
+bool need_nodes(Reader *reader, const Json *root);
+
+#endif
