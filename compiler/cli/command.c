@@ -157,6 +157,15 @@ Model *command_model(Invocation *call)
     return model ? arena_own(call->arena, model, (GDestroyNotify)model_free) : NULL;
 }
 
+Report *command_report(Invocation *call)
+{
+    const Model *model = command_model(call);
+    const CompileOptions *options = &call->options;
+    return model
+               ? report_new(call->arena, model, options->targets, options->target_count, call->diag)
+               : NULL;
+}
+
 bool command_write(Invocation *call, const Output *outputs, int count)
 {
     for (int i = 0; i < count; i++) {

@@ -3,7 +3,7 @@
 #define HGC_CLI_COMMAND_H
 
 #include "base/file.h"
-#include "pack/model.h"
+#include "inspect/report.h"
 #include "pipeline/pipeline.h"
 
 /* The shared options that a command takes. */
@@ -54,6 +54,9 @@ GBytes *command_input(Invocation *call);
 
 /* The same, read as a .hgc file. */
 Model *command_model(Invocation *call);
+
+/* The report on that model, for the targets that were asked for. */
+Report *command_report(Invocation *call);
 
 /* The text of `input`; NULL after reporting that it is a .hgc file. */
 const char *command_graph_text(Invocation *call, GBytes *input, size_t *size);

@@ -72,15 +72,24 @@ static const Dialect *dialect_of(const Target *target)
     return target_is_amd(target) ? &amd : &nvidia;
 }
 
-char *assembly_text(const Target *target, GBytes *object, Diag *diag)
+char *assembly_try(const Target *target, GBytes *object, char **complaint)
 {
     const Dialect *dialect = dialect_of(target);
-    g_autofree char *printed = tool_filter(dialect->tool, dialect->args, object, diag);
+    g_autofree char *printed = tool_filter(dialect->tool, dialect->args, object, complaint);
     if (!printed)
         return NULL;
     g_autofree char *valid = g_utf8_make_valid(printed, -1);
     g_autoptr(GRegex) noise = g_regex_new(dialect->noise, G_REGEX_RAW, 0, NULL);
     return g_regex_replace_literal(noise, valid, -1, 0, "", 0, NULL);
+}
+
+char *assembly_text(const Target *target, GBytes *object, Diag *diag)
+{
+    g_autofree char *complaint = NULL;
+    char *text = assembly_try(target, object, &complaint);
+    if (!text)
+        diag_fail(diag, STATUS_ENVIRONMENT, "%s", complaint);
+    return text;
 }
 
 static bool starts_with_one_of(const char *text, const char *prefixes)

@@ -30,6 +30,9 @@ typedef struct {
 /* Runs llvm-objdump or nvdisasm. Returns text for g_free, or NULL after reporting why. */
 char *assembly_text(const Target *target, GBytes *object, Diag *diag);
 
+/* The same, but on failure it sets `complaint`, for g_free. */
+char *assembly_try(const Target *target, GBytes *object, char **complaint);
+
 /* Counts every instruction of that text. */
 Mix assembly_mix(const Target *target, const char *text);
 

@@ -144,36 +144,38 @@ const char *tool_find(Tools *tools, Tool tool)
     return tools->paths[tool];
 }
 
-const char *tool_require(Tools *tools, Tool tool, Diag *diag)
+const char *tool_advice(Arena *arena, Tool tool)
 {
     const ToolInfo *info = &tool_info[tool];
-    const char *path = tool_find(tools, tool), *chosen = variable(info->variable);
-    if (!path && *chosen)
-        diag_fail(diag, STATUS_ENVIRONMENT, "%s is \"%s\", but there is no such %s; unset it or %s",
-                  info->variable, chosen, info->is_library ? "file" : "program", info->install);
-    else if (!path)
-        diag_fail(diag, STATUS_ENVIRONMENT, "cannot find %s, which %s: %s, or set %s to its path",
-                  info->name, info->purpose, info->install, info->variable);
+    const char *chosen = variable(info->variable);
+    if (*chosen)
+        return arena_printf(arena, "%s is \"%s\", but there is no such %s; unset it or %s",
+                            info->variable, chosen, info->is_library ? "file" : "program",
+                            info->install);
+    return arena_printf(arena, "cannot find %s, which %s: %s, or set %s to its path", info->name,
+                        info->purpose, info->install, info->variable);
+}
+
+const char *tool_require(Tools *tools, Tool tool, Diag *diag)
+{
+    const char *path = tool_find(tools, tool);
+    if (!path)
+        diag_fail(diag, STATUS_ENVIRONMENT, "%s", tool_advice(tools->arena, tool));
     return path;
 }
 
-char *tool_filter(Tool tool, const char *const *args, GBytes *input, Diag *diag)
+char *tool_filter(Tool tool, const char *const *args, GBytes *input, char **complaint)
 {
     g_autoptr(Arena) arena = arena_new();
-    const char *path = tool_require(&(Tools){.arena = arena}, tool, diag);
-    if (!path)
-        return NULL;
     size_t count = g_strv_length((char **)args);
     const char **argv = ARENA_NEW(arena, const char *, count + 2);
-    argv[0] = path;
-    for (size_t i = 0; i < count; i++)
-        argv[i + 1] = args[i];
-
-    g_autofree char *complaint = NULL;
-    g_autoptr(GBytes) output = child_run(child_exec, argv, input, &complaint);
-    if (!output) {
-        diag_fail(diag, STATUS_ENVIRONMENT, "%s", complaint);
+    argv[0] = tool_find(&(Tools){.arena = arena}, tool);
+    if (!argv[0]) {
+        *complaint = g_strdup(tool_advice(arena, tool));
         return NULL;
     }
-    return g_strndup(g_bytes_get_data(output, NULL), g_bytes_get_size(output));
+    for (size_t i = 0; i < count; i++)
+        argv[i + 1] = args[i];
+    g_autoptr(GBytes) output = child_run(child_exec, argv, input, complaint);
+    return output ? g_strndup(g_bytes_get_data(output, NULL), g_bytes_get_size(output)) : NULL;
 }

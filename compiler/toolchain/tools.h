@@ -38,11 +38,14 @@ typedef struct {
 /* The tool's absolute path, or NULL. */
 const char *tool_find(Tools *tools, Tool tool);
 
-/* The same, but reports what to install if it is missing. */
+/* What to tell the user when it is missing. */
+const char *tool_advice(Arena *arena, Tool tool);
+
+/* As tool_find, but reports that advice. */
 const char *tool_require(Tools *tools, Tool tool, Diag *diag);
 
-/* Runs a program as a filter. `args` ends with NULL. Returns text for g_free, or NULL after
- * reporting why. */
-char *tool_filter(Tool tool, const char *const *args, GBytes *input, Diag *diag);
+/* Runs a program as a filter. `args` ends with NULL. Returns text for g_free, or NULL with
+ * `complaint` set, also for g_free. */
+char *tool_filter(Tool tool, const char *const *args, GBytes *input, char **complaint);
 
 #endif

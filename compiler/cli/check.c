@@ -1,0 +1,23 @@
+#include "check/check.h"
+#include "cli/command.h"
+
+void check_command(Invocation *call)
+{
+    gboolean quiet = false;
+    const GOptionEntry entries[] = {
+        {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print only errors and warnings", NULL}, {0}};
+    GBytes *input = command_parse(call, entries) ? command_input(call) : NULL;
+    size_t size;
+    const char *text = input ? command_graph_text(call, input, &size) : NULL;
+    if (!text)
+        return;
+    /* It shows the graph as written, so the later passes run only to check the weights. */
+    g_autoptr(Graph) graph = call->options.weights
+                                 ? pipeline_graph(text, size, &call->options, call->diag)
+                                 : graph_read(text, size, &call->options.read, call->diag);
+    if (!graph || quiet || call->diag->errors)
+        return;
+    GString *out = arena_text(call->arena);
+    graph_describe(graph, out);
+    command_print(call, out);
+}

@@ -1,0 +1,165 @@
+/* The graph in Graphviz's language. Names from the graph appear only inside quoted labels. */
+#include "inspect/figures.h"
+
+#include "graph/node_table.h"
+#include "toolchain/tools.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* Graphviz's time grows faster than the graph, so a large one shows a box for each kernel, and a
+ * huge one only its start. */
+enum { MOST_NODES = 600, MOST_EDGES = 1500, LONGEST_LABEL = 40, NO_KERNEL = -1 };
+
+typedef struct {
+    const Report *report;
+    const Plan *plan;
+    GString *dot;
+    int *kernel_of;    /* for each node, the first launch that computes it */
+    bool by_kernel;    /* one box stands for a kernel's nodes */
+    GHashTable *drawn; /* the statements so far */
+    GHashTable *apart; /* the pair_key of each boundary */
+} Drawing;
+
+static const char *label(const Drawing *drawing, const char *name)
+{
+    const char *shown = words_name(drawing->report, name);
+    GString *text = arena_text(drawing->report->arena);
+    for (long length = 0; *shown && length < LONGEST_LABEL;
+         length++, shown = g_utf8_next_char(shown)) {
+        if (*shown == '"' || *shown == '\\')
+            g_string_append_c(text, '\\');
+        g_string_append_unichar(text, g_utf8_get_char(shown));
+        if (*shown == '&')
+            g_string_append(text, "amp;");
+    }
+    return g_string_append(text, *shown ? "..." : "")->str;
+}
+
+static void G_GNUC_PRINTF(2, 3) state_once(Drawing *drawing, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *statement = arena_vprintf(drawing->report->arena, format, args);
+    va_end(args);
+    if (g_hash_table_add(drawing->drawn, statement))
+        g_string_append_printf(drawing->dot, "%s\n", statement);
+}
+
+static const char *node_box(Drawing *drawing, const Node *node)
+{
+    Arena *arena = drawing->report->arena;
+    int k = drawing->kernel_of[node->number];
+    const char *kernel = k == NO_KERNEL ? "" : drawing->plan->launches[k]->code->name;
+    const char *link = arena_printf(arena, "href=\"#%s-%d\"", drawing->plan->target->arch, k);
+    if (drawing->by_kernel && k != NO_KERNEL) {
+        int count = drawing->plan->launches[k]->node_count;
+        state_once(drawing, "k%d [label=\"%d  %s\\n%d node%s\" fillcolor=\"#e3eefb\" %s]", k, k,
+                   label(drawing, kernel), count, count == 1 ? "" : "s", link);
+        return arena_printf(arena, "k%d", k);
+    }
+    const char *type = node_type_name(node);
+    const char *text = label(drawing, node->name);
+    if (!g_str_has_prefix(node->name, type))
+        text = arena_printf(arena, "%s\\n%s", text, type);
+    if (k == NO_KERNEL)
+        state_once(drawing, "n%d [label=\"%s\"]", node->number, text);
+    else
+        state_once(drawing, "subgraph cluster%d { label=\"%d  %s\" %s n%d [label=\"%s\"] }", k, k,
+                   label(drawing, kernel), link, node->number, text);
+    return arena_printf(arena, "n%d", node->number);
+}
+
+static const char *tensor_box(Drawing *drawing, const Tensor *tensor)
+{
+    const Report *report = drawing->report;
+    const char *name =
+        *tensor->name ? tensor->name : arena_printf(report->arena, "uid %" PRId64, tensor->uid);
+    state_once(drawing, "t%d [label=\"%s\\n%s %s\" style=filled color=none fillcolor=\"%s\"]",
+               tensor->number, label(drawing, name), type_info[tensor->type].json,
+               label(drawing, words_shape(report, tensor->dims, tensor->rank)),
+               tensor_is_output(tensor) ? "#d9f0dd" : "#ececec");
+    return arena_printf(report->arena, "t%d", tensor->number);
+}
+
+static const char *pair_key(const Drawing *drawing, const Node *producer, const Node *consumer)
+{
+    return arena_printf(drawing->report->arena, "%d %d", producer->number, consumer->number);
+}
+
+static void draw_port(Drawing *drawing, const Node *node, const char *box, const Port *port)
+{
+    const Tensor *tensor = port->tensor;
+    if (port->is_output) {
+        if (tensor_is_output(tensor))
+            state_once(drawing, "%s -> %s", box, tensor_box(drawing, tensor));
+    } else if (tensor->producer) {
+        const char *from = node_box(drawing, tensor->producer);
+        bool apart =
+            g_hash_table_contains(drawing->apart, pair_key(drawing, tensor->producer, node));
+        if (strcmp(from, box) != 0)
+            state_once(drawing, "%s -> %s%s", from, box,
+                       apart ? " [style=dashed color=\"#c2410c\" penwidth=1.6]" : "");
+    } else if (tensor_is_bound(tensor)) {
+        state_once(drawing, "%s -> %s", tensor_box(drawing, tensor), box);
+    }
+}
+
+/* Returns how many nodes it drew. */
+static int draw(Drawing *drawing)
+{
+    const Plan *plan = drawing->plan;
+    const Graph *graph = plan->graph;
+    for (int n = 0; n < graph->node_count; n++)
+        drawing->kernel_of[n] = NO_KERNEL;
+    for (int k = plan->launch_count - 1; k >= 0; k--)
+        for (int n = 0; n < plan->launches[k]->node_count; n++)
+            drawing->kernel_of[plan->launches[k]->nodes[n]->number] = k;
+    for (int b = 0; b < plan->boundary_count; b++) {
+        const Boundary *boundary = plan->boundaries[b];
+        g_hash_table_add(drawing->apart,
+                         (void *)pair_key(drawing, boundary->producer, boundary->consumer));
+    }
+
+    g_string_printf(drawing->dot,
+                    "digraph \"\" {\ngraph [id=\"%s-graph\" bgcolor=transparent fontname=Helvetica "
+                    "fontsize=11 labeljust=l ranksep=0.3 nodesep=0.25 style=\"rounded,filled\" "
+                    "fillcolor=\"#e3eefb\" pencolor=\"#7aa7d9\" nslimit=4]\n"
+                    "node [shape=box style=\"rounded,filled\" fillcolor=white color=\"#667085\" "
+                    "fontname=Helvetica fontsize=11 height=0.3]\n"
+                    "edge [color=\"#667085\" arrowsize=0.6]\n",
+                    plan->target->arch);
+    int n = 0;
+    for (; n < graph->node_count && g_hash_table_size(drawing->drawn) < MOST_NODES + MOST_EDGES;
+         n++) {
+        const Node *node = graph->nodes[n];
+        const char *box = node_box(drawing, node);
+        for (int p = 0; p < MIN(node->port_count, MOST_NODES); p++)
+            draw_port(drawing, node, box, &node->ports[p]);
+    }
+    g_string_append(drawing->dot, "}\n");
+    return n;
+}
+
+bool figure_graph(GString *out, const Report *report, const TargetReport *target, Diag *diag)
+{
+    int node_count = target->plan->graph->node_count;
+    Drawing drawing = {.report = report,
+                       .plan = target->plan,
+                       .dot = arena_text(report->arena),
+                       .kernel_of = ARENA_NEW(report->arena, int, node_count),
+                       .by_kernel = node_count > MOST_NODES,
+                       .drawn = arena_table(report->arena, g_str_hash, g_str_equal),
+                       .apart = arena_table(report->arena, g_str_hash, g_str_equal)};
+    int drawn = draw(&drawing);
+    g_autoptr(GBytes) dot = g_bytes_new_static(drawing.dot->str, drawing.dot->len);
+    g_autofree char *complaint = NULL;
+    g_autofree char *svg = tool_filter(TOOL_DOT, (const char *[]){"-Tsvg", NULL}, dot, &complaint);
+    const char *start = svg ? strstr(svg, "<svg") : NULL;
+    if (!start)
+        return diag_fail(diag, STATUS_ENVIRONMENT, "%s", svg ? "dot drew no picture" : complaint);
+    g_string_append(out, start);
+    if (drawn < node_count)
+        markup(out, "<p>Only the first %d of %d nodes are drawn.</p>\n", drawn, node_count);
+    return true;
+}
