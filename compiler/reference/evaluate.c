@@ -1,0 +1,248 @@
+#include "reference/evaluate.h"
+
+#include "reference/rounding.h"
+#include "tensors/layout.h"
+
+#include <inttypes.h>
+
+static const struct {
+    Evaluator *evaluate;
+    Evaluator *save; /* of a backward node: what overwrites `saved` */
+    Role saved[2];
+} evaluators[NODE_KIND_COUNT] = {
+    [NODE_POINTWISE] = {.evaluate = evaluate_pointwise},
+    [NODE_REDUCTION] = {.evaluate = evaluate_reduction},
+    [NODE_MATMUL] = {.evaluate = evaluate_matmul},
+    [NODE_CONV] = {.evaluate = evaluate_conv},
+    [NODE_CONV_DGRAD] = {.evaluate = evaluate_conv},
+    [NODE_CONV_WGRAD] = {.evaluate = evaluate_conv},
+    [NODE_BATCHNORM] = {.evaluate = evaluate_norm},
+    [NODE_BATCHNORM_INFERENCE] = {.evaluate = evaluate_norm},
+    [NODE_BATCHNORM_INFERENCE_VARIANCE] = {.evaluate = evaluate_norm},
+    [NODE_BATCHNORM_BWD] = {evaluate_norm_bwd, evaluate_norm, {ROLE_MEAN, ROLE_INV_VARIANCE}},
+    [NODE_LAYERNORM] = {.evaluate = evaluate_norm},
+    [NODE_LAYERNORM_BWD] = {evaluate_norm_bwd, evaluate_norm, {ROLE_MEAN, ROLE_INV_VARIANCE}},
+    [NODE_RMSNORM] = {.evaluate = evaluate_norm},
+    [NODE_RMSNORM_BWD] = {evaluate_norm_bwd, evaluate_norm, {ROLE_INV_RMS, ROLE_INV_RMS}},
+    [NODE_RESAMPLE] = {.evaluate = evaluate_resample},
+    [NODE_RESAMPLE_BWD] = {evaluate_resample_bwd, save_pooling_index, {ROLE_INDEX, ROLE_INDEX}},
+    [NODE_QUANTIZE] = {.evaluate = evaluate_quantize},
+    [NODE_DEQUANTIZE] = {.evaluate = evaluate_dequantize},
+    [NODE_SDPA] = {.evaluate = evaluate_sdpa},
+    [NODE_SDPA_BWD] = {evaluate_sdpa_bwd, evaluate_sdpa, {ROLE_O, ROLE_STATS}},
+    [NODE_CONTRACTION] = {.evaluate = evaluate_contraction},
+    [NODE_SOFTMAX] = {.evaluate = evaluate_softmax},
+    [NODE_GATHER] = {.evaluate = evaluate_gather},
+    [NODE_ROPE] = {.evaluate = evaluate_rope},
+    [NODE_RESHAPE] = {.evaluate = evaluate_reshape},
+    [NODE_TRANSPOSE] = {.evaluate = evaluate_transpose},
+    [NODE_SLICE] = {.evaluate = evaluate_slice},
+    [NODE_CONCATENATE] = {.evaluate = evaluate_concatenate},
+};
+
+typedef struct {
+    const Graph *graph;
+    const TensorSet *set;
+    int variant;
+    Diag *diag;
+    GPtrArray *list; /* owns `arrays` */
+    Array **arrays;
+    int *last_use; /* by tensor number: the node after which its array is not needed */
+} Evaluation;
+
+int64_t step_ragged_rows(const Step *step, const Tensor *tensor, int64_t batch)
+{
+    HostTensor offsets = array_view(step->arrays[tensor->ragged_offsets->number]);
+    HostTensor host = host_describe(tensor, step->symbols);
+    host.ragged_offsets = &offsets;
+    return MAX(layout_ragged_rows(&host, batch), 0);
+}
+
+bool step_check_range(const Step *step, Role role, int64_t lowest, int64_t highest)
+{
+    const Array *array = step->role[role];
+    for (int64_t i = 0; array && i < array->count; i++) {
+        int64_t value = array_whole(array, i);
+        if (value >= lowest && value <= highest)
+            continue;
+        HostTensor host = host_describe(node_tensor(step->node, role), step->symbols);
+        g_autofree char *label = host_label(&host);
+        return diag_fail(step->diag, STATUS_BAD_INPUT,
+                         "element %" PRId64 " of %s is %" PRId64 "; need %" PRId64 " to %" PRId64,
+                         i, label, value, lowest, highest);
+    }
+    return true;
+}
+
+/* Makes a tensor's array when it is first needed, with its values if it is an input. */
+static bool prepare(Evaluation *e, const Tensor *tensor)
+{
+    if (e->arrays[tensor->number])
+        return true;
+    if (tensor->ragged_offsets && !prepare(e, tensor->ragged_offsets))
+        return false;
+    HostTensor host = host_describe(tensor, e->set->symbols);
+    Array *array = e->arrays[tensor->number] = array_try_new(host.dims, host.rank);
+    if (!array) {
+        g_autofree char *label = host_label(&host);
+        return diag_fail(e->diag, STATUS_ENVIRONMENT, "out of memory for %s in float64", label);
+    }
+    if (tensor->kind == TENSOR_CONSTANT && tensor->type == TYPE_I64) {
+        array_keep_whole(array);
+        array_set_whole(array, 0, tensor->value.integer);
+    } else if (tensor->kind == TENSOR_CONSTANT) {
+        array->real[0] = tensor->value.real;
+    } else if (tensor->kind == TENSOR_WEIGHTS) {
+        g_autofree void *data = host.data = g_malloc_n(array->count, type_host_bytes(host.type));
+        layout_gather(&host, tensor->data);
+        array_load(array, &host);
+    } else if (!tensor->producer) {
+        array_load(array, tensor_set_find(e->set, tensor->uid));
+    }
+    return true;
+}
+
+static bool begin_step(Evaluation *e, const Node *node, Step *step)
+{
+    *step = (Step){.node = node,
+                   .symbols = e->set->symbols,
+                   .arrays = e->arrays,
+                   .variant = e->variant,
+                   .diag = e->diag};
+    for (int p = 0; p < node->port_count; p++) {
+        if (!prepare(e, node->ports[p].tensor))
+            return false;
+        step->role[node->ports[p].role] = e->arrays[node->ports[p].tensor->number];
+    }
+    return true;
+}
+
+/* Rows that a ragged tensor lacks read as 0. */
+static void clear_absent_rows(const Step *step, const Tensor *tensor, Array *array)
+{
+    int64_t row = array_stride(array, 2), rows = array->dims[2];
+    for (int64_t head = 0; head < array->dims[0] * array->dims[1]; head++) {
+        int64_t present = step_ragged_rows(step, tensor, head / array->dims[1]);
+        memset(array->real + (head * rows + present) * row, 0,
+               (rows - present) * row * sizeof(double));
+    }
+}
+
+static bool run_step(Evaluation *e, Step *step)
+{
+    const Node *node = step->node;
+    if (!evaluators[node->kind].evaluate) {
+        g_autofree char *name = name_label(node->name);
+        return diag_error(e->diag, node->place,
+                          "the custom node %s has no reference result to compare with; use "
+                          "`hgc run`, and check its outputs yourself",
+                          name);
+    }
+    if (!evaluators[node->kind].evaluate(step))
+        return false;
+    for (int p = 0; p < node->port_count; p++) {
+        const Tensor *tensor = node->ports[p].tensor;
+        if (node->ports[p].is_output) {
+            round_result(step, &node->ports[p], e->arrays[tensor->number]);
+            if (tensor->ragged_offsets)
+                clear_absent_rows(step, tensor, e->arrays[tensor->number]);
+        }
+        if (e->last_use[tensor->number] == node->number && !tensor_is_output(tensor))
+            g_clear_pointer(&e->arrays[tensor->number], array_free);
+    }
+    return true;
+}
+
+static Evaluation evaluation_start(const Graph *graph, const TensorSet *set, int variant,
+                                   Diag *diag)
+{
+    Evaluation e = {.graph = graph, .set = set, .variant = variant, .diag = diag};
+    e.list = g_ptr_array_new_with_free_func((GDestroyNotify)array_free);
+    g_ptr_array_set_size(e.list, graph->tensor_count);
+    e.arrays = (Array **)e.list->pdata;
+    e.last_use = g_new0(int, graph->tensor_count);
+    for (int n = 0; n < graph->node_count; n++)
+        for (int p = 0; p < graph->nodes[n]->port_count; p++)
+            e.last_use[graph->nodes[n]->ports[p].tensor->number] = n;
+    return e;
+}
+
+static void evaluation_end(Evaluation *e)
+{
+    g_clear_pointer(&e->list, g_ptr_array_unref);
+    g_free(e->last_use);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Evaluation, evaluation_end)
+
+GPtrArray *evaluate_graph(const Graph *graph, const TensorSet *set, int variant, Diag *diag)
+{
+    g_auto(Evaluation) e = evaluation_start(graph, set, variant, diag);
+    for (int n = 0; n < graph->node_count; n++) {
+        Step step;
+        if (!begin_step(&e, graph->nodes[n], &step) || !run_step(&e, &step))
+            return NULL;
+    }
+    for (int t = 0; t < graph->tensor_count; t++)
+        if (!tensor_is_output(graph->tensors[t]))
+            g_clear_pointer(&e.arrays[t], array_free);
+    return g_steal_pointer(&e.list);
+}
+
+/* The node's `which`th saved input, if it may be replaced. */
+static const Tensor *saved_input(const Node *node, int which, const bool *replaceable)
+{
+    if (!evaluators[node->kind].save)
+        return NULL;
+    const Tensor *tensor = node_tensor(node, evaluators[node->kind].saved[which]);
+    return tensor && replaceable[tensor->number] ? tensor : NULL;
+}
+
+static bool save_inputs(const Evaluation *e, const Step *backward, const bool *replaceable)
+{
+    const Node *node = backward->node;
+    const Role *roles = evaluators[node->kind].saved;
+    Step forward = *backward;
+    g_autoptr(GPtrArray) scratch = g_ptr_array_new_with_free_func((GDestroyNotify)array_free);
+    for (int i = 0; i < 2; i++)
+        if (backward->role[roles[i]])
+            g_ptr_array_add(scratch, forward.role[roles[i]] = array_like(backward->role[roles[i]]));
+    if (!evaluators[node->kind].save(&forward))
+        return false;
+    for (int i = 0; i < 2; i++) {
+        const Tensor *tensor = saved_input(node, i, replaceable);
+        if (!tensor)
+            continue;
+        HostTensor *host = tensor_set_find(e->set, tensor->uid);
+        Array *saved = forward.role[roles[i]];
+        if (tensor->ragged_offsets)
+            clear_absent_rows(backward, tensor, saved);
+        for (int64_t j = 0; j < saved->count; j++)
+            host_set(host, j, saved->real[j]);
+        array_load(backward->role[roles[i]], host);
+    }
+    return true;
+}
+
+static bool wants_saving(const Node *node, const bool *replaceable)
+{
+    return saved_input(node, 0, replaceable) || saved_input(node, 1, replaceable);
+}
+
+bool evaluate_saved_inputs(const Graph *graph, TensorSet *set, const bool *replaceable, Diag *diag)
+{
+    int last = graph->node_count - 1;
+    while (last >= 0 && !wants_saving(graph->nodes[last], replaceable))
+        last--;
+    g_auto(Evaluation) e = evaluation_start(graph, set, 0, diag);
+    for (int n = 0; n <= last; n++) {
+        Step step;
+        if (!begin_step(&e, graph->nodes[n], &step))
+            return false;
+        if (wants_saving(step.node, replaceable) && !save_inputs(&e, &step, replaceable))
+            return false;
+        if (n < last && !run_step(&e, &step))
+            return false;
+    }
+    return true;
+}

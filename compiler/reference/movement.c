@@ -1,0 +1,97 @@
+/* Views, gather and rope. */
+#include "reference/step.h"
+
+/* Fills y in order from the cursor's places in x. */
+static bool copy_through(const Step *step, Cursor from)
+{
+    const Array *x = step->role[ROLE_X];
+    Array *y = step->role[ROLE_Y];
+    if (x->whole)
+        array_keep_whole(y);
+    for (int64_t i = 0; i < y->count; i++, cursor_next(&from))
+        array_move(y, i, x, from.offset);
+    return true;
+}
+
+bool evaluate_reshape(Step *step)
+{
+    return copy_through(step, cursor_over(step->role[ROLE_X], ALL_AXES, step->role[ROLE_X]));
+}
+
+bool evaluate_transpose(Step *step)
+{
+    const Array *x = step->role[ROLE_X];
+    Cursor from = {0};
+    for (int d = 0; d < x->rank; d++) {
+        int axis = step->node->transpose.permutation[d];
+        cursor_add_axis(&from, x->dims[axis], array_stride(x, axis));
+    }
+    return copy_through(step, from);
+}
+
+bool evaluate_slice(Step *step)
+{
+    const Array *x = step->role[ROLE_X];
+    const SliceAttributes *slice = &step->node->slice;
+    Cursor from = {0};
+    for (int d = 0; d < x->rank; d++) {
+        cursor_add_axis(&from, step->role[ROLE_Y]->dims[d], slice->step[d] * array_stride(x, d));
+        from.offset += slice->start[d] * array_stride(x, d);
+    }
+    return copy_through(step, from);
+}
+
+bool evaluate_concatenate(Step *step)
+{
+    const Node *node = step->node;
+    Array *y = step->role[ROLE_Y];
+    if (node_tensor(node, ROLE_Y)->type == TYPE_I64)
+        array_keep_whole(y);
+    int64_t width = array_stride(y, node->along.axis - 1), start = 0;
+    for (int p = 0; p < node->port_count; p++) {
+        if (node->ports[p].is_output)
+            continue;
+        const Array *x = step->arrays[node->ports[p].tensor->number];
+        int64_t part = array_stride(x, node->along.axis - 1);
+        for (int64_t i = 0; i < x->count; i++)
+            array_move(y, i / part * width + start + i % part, x, i);
+        start += part;
+    }
+    return true;
+}
+
+bool evaluate_gather(Step *step)
+{
+    const Array *x = step->role[ROLE_X], *indices = step->role[ROLE_INDICES];
+    Array *y = step->role[ROLE_Y];
+    int64_t size = x->dims[step->node->along.axis], inner = array_stride(x, step->node->along.axis);
+    if (!step_check_range(step, ROLE_INDICES, 0, size - 1))
+        return false;
+    if (x->whole)
+        array_keep_whole(y);
+    for (int64_t row = 0; row < y->count / inner; row++) {
+        int64_t source = row / indices->count * size + array_whole(indices, row % indices->count);
+        for (int64_t i = 0; i < inner; i++)
+            array_move(y, row * inner + i, x, source * inner + i);
+    }
+    return true;
+}
+
+bool evaluate_rope(Step *step)
+{
+    const RopeAttributes *rope = &step->node->rope;
+    const Array *x = step->role[ROLE_X], *freqs = step->role[ROLE_FREQS];
+    int64_t width = x->dims[x->rank - 1], half = rope->dim / 2;
+    Cursor angles = cursor_over(x, ((Axes)1 << (x->rank - 1)) - 1, freqs);
+    for (int64_t start = 0; start < x->count; start += width, cursor_next(&angles)) {
+        double *y = memcpy(step->role[ROLE_Y]->real + start, x->real + start, width * sizeof *y);
+        const double *u = x->real + start + rope->offset, *f = freqs->real + angles.offset;
+        for (int64_t i = 0, j = half; i < half; i++, j++) {
+            y[rope->offset + i] = u[i] * cos(f[i]) - u[j] * sin(f[i]);
+            y[rope->offset + j] = u[j] * cos(f[j]) + u[i] * sin(f[j]);
+        }
+        for (int64_t i = 0; i < width; i++)
+            y[i] *= rope->output_scale;
+    }
+    return true;
+}

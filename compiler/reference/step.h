@@ -1,0 +1,55 @@
+/* The evaluation of one node, straight from its definition. Nothing here is shared with the
+ * lowering or the kernels, so that the two can disagree. */
+#ifndef HGC_REFERENCE_STEP_H
+#define HGC_REFERENCE_STEP_H
+
+#include "reference/array.h"
+#include "tensors/parallel.h"
+
+typedef struct {
+    const Node *node;
+    const int64_t *symbols;
+    Array *const *arrays;    /* by tensor number */
+    Array *role[ROLE_COUNT]; /* the node's inputs, and its zeroed outputs; NULL if absent */
+    int variant;             /* see reference/rounding.h */
+    Diag *diag;              /* for inputs that are not valid */
+    double term_size;        /* a node may say how large its partial sums get */
+} Step;
+
+static inline double step_scalar(const Step *step, Role role, double otherwise)
+{
+    return step->role[role] ? step->role[role]->real[0] : otherwise;
+}
+
+static inline bool step_is_integer(const Step *step)
+{
+    return type_info[step->node->compute].kind == CLASS_INTEGER;
+}
+
+/* The rows that batch entry `batch` of a ragged tensor has in memory. */
+int64_t step_ragged_rows(const Step *step, const Tensor *tensor, int64_t batch);
+
+/* Fails unless each element of the input lies in [lowest, highest]. */
+bool step_check_range(const Step *step, Role role, int64_t lowest, int64_t highest);
+
+/* Each returns false after reporting an invalid input. */
+typedef bool Evaluator(Step *step);
+
+Evaluator evaluate_pointwise, evaluate_reduction, evaluate_softmax, evaluate_matmul, evaluate_conv,
+    evaluate_contraction, evaluate_norm, evaluate_norm_bwd, evaluate_resample,
+    evaluate_resample_bwd, evaluate_quantize, evaluate_dequantize, evaluate_sdpa, evaluate_sdpa_bwd,
+    evaluate_gather, evaluate_rope, evaluate_reshape, evaluate_transpose, evaluate_slice,
+    evaluate_concatenate;
+
+/* Given a backward node, writes the index that pooling some input would have saved. */
+Evaluator save_pooling_index;
+
+double pointwise_value(const PointwiseAttributes *attributes, double a, double b, double c);
+
+double reduce_values(ReductionMode mode, const double *values, int64_t count);
+/* The same in integers, for the modes that have an exact result. */
+int64_t reduce_whole(ReductionMode mode, const int64_t *values, int64_t count);
+/* Sums over the axes along which `sum` would be broadcast. `sum` may be NULL. */
+void sum_into(Array *sum, const Array *terms);
+
+#endif
