@@ -64,9 +64,8 @@ template <class K> struct Rows {
             const Index own = position(row_of(e));
             const Index walked = (step.first + lane_column()) / Run + (16 * t + column_of(e)) / Run;
             const Index i = K::own_keys ? walked : own, j = K::own_keys ? own : walked;
-            const bool even = requires { requires K::keys % (K::own_keys ? K::own_tile : N) == 0; };
             f(t, e, head(step.h, row_of(e)), Clamp ? least<Index>(i, k.queries - 1) : i,
-              Clamp && !even ? least<Index>(j, k.keys / Run - 1) : j);
+              Clamp && !K::whole_key_tiles ? least<Index>(j, k.keys / Run - 1) : j);
         });
     }
 

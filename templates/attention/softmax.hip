@@ -100,7 +100,7 @@ template <class K> struct Softmax {
             if constexpr (K::splits > 1) {
                 factor[r] = 1;
                 if (writes)
-                    k.write_split_total(work.split, work.b, h, i, {{total.top, total.sum}});
+                    k.write_split_total(work.split, work.b, h, i, 0, {{total.top, total.sum}});
             } else {
                 factor[r] = finish_row(k, work.b, h, i, rows.is_real(r), writes, total,
                                        rounds ? peak[r] : total.top);

@@ -1,0 +1,291 @@
+/* Attention's kernels: their constants and their grids. */
+#include "emit/attention.h"
+
+enum { SMALL_KERNEL_THREADS = 128 };
+
+/* The split walks' results, until they are joined. */
+typedef struct {
+    const Buffer *totals, *values;
+} Shares;
+
+static AttentionKernel begin(Emitter *emitter, const Attention *attention, const char *part)
+{
+    const AttentionKernel to = {kernel_begin(emitter, part), attention};
+    kernel_extent(to.kernel, "batch", attention->batch);
+    kernel_constant(to.kernel, "heads", attention->heads);
+    kernel_extent(to.kernel, "queries", attention->queries);
+    kernel_extent(to.kernel, "keys", attention->keys);
+    return to;
+}
+
+static void set_grid(Kernel *kernel, const Size *count)
+{
+    kernel->wide = kernel->wide || count->max > INT32_MAX / SMALL_KERNEL_THREADS;
+    kernel_grid(kernel, count);
+}
+
+/* For kernels with a thread for each of `runs` runs of each query's row. */
+static void finish_small(AttentionKernel to, const Size *runs, const char *run)
+{
+    Arena *arena = to.kernel->emitter->arena;
+    const Extent rows = extent_product(to.attention->anchor->dims, ATTENTION_COLUMN);
+    const Size *threads = size_apply(arena, SIZE_MUL, kernel_tiles(to.kernel, rows, 1), runs);
+    to.kernel->threads = SMALL_KERNEL_THREADS;
+    kernel_constant(to.kernel, "threads", SMALL_KERNEL_THREADS);
+    set_grid(to.kernel, size_with(arena, SIZE_CEIL_DIV, threads, SMALL_KERNEL_THREADS));
+    kernel_finish(to.kernel, run);
+}
+
+static int result_run(const Attention *attention, AttentionOperand matrix)
+{
+    return attention_width(attention, matrix) % 4 == 0 ? 4 : 1;
+}
+
+/* How many neighbouring keys a lane holds, if that divides their number. */
+static int score_run(const Pass *pass)
+{
+    const Target *target = pass->ir->target;
+    const int held = target_is_cdna(target) ? 4 : target_is_amd(target) ? 8 : 2;
+    return pass->info->own_keys ? 1 : (int)gcd(held, pass->attention->keys.factor);
+}
+
+static void emit_forward_results(AttentionKernel to)
+{
+    kernel_constant(to.kernel, "empty_is_nan", to.attention->empty_is_nan);
+    attention_emit_operand(to, OPERAND_SINK, "sink", "h");
+    attention_emit_result(to, RESULT_O, "write_o", result_run(to.attention, OPERAND_V));
+    attention_emit_statistics(to);
+}
+
+static void emit_results(AttentionKernel to, const Pass *pass, Shares shares)
+{
+    const Attention *attention = to.attention;
+    const Stream *streams = pass->info->streams;
+    if (pass->kind != PASS_FORWARD) {
+        attention_emit_saved(to);
+        attention_emit_operand(to, OPERAND_DROPOUT_SCALE, "dropout_scale", "");
+        if (streams[0].gathers)
+            attention_emit_result(to, pass->info->own_keys ? RESULT_DK : RESULT_DQ,
+                                  pass->info->own_keys ? "write_dk" : "write_dq",
+                                  result_run(attention, OPERAND_K));
+        if (streams[1].gathers)
+            attention_emit_result(to, RESULT_DV, "write_dv", result_run(attention, OPERAND_V));
+        if (pass_result_width(pass) == 0)
+            attention_emit_result(to, RESULT_DBIAS, "write_dbias",
+                                  pass->kind == PASS_BIAS ? score_run(pass) : 1);
+    } else if (pass->splits > 1) {
+        attention_emit_share(to, shares.totals, "write_split_total", 2);
+        attention_emit_share(to, shares.values, "write_split_o", result_run(attention, OPERAND_V));
+    } else {
+        emit_forward_results(to);
+    }
+    if (attention->operands[OPERAND_WEIGHT_SCALE]) {
+        kernel_line(to.kernel, "using Weight = %s;", type_info[attention->operands[OPERAND_Q]->type].hip);
+        attention_emit_operand(to, OPERAND_WEIGHT_SCALE, "weight_scale", "bh");
+    }
+}
+
+typedef struct {
+    const char *name;
+    int64_t value;
+} Constant;
+
+/* A few to a line. The list ends with a NULL name. */
+static void emit_constants(Kernel *kernel, const char *type, const Constant *constants)
+{
+    enum { LINE_LENGTH = 90 };
+    GString *line = arena_text(kernel->emitter->arena);
+    for (const Constant *constant = constants; constant->name; constant++) {
+        g_string_append_printf(line, line->len ? ", " : "static constexpr %s ", type);
+        if (g_str_equal(type, "bool"))
+            g_string_append_printf(line, "%s = %s", constant->name, constant->value ? "true" : "false");
+        else
+            g_string_append_printf(line, "%s = %" G_GINT64_FORMAT, constant->name, constant->value);
+        if (!constant[1].name || line->len + strlen(constant[1].name) > LINE_LENGTH - 8) {
+            kernel_line(kernel, "%s;", line->str);
+            g_string_truncate(line, 0);
+        }
+    }
+}
+
+static void emit_problem(Kernel *kernel, const Pass *pass)
+{
+    const Attention *attention = pass->attention;
+    const bool own_keys = pass->info->own_keys, is_float = attention->precision == TYPE_F32;
+    const bool padded = attention->operands[OPERAND_QUERY_LENGTH] || attention->operands[OPERAND_KEY_LENGTH];
+    const bool bounded = attention->left_bound >= 0 || attention->right_bound >= 0;
+    kernel_line(kernel, "using Operand = %s;", type_info[is_float ? TYPE_BF16 : attention->precision].hip);
+    emit_constants(kernel, "int",
+                   (Constant[]){{"planes", is_float ? 3 : 1},
+                                {"key_width", attention_width(attention, OPERAND_K)},
+                                {"value_width", attention_width(attention, OPERAND_V)},
+                                {"left_bound", attention->left_bound},
+                                {"right_bound", attention->right_bound},
+                                {0}});
+    emit_constants(
+        kernel, "bool",
+        (Constant[]){{"own_keys", own_keys},
+                     {"bottom_right", attention->bottom_right},
+                     {"alibi", attention->alibi},
+                     {"padded", padded},
+                     {"masked", padded || bounded || pass->walk_length.factor % pass->walk_tile != 0},
+                     {"whole_key_tiles",
+                      attention->keys.factor % (own_keys ? pass->own_tile : pass->walk_tile) == 0},
+                     {0}});
+}
+
+static void emit_tiling(Kernel *kernel, const Pass *pass)
+{
+    const Attention *attention = pass->attention;
+    const int64_t sharing = pass->info->own_keys ? 1 : attention_group(attention, OPERAND_K) / pass->pack;
+    emit_constants(kernel, "int",
+                   (Constant[]){{"own_tile", pass->own_tile}, {"walk_tile", pass->walk_tile},
+                                {"stages", pass->stages}, {"pack", pass->pack},
+                                {"walked_heads", pass->walked_heads}, {"parts", pass->parts},
+                                {"part_width", pass->part_width}, {"splits", pass->splits},
+                                {"order", pass->order}, {"chiplets", pass->ir->target->chiplets},
+                                {"sharing", sharing}, {0}});
+    if (pass->hopper) {
+        emit_constants(kernel, "int",
+                       (Constant[]){{"own_stages", pass->own_stages}, {"lds_bytes", pass->lds_bytes},
+                                    {"producer_registers", pass->producer_registers},
+                                    {"consumer_registers", pass->consumer_registers}, {0}});
+        emit_constants(kernel, "bool",
+                       (Constant[]){{"overlaps", pass->overlaps}, {"takes_turns", pass->takes_turns}, {0}});
+        return;
+    }
+    const bool full = attention->left_bound < 0 && attention->right_bound < 0 &&
+                      !attention->operands[OPERAND_QUERY_LENGTH] &&
+                      pass->own_length.factor * pass->pack % pass->own_tile == 0;
+    emit_constants(kernel, "int",
+                   (Constant[]){{"threads", pass->threads}, {"wave_tiles", pass->wave_tiles},
+                                {"slice", pass->slice}, {"read_ahead", pass->read_ahead},
+                                {"stage_bytes", pass->stage_bytes}, {0}});
+    emit_constants(kernel, "bool", (Constant[]){{"skips", !full && !pass->slice && pass->waves > 1}, {0}});
+}
+
+/* The count of templates/attention/work.hip's Numbering, or of the bias's tiles. */
+static const Size *workgroups_of(Kernel *kernel, const Pass *pass)
+{
+    Arena *arena = kernel->emitter->arena;
+    const Attention *attention = pass->attention;
+    const Size *tiles = kernel_tiles(kernel, extent_scale(pass->own_length, pass->pack), pass->own_tile);
+    Extent groups = extent_scale(attention->batch, attention->heads / pass->pack / pass->walked_heads *
+                                                       pass->parts * pass->splits);
+    if (pass->kind == PASS_BIAS) {
+        const Extent *dims = attention->results[RESULT_DBIAS]->dims;
+        kernel_extent(kernel, "bias_batch", dims[ATTENTION_BATCH]);
+        kernel_constant(kernel, "bias_heads", dims[ATTENTION_HEAD].factor);
+        groups = extent_mul(dims[ATTENTION_BATCH], dims[ATTENTION_HEAD]);
+        tiles = size_apply(arena, SIZE_MUL, tiles, kernel_tiles(kernel, attention->keys, pass->walk_tile));
+    }
+    return size_apply(arena, SIZE_MUL, tiles, kernel_tiles(kernel, groups, 1));
+}
+
+/* Multiply-adds count twice, and only the scores inside the bounds count. */
+static double operations_of(const Pass *pass)
+{
+    enum { SAMPLES = 256 };
+    const Attention *attention = pass->attention;
+    const double queries = (double)attention->queries.typical, keys = (double)attention->keys.typical;
+    double seen = 0, width = 0;
+    for (int n = 0; n < SAMPLES; n++) {
+        const double diagonal = (n + 0.5) / SAMPLES * queries - 0.5 + (attention->bottom_right ? keys - queries : 0);
+        const double begin = attention->left_bound < 0 ? 0 : diagonal + 1 - (double)attention->left_bound;
+        const double end = attention->right_bound < 0 ? keys : diagonal + 1 + (double)attention->right_bound;
+        seen += MAX(MIN(end, keys) - MAX(begin, 0), 0) / SAMPLES;
+    }
+    for (const Stream *stream = pass->info->streams; stream < pass->info->streams + 2; stream++)
+        width += (stream->dots + stream->gathers) * (double)attention_width(attention, stream->walked);
+    return 2 * (double)attention->batch.typical * (double)attention->heads * queries * seen * width;
+}
+
+static void emit_pass(Emitter *emitter, const Pass *pass, Shares shares)
+{
+    const Attention *attention = pass->attention;
+    const AttentionKernel to = begin(emitter, attention, pass->splits > 1 ? "split" : pass->info->name);
+    Kernel *kernel = to.kernel;
+    kernel_include(kernel, target_is_amd(emitter->target) ? "hardware/attention_amd.hip"
+                                                          : "hardware/attention_nvidia.hip");
+    kernel_include(kernel, arena_printf(emitter->arena, "attention/%s%s.hip", pass->hopper ? "hopper_" : "",
+                                        pass->kind == PASS_FORWARD ? "forward" : "backward"));
+    emit_problem(kernel, pass);
+    emit_tiling(kernel, pass);
+    const Size *count = workgroups_of(kernel, pass);
+    if (pass->hopper) {
+        const int64_t most = pass->persistent ? (int64_t)emitter->target->compute_units * pass->resident : INT32_MAX;
+        kernel->wide = kernel->wide || count->max > INT32_MAX / 2;
+        kernel->grid[0] = size_with(emitter->arena, SIZE_LEAST, count, most);
+    } else {
+        set_grid(kernel, count);
+    }
+    attention_emit_matrices(to, pass);
+    attention_emit_lengths(to);
+    attention_emit_scores(to, score_run(pass));
+    emit_results(to, pass, shares);
+
+    kernel->threads = pass->threads;
+    kernel->resident = pass->resident;
+    kernel->lds_bytes = pass->lds_bytes;
+    kernel->operations = operations_of(pass);
+    kernel->matrix_type = attention->precision == TYPE_F32 ? TYPE_BF16 : attention->precision;
+    if (attention->precision == TYPE_F32)
+        kernel->hint = "a float product takes six bfloat16 ones; 16-bit tensors, or "
+                       "--allow-narrowing where intermediates are float, would take one";
+    kernel_finish(kernel, arena_printf(emitter->arena, "attention::%s", pass->info->run));
+}
+
+static Shares new_shares(Emitter *emitter, const Pass *pass)
+{
+    const Extent *scores = pass->attention->anchor->dims;
+    Extent *dims[2];
+    for (int i = 0; i < 2; i++) {
+        const Extent width = extent_of(i == 0 ? 2 : attention_width(pass->attention, OPERAND_V));
+        const Extent shape[] = {extent_of(pass->splits), scores[0], scores[1], scores[2], width};
+        dims[i] = ARENA_COPY(emitter->arena, Extent, shape, G_N_ELEMENTS(shape));
+    }
+    const Buffer *totals = emitter_scratch(emitter, "totals", TYPE_F32, 1 + ATTENTION_RANK, dims[0]);
+    return (Shares){totals, emitter_scratch(emitter, "shares", TYPE_F32, 1 + ATTENTION_RANK, dims[1])};
+}
+
+static void emit_merge(Emitter *emitter, const Pass *pass, Shares shares)
+{
+    const AttentionKernel to = begin(emitter, pass->attention, "merge");
+    const int run = result_run(to.attention, OPERAND_V);
+    const int64_t runs = attention_width(to.attention, OPERAND_V) / run;
+    kernel_include(to.kernel, "attention/finish.hip");
+    emit_constants(to.kernel, "int", (Constant[]){{"splits", pass->splits}, {"run", run}, {"runs", runs}, {0}});
+    kernel_line(to.kernel, "HGC_FN const float *split_totals() const { return %s; }",
+                kernel_reads(to.kernel, shares.totals));
+    kernel_line(to.kernel, "HGC_FN const float *split_values() const { return %s; }",
+                kernel_reads(to.kernel, shares.values));
+    attention_emit_lengths(to);
+    emit_forward_results(to);
+    finish_small(to, size_constant(emitter->arena, runs), "attention::merge");
+}
+
+static void emit_mask_dump(Emitter *emitter, const Attention *attention)
+{
+    const AttentionKernel to = begin(emitter, attention, "mask");
+    kernel_include(to.kernel, "attention/dropout.hip");
+    attention_emit_philox(to);
+    attention_emit_result(to, RESULT_RANDOM, "write_mask", 1);
+    finish_small(to, kernel_tiles(to.kernel, attention->keys, 4), "attention::dump_mask");
+}
+
+void emit_attention(Emitter *emitter)
+{
+    const Value *anchor = g_ptr_array_index(emitter->group->anchors, 0);
+    const Attention *attention = anchor->attention;
+    Pass passes[MAX_PASSES];
+    const int count = schedule_attention(emitter->choices, emitter->group, attention, passes);
+    for (const Pass *pass = passes; pass < passes + count; pass++) {
+        const Shares shares = pass->splits > 1 ? new_shares(emitter, pass) : (Shares){0};
+        emit_pass(emitter, pass, shares);
+        if (pass->splits > 1)
+            emit_merge(emitter, pass, shares);
+    }
+    const Value *random = attention->results[RESULT_RANDOM];
+    if (random && group_needs(emitter->group, random))
+        emit_mask_dump(emitter, attention);
+}
