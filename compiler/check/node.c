@@ -124,6 +124,11 @@ static bool check_port(Check *check, const Port *port)
                           type_info[tensor->type].json,
                           type_is_float(info->type) ? "a floating-point" : "an integer",
                           type_info[info->type].json);
+    bool is_block_scale = port->role == ROLE_SCALE && (check->node->kind == NODE_QUANTIZE ||
+                                                       check->node->kind == NODE_DEQUANTIZE);
+    if (tensor->tiling && (!is_block_scale || type_info[tensor->type].bits != 8 ||
+                           !extent_is_fixed(tensor_elements(tensor))))
+        return port_error(check, port, "only 8-bit block scales of fixed size can be in F8_128x4");
     if (tensor->ragged_offsets && check->node->kind != NODE_SDPA &&
         check->node->kind != NODE_SDPA_BWD)
         return port_error(check, port, "it is ragged, and only attention takes ragged tensors");

@@ -1,4 +1,5 @@
 /* The "nodes" of hipDNN's format and of its short form. */
+#include "check/compose.h"
 #include "graph/number.h"
 #include "read/reader.h"
 
@@ -90,7 +91,7 @@ static Tensor *tensor_by_name(Reader *reader, const Json *json)
 {
     Number value = number_of(json->count);
     if (json->kind == JSON_BOOL || (json->kind == JSON_NUMBER && read_number(reader, json, &value)))
-        return add_constant(reader, value, &json->place);
+        return graph_add_constant(reader->graph, value, &json->place);
     if (json->kind != JSON_STRING || !*json->text) {
         wrong_value(reader, json, "a tensor's name, or a number");
         return NULL;
@@ -217,13 +218,14 @@ static void add_port(Members *members, const PortInfo *info, Tensor *tensor, con
 
 static void add_ports(Members *members, bool is_short)
 {
+    Graph *graph = members->reader->graph;
     const Place *place = members->node->place;
     for (const PortInfo *port = node_info[members->node->kind].ports; port->flags; port++) {
         const Json *uid = members->by_uid[port->role];
         const Json *json = uid ? uid : members->by_name[port->role];
         if (!json) {
             if (is_short && port->flags & PORT_EPSILON)
-                add_port(members, port, add_constant(members->reader, number_of(1e-5), place), place);
+                add_port(members, port, graph_add_constant(graph, number_of(1e-5), place), place);
             if ((port->flags & (PORT_OUTPUT | PORT_OPTIONAL)) == PORT_OUTPUT)
                 members->reader->check.lacks_nodes = true;
         } else if (!(port->flags & PORT_LIST)) {

@@ -1,6 +1,6 @@
 #include "read/read.h"
 
-#include "read/reader.h"
+#include "read/cudnn.h"
 
 /* clang-format off */
 const char *const graph_keys[] = {
@@ -81,7 +81,7 @@ Graph *graph_read(const char *text, size_t size, const ReadOptions *options, Dia
          !wrong_value(&reader, root, "a graph: an object with \"tensors\" and \"nodes\"")) ||
         !declare_symbols(&reader, json_get(root, "symbols"), options->dims))
         return NULL;
-    read_hipdnn(&reader, root);
+    (is_cudnn(root) ? read_cudnn : read_hipdnn)(&reader, root);
     assign_uids(&reader);
     check_graph(&reader.check);
     if (diag->errors == errors)

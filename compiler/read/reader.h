@@ -15,10 +15,10 @@ typedef struct {
     Arena *arena;
     Diag *diag;
     Check check;
-    GHashTable *by_uid;   /* of the tensors whose uid the file gives */
+    GHashTable *by_uid;   /* of the tensors that have a uid so far */
     GHashTable *by_name;  /* of tensors; NULL for a name that several have */
     GHashTable *symbols;  /* name -> DeclaredSymbol */
-    bool floats_are_hex;  /* a string of 8 hex digits is a float's bits */
+    bool is_cudnn;        /* a string of 8 hex digits is a float's bits, and no size is symbolic */
 } Reader;
 
 /* value.c */
@@ -59,8 +59,9 @@ void read_tensors(Reader *reader, const Json *tensors);
 bool read_shape(Reader *reader, Tensor *tensor, const Json *dims, const Json *strides);
 bool claim_uid(Reader *reader, Tensor *tensor, const Json *uid);
 Tensor *tensor_by_uid(Reader *reader, const Json *uid);
-/* Of the compute type of the first node that reads it. */
-Tensor *add_constant(Reader *reader, Number value, const Place *place);
+/* Its dims, if it has none, become all 1. */
+void make_scalar(Reader *reader, Tensor *tensor, TensorKind kind);
+/* Gives the lowest free uids to the tensors that have none. */
 void assign_uids(Reader *reader);
 
 /* option.c */

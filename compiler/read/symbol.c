@@ -133,7 +133,7 @@ bool read_extent(Reader *reader, const Json *json, int64_t min, Extent *extent)
 {
     enum { MOST_FACTORS = 64 };
     int64_t value = 0;
-    if (json->kind != JSON_STRING) {
+    if (json->kind != JSON_STRING || reader->is_cudnn) {
         if (!read_integer(reader, json, min, MAX_TENSOR_SIZE, &value))
             return false;
         *extent = extent_of(value);

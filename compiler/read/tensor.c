@@ -89,7 +89,7 @@ static bool read_raw_byte(Reader *reader, Tensor *tensor, const Json *value)
     return true;
 }
 
-static void make_scalar(Reader *reader, Tensor *tensor, TensorKind kind)
+void make_scalar(Reader *reader, Tensor *tensor, TensorKind kind)
 {
     tensor->kind = kind;
     tensor->is_virtual = false;
@@ -205,15 +205,6 @@ void read_tensors(Reader *reader, const Json *tensors)
         link_ragged_offsets(reader, reader->graph->tensors[i], &tensors->items[i]);
 }
 
-Tensor *add_constant(Reader *reader, Number value, const Place *place)
-{
-    Tensor *tensor = graph_add_tensor(reader->graph, "", place);
-    tensor->name = arena_printf(reader->arena, "%g", value.real);
-    tensor->value = value;
-    make_scalar(reader, tensor, TENSOR_CONSTANT);
-    return tensor;
-}
-
 void assign_uids(Reader *reader)
 {
     int64_t next = 0;
@@ -224,5 +215,6 @@ void assign_uids(Reader *reader)
         while (g_hash_table_contains(reader->by_uid, &next))
             next++;
         tensor->uid = next++;
+        g_hash_table_insert(reader->by_uid, &tensor->uid, tensor);
     }
 }

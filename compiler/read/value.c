@@ -93,14 +93,14 @@ static bool read_number_text(Reader *reader, const Json *json, Number *number)
     guint64 bits;
     if (word) {
         *number = number_of(word->value ? word->value * (double)INFINITY : NAN);
-    } else if (reader->floats_are_hex && strlen(json->text) == 8 &&
+    } else if (reader->is_cudnn && strlen(json->text) == 8 &&
                g_ascii_string_to_unsigned(json->text, 16, 0, UINT32_MAX, &bits, NULL)) {
         float real;
         memcpy(&real, &(uint32_t){(uint32_t)bits}, sizeof real);
         *number = number_of(real);
     } else {
         return wrong_value(reader, json,
-                           reader->floats_are_hex ? "a number, or a float's bits as 8 hex digits"
+                           reader->is_cudnn ? "a number, or a float's bits as 8 hex digits"
                                                   : "a number");
     }
     return true;
