@@ -1,0 +1,30 @@
+/* Stacks that take turns on one thread. */
+#ifndef HGC_SIM_FIBER_H
+#define HGC_SIM_FIBER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#if defined(__x86_64__) && !defined(HGC_PORTABLE_FIBERS)
+#define FIBERS_BY_HAND 1
+typedef void *FiberContext;
+#else
+#include <ucontext.h>
+typedef ucontext_t FiberContext;
+#endif
+
+/* A zeroed one stands for the thread's own stack. */
+typedef struct Fiber {
+    FiberContext context;
+    char *memory;
+    struct Fiber *next;
+} Fiber;
+
+/* `run` never returns. `number` staggers the stacks across the cache. NULL if memory runs out. */
+Fiber *fiber_new(void (*run)(void), int number);
+void fiber_free(Fiber *fiber);
+void fiber_switch(Fiber *from, Fiber *to);
+/* Whether `address` lies in the guard below the fiber's stack. */
+bool fiber_overflowed(const Fiber *fiber, const void *address);
+
+#endif
