@@ -24,6 +24,16 @@ static int find_context(Device *device)
     return result ? result : api->cuda_set_context(device->context);
 }
 
+static int cuda_identify(Device *device)
+{
+    int major = 0, minor = 0;
+    int result = device->api.cuda_attribute(&major, CUDA_CAPABILITY_MAJOR, device->ordinal);
+    if (!result)
+        result = device->api.cuda_attribute(&minor, CUDA_CAPABILITY_MINOR, device->ordinal);
+    (void)snprintf(device->arch, sizeof device->arch, "sm_%d%d", major, minor);
+    return result;
+}
+
 static hgc_status cuda_open(Device *device, hgc_error *why)
 {
     const char *chosen = secure_getenv("HGC_CUDA_LIBRARY");
@@ -35,16 +45,15 @@ static hgc_status cuda_open(Device *device, hgc_error *why)
         return status;
 
     const GpuApi *api = &device->api;
-    int major = 0, minor = 0, result = api->cuda_init(0);
+    int result = api->cuda_init(0);
     if (result == GPU_NO_DEVICE)
         return FAIL(why, HGC_NO_DEVICE, "no device: the CUDA driver finds no NVIDIA GPU");
     if (!result)
+        result = api->cuda_version(&device->version);
+    if (!result)
         result = find_context(device);
     if (!result)
-        result = api->cuda_attribute(&major, CUDA_CAPABILITY_MAJOR, device->ordinal);
-    if (!result)
-        result = api->cuda_attribute(&minor, CUDA_CAPABILITY_MINOR, device->ordinal);
-    (void)snprintf(device->arch, sizeof device->arch, "sm_%d%d", major, minor);
+        result = cuda_identify(device);
     return hgc_gpu_check(device, result, "open", "the device", why);
 }
 
@@ -71,16 +80,34 @@ static hgc_status cuda_load(const Device *device, DeviceKernel *kernel, hgc_erro
     return hgc_gpu_check(device, result, "reserve shared memory for kernel", kernel->name, why);
 }
 
-/* One by one: a cubin places over-aligned parameters by their address, not by the C layout. */
 static hgc_status cuda_launch(const Device *device, const DeviceLaunch *launch, hgc_error *why)
 {
-    return hgc_gpu_launch(device, launch, launch->args, NULL, why);
+    CudaAttribute overlap = {CUDA_PROGRAMMATIC_SERIALIZATION, {1}};
+    CudaLaunch config = {.dynamic_lds = launch->dynamic_lds,
+                         .stream = launch->stream,
+                         .attributes = &overlap,
+                         .attribute_count = launch->may_overlap};
+    memcpy(config.grid, launch->grid, sizeof config.grid);
+    memcpy(config.block, launch->block, sizeof config.block);
+    /* One by one, so that the driver places each argument where the cubin wants it. */
+    int result = device->api.cuda_launch(&config, launch->kernel->function, launch->args, NULL);
+    return hgc_gpu_check(device, result, "launch kernel", launch->kernel->name, why);
 }
 
 /* The swizzle and promotion enums count 0 for none, then 1, 2, 3 for `first` bytes and doublings. */
 static int doublings(uint32_t bytes, uint32_t first)
 {
     return __builtin_ffs((int)(bytes / first));
+}
+
+/* Drivers up to CUDA 13.1 set a bit that is wrong for a tensor under 128 KiB. */
+static void mend_small_map(const Device *device, const DeviceMap *map, uint64_t *encoded)
+{
+    uint64_t span = map->dims[0] * map->fixed->element_bytes;
+    for (uint32_t i = 1; i < map->fixed->rank; i++)
+        span += (map->dims[i] - 1) * map->byte_strides[i];
+    if (device->version <= 13010 && span < 131072)
+        encoded[1] &= ~(UINT64_C(1) << 21);
 }
 
 static hgc_status cuda_encode_map(const Device *device, const DeviceMap *map, void *out,
@@ -91,7 +118,7 @@ static hgc_status cuda_encode_map(const Device *device, const DeviceMap *map, vo
     const FileMap *fixed = map->fixed;
     int type = types[fixed->element_bytes], swizzle = doublings(fixed->swizzle_bytes, 32);
     int promotion = doublings(fixed->l2_promotion_bytes, 64), result;
-    _Alignas(FORMAT_MAP_BYTES) char encoded[FORMAT_MAP_BYTES] = {0};
+    _Alignas(FORMAT_MAP_BYTES) uint64_t encoded[FORMAT_MAP_BYTES / 8] = {0};
     /* The zeros ask for no interleaving, and for zero outside the tensor. */
     if (fixed->im2col)
         result = device->api.cuda_encode_im2col(encoded, type, fixed->rank, map->address, map->dims,
@@ -102,6 +129,7 @@ static hgc_status cuda_encode_map(const Device *device, const DeviceMap *map, vo
         result = device->api.cuda_encode_tiled(encoded, type, fixed->rank, map->address, map->dims,
                                                map->byte_strides + 1, fixed->box,
                                                fixed->element_strides, 0, swizzle, promotion, 0);
+    mend_small_map(device, map, encoded);
     memcpy(out, encoded, sizeof encoded);
     return hgc_gpu_check(device, result, "encode", "a tensor map", why);
 }
@@ -109,7 +137,9 @@ static hgc_status cuda_encode_map(const Device *device, const DeviceMap *map, vo
 const Driver hgc_cuda_driver = {
     .name = "CUDA",
     .arch_prefix = "sm_",
+    .most_threads = UINT64_MAX,
     .open = cuda_open,
+    .identify = cuda_identify,
     .enter = cuda_enter,
     .load = cuda_load,
     .unload = hgc_gpu_unload,

@@ -11,6 +11,7 @@ typedef struct {
     const Driver *driver;
     char arch[32];
     void *library; /* from dlopen, and never closed: GPU runtimes do not survive that */
+    int version; /* the library's, in its own numbering */
     int ordinal;
     void *context; /* CUDA's context, or the simulator's state */
     GpuApi api;
@@ -26,7 +27,9 @@ typedef struct {
 
 typedef struct {
     const DeviceKernel *kernel;
+    uint32_t number; /* among its target's launches */
     uint32_t grid[3], block[3], dynamic_lds;
+    bool may_overlap; /* with the end of the kernel before it */
     void *stream;
     /* The arguments, both as one block and as a pointer to each. */
     void *arg_block;
@@ -45,8 +48,11 @@ typedef struct {
 struct Driver {
     const char *name;
     const char *arch_prefix;
+    uint64_t most_threads; /* along one dimension of a grid */
     /* Finds the calling thread's current device. */
     hgc_status (*open)(Device *device, hgc_error *why);
+    /* Sets `arch` to that of device `ordinal`. Returns the library's result. */
+    int (*identify)(Device *device);
     /* Checks that it is still the current one. Comes before each group of the calls below. */
     hgc_status (*enter)(const Device *device, hgc_error *why);
     hgc_status (*load)(const Device *device, DeviceKernel *kernel, hgc_error *why);
@@ -77,8 +83,6 @@ hgc_status hgc_gpu_check(const Device *device, int result, const char *action, c
                          hgc_error *why);
 hgc_status hgc_gpu_load(const Device *device, DeviceKernel *kernel, hgc_error *why);
 void hgc_gpu_unload(const Device *device, DeviceKernel *kernel);
-hgc_status hgc_gpu_launch(const Device *device, const DeviceLaunch *launch, void **args,
-                          void **extra, hgc_error *why);
 hgc_status hgc_gpu_alloc(const Device *device, size_t bytes, void **memory, hgc_error *why);
 void hgc_gpu_free(const Device *device, void *memory);
 hgc_status hgc_gpu_upload(const Device *device, void *to, const void *from, size_t bytes,

@@ -127,7 +127,7 @@ static bool check_launch(const ModelFile *file, uint32_t number)
     for (int i = 0; i < 3; i++)
         if ((threads *= launch->block[i]) > 1024)
             return false;
-    if (!threads || launch->flags || !file_has_size(file, launch->when) ||
+    if (!threads || launch->flags > LAUNCH_AWAITS || !file_has_size(file, launch->when) ||
         !has_sizes(file, launch->grid, 3) || launch->arg_bytes > FORMAT_MAX_ARG_BYTES ||
         launch->args.count > FORMAT_MAX_ARGS || !file_has_range(file, TABLE_ARGS, launch->args))
         return false;

@@ -125,8 +125,11 @@ typedef struct {
     Range nodes; /* of lists: nodes */
     TextRef family, schedule, hint, tuning_key;
     uint32_t matrix_type;
-    uint32_t flags; /* none is defined; a loader refuses those that it does not know */
+    uint32_t flags; /* a loader refuses those that it does not know */
 } FileLaunch;
+
+/* The kernel itself waits for the one before it, so the two may overlap. */
+enum { LAUNCH_AWAITS = 1 };
 
 enum { FILE_ARG_TENSOR, FILE_ARG_WORKSPACE, FILE_ARG_SCALAR, FILE_ARG_SIZE, FILE_ARG_MAP };
 

@@ -48,19 +48,6 @@ void hgc_gpu_unload(const Device *device, DeviceKernel *kernel)
     device->api.module_unload(kernel->module);
 }
 
-hgc_status hgc_gpu_launch(const Device *device, const DeviceLaunch *launch, void **args,
-                          void **extra, hgc_error *why)
-{
-    const uint32_t *grid = launch->grid, *block = launch->block;
-    int result = device->api.launch(launch->kernel->function, grid[0], grid[1], grid[2], block[0],
-                                    block[1], block[2], launch->dynamic_lds, launch->stream, args,
-                                    extra);
-    /* Earlier kernels may be queued, which only HGC_DEVICE_ERROR allows. */
-    return hgc_gpu_check(device, result, "launch kernel", launch->kernel->name, why)
-               ? HGC_DEVICE_ERROR
-               : HGC_OK;
-}
-
 hgc_status hgc_gpu_alloc(const Device *device, size_t bytes, void **memory, hgc_error *why)
 {
     return hgc_gpu_check(device, device->api.alloc(memory, bytes), "allocate", "device memory", why);

@@ -7,6 +7,19 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* CUlaunchAttribute, and CUlaunchConfig. */
+typedef struct {
+    int id;
+    _Alignas(8) int value[16];
+} CudaAttribute;
+
+typedef struct {
+    unsigned grid[3], block[3], dynamic_lds;
+    void *stream;
+    CudaAttribute *attributes;
+    unsigned attribute_count;
+} CudaLaunch;
+
 /* X(member, HIP's name, CUDA's name, result, parameters) */
 /* clang-format off */
 #define GPU_SHARED_CALLS(X)                                                                        \
@@ -14,9 +27,6 @@
     X(module_function, hipModuleGetFunction, cuModuleGetFunction, int,                             \
       (void **, void *, const char *))                                                             \
     X(module_unload, hipModuleUnload, cuModuleUnload, int, (void *))                               \
-    X(launch, hipModuleLaunchKernel, cuLaunchKernel, int,                                          \
-      (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,       \
-       void **, void **))                                                                          \
     X(alloc, hipMalloc, cuMemAlloc_v2, int, (void **, size_t))                                     \
     X(free, hipFree, cuMemFree_v2, int, (void *))                                                  \
     X(upload, hipMemcpyHtoD, cuMemcpyHtoD_v2, int, (void *, const void *, size_t))                 \
@@ -29,10 +39,15 @@
     X(hip_device_count, hipGetDeviceCount, int, (int *))                                           \
     X(hip_device, hipGetDevice, int, (int *))                                                      \
     X(hip_properties, hipGetDevicePropertiesR0600, int, (void *, int))                             \
+    X(hip_launch, hipModuleLaunchKernel, int,                                                      \
+      (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,       \
+       void **, void **))                                                                          \
     X(hip_error_text, hipGetErrorString, const char *, (int))
 
 #define GPU_CUDA_CALLS(X)                                                                          \
     X(cuda_init, cuInit, int, (unsigned))                                                          \
+    X(cuda_version, cuDriverGetVersion, int, (int *))                                              \
+    X(cuda_launch, cuLaunchKernelEx, int, (const CudaLaunch *, void *, void **, void **))          \
     X(cuda_error_text, cuGetErrorString, int, (int, const char **))                                \
     X(cuda_device, cuDeviceGet, int, (int *, int))                                                 \
     X(cuda_attribute, cuDeviceGetAttribute, int, (int *, int, int))                                \
@@ -60,6 +75,7 @@ enum {
     CUDA_CAPABILITY_MAJOR = 75,
     CUDA_CAPABILITY_MINOR = 76,
     CUDA_MAX_DYNAMIC_LDS = 8,
+    CUDA_PROGRAMMATIC_SERIALIZATION = 6,
     CUDA_MAP_U8 = 0,
     CUDA_MAP_U16 = 1,
     CUDA_MAP_U32 = 2,

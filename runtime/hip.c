@@ -51,14 +51,23 @@ static hgc_status open_library(Device *device, hgc_error *why)
                     "HGC_HIP_LIBRARY");
     }
     hgc_status status = hgc_gpu_bind(device, symbols, sizeof symbols / sizeof *symbols, why);
-    int version = HIP_FIRST_VERSION;
-    if (device->api.hip_version && !device->api.hip_version(&version) &&
-        version < HIP_FIRST_VERSION)
+    if (device->api.hip_version && !device->api.hip_version(&device->version) &&
+        device->version < HIP_FIRST_VERSION)
         return FAIL(why, HGC_NO_DRIVER, "the HIP runtime is %d.%d; hgc needs HIP 6 or later",
-                    version / 10000000, version / 100000 % 100);
+                    device->version / 10000000, device->version / 100000 % 100);
     if (status)
         hgc_explain_more(why, "; hgc needs HIP 6 or later");
     return status;
+}
+
+static int hip_identify(Device *device)
+{
+    _Alignas(16) char properties[2 * HIP_PROPERTIES_BYTES] = {0};
+    int result = device->api.hip_properties(properties, device->ordinal);
+    /* Such as "gfx942:sramecc+:xnack-". The code objects load in either mode. */
+    const char *arch = properties + HIP_ARCH_OFFSET;
+    (void)snprintf(device->arch, sizeof device->arch, "%.*s", (int)strcspn(arch, ":"), arch);
+    return result;
 }
 
 static hgc_status hip_open(Device *device, hgc_error *why)
@@ -69,15 +78,10 @@ static hgc_status hip_open(Device *device, hgc_error *why)
     int count = 0, result = device->api.hip_device_count(&count);
     if (result == GPU_NO_DEVICE || (!result && !count))
         return FAIL(why, HGC_NO_DEVICE, "no device: the HIP runtime finds no AMD GPU");
-
-    _Alignas(16) char properties[2 * HIP_PROPERTIES_BYTES] = {0};
     if (!result)
         result = device->api.hip_device(&device->ordinal);
     if (!result)
-        result = device->api.hip_properties(properties, device->ordinal);
-    /* Such as "gfx942:sramecc+:xnack-". The code objects load in either mode. */
-    const char *arch = properties + HIP_ARCH_OFFSET;
-    (void)snprintf(device->arch, sizeof device->arch, "%.*s", (int)strcspn(arch, ":"), arch);
+        result = hip_identify(device);
     return hgc_gpu_check(device, result, "open", "the device", why);
 }
 
@@ -96,13 +100,18 @@ static hgc_status hip_launch(const Device *device, const DeviceLaunch *launch, h
     size_t bytes = launch->arg_bytes;
     /* HIP_LAUNCH_PARAM_BUFFER_POINTER, HIP_LAUNCH_PARAM_BUFFER_SIZE and HIP_LAUNCH_PARAM_END. */
     void *extra[] = {(void *)1, launch->arg_block, (void *)2, &bytes, (void *)3};
-    return hgc_gpu_launch(device, launch, NULL, extra, why);
+    const uint32_t *grid = launch->grid, *block = launch->block;
+    int result = device->api.hip_launch(launch->kernel->function, grid[0], grid[1], grid[2], block[0],
+                                        block[1], block[2], launch->dynamic_lds, launch->stream, NULL, extra);
+    return hgc_gpu_check(device, result, "launch kernel", launch->kernel->name, why);
 }
 
 const Driver hgc_hip_driver = {
     .name = "HIP",
     .arch_prefix = "gfx",
+    .most_threads = UINT32_MAX,
     .open = hip_open,
+    .identify = hip_identify,
     .enter = hip_enter,
     .load = hgc_gpu_load,
     .unload = hgc_gpu_unload,

@@ -11,6 +11,7 @@ typedef struct {
     int64_t *results;      /* of the formulas */
     const void **pointers; /* for each bound tensor */
     hgc_error *why;
+    bool has_queued;
 } Call;
 
 static int64_t size_in(const Call *call, SizeRef size)
@@ -102,14 +103,13 @@ static bool is_skipped(const Call *call, const FileLaunch *launch)
     return when < launch->when_min || when > launch->when_max;
 }
 
-static hgc_status check_grid(const Call *call, const FileLaunch *launch)
+static hgc_status check_grid(Call *call, const FileLaunch *launch)
 {
-    /* HIP also counts each dimension's threads in 32 bits. */
-    bool counts_threads = call->graph->device.driver != &hgc_cuda_driver;
+    uint64_t most_threads = call->graph->device.driver->most_threads;
     for (int i = 0; i < 3; i++) {
         int64_t count = size_in(call, launch->grid[i]);
         if (count < 0 || count > (i ? UINT16_MAX : INT32_MAX) ||
-            (counts_threads && count * launch->block[i] > UINT32_MAX))
+            (uint64_t)count * launch->block[i] > most_threads)
             return FAIL(call->why, HGC_BAD_FILE,
                         "kernel %s asks for %" PRId64 " workgroups along %c, past the launch limit",
                         call->graph->kernels[launch->code].name, count, "xyz"[i]);
@@ -157,7 +157,7 @@ static hgc_status write_arg(const Call *call, const FileArg *arg, void *out)
     return HGC_OK;
 }
 
-static hgc_status queue(const Call *call, const FileLaunch *record)
+static hgc_status queue(Call *call, const FileLaunch *record)
 {
     const hgc_graph *graph = call->graph;
     _Alignas(FORMAT_MAP_BYTES) char block[FORMAT_MAX_ARG_BYTES];
@@ -170,7 +170,9 @@ static hgc_status queue(const Call *call, const FileLaunch *record)
             return HGC_DEVICE_ERROR;
     }
     DeviceLaunch launch = {.kernel = &graph->kernels[record->code],
+                           .number = (uint32_t)(record - graph->file.launches) - graph->target->launches.first,
                            .dynamic_lds = record->dynamic_lds,
+                           .may_overlap = call->has_queued && record->flags & LAUNCH_AWAITS,
                            .stream = call->args.stream,
                            .arg_block = block,
                            .arg_bytes = record->arg_bytes,
@@ -180,11 +182,12 @@ static hgc_status queue(const Call *call, const FileLaunch *record)
         launch.grid[i] = (uint32_t)size_in(call, record->grid[i]);
         launch.block[i] = record->block[i];
     }
-    return graph->device.driver->launch(&graph->device, &launch, call->why);
+    call->has_queued = true;
+    return graph->device.driver->launch(&graph->device, &launch, call->why) ? HGC_DEVICE_ERROR : HGC_OK;
 }
 
-static hgc_status for_each_launch(const Call *call,
-                                  hgc_status (*action)(const Call *, const FileLaunch *))
+static hgc_status for_each_launch(Call *call,
+                                  hgc_status (*action)(Call *, const FileLaunch *))
 {
     Range launches = call->graph->target->launches;
     hgc_status status = HGC_OK;

@@ -171,7 +171,7 @@ static void add_arg(Writer *writer, const Arg *arg)
     tables_add(writer->tables, TABLE_ARGS, &record);
 }
 
-static void add_launch(Writer *writer, const Launch *launch, Range codes)
+static void add_launch(Writer *writer, const Target *target, const Launch *launch, Range codes)
 {
     Tables *tables = writer->tables;
     FileLaunch record = {.code = number_of(writer, launch->code),
@@ -180,7 +180,8 @@ static void add_launch(Writer *writer, const Launch *launch, Range codes)
                          .operations = launch->operations,
                          .bytes = launch->bytes,
                          .nodes = next_range(writer, TABLE_LISTS, launch->node_count),
-                         .matrix_type = launch->matrix_type};
+                         .matrix_type = launch->matrix_type,
+                         .flags = target->isa == ISA_HOPPER ? LAUNCH_AWAITS : 0};
     record.family = tables_text(tables, launch->family);
     record.schedule = tables_text(tables, launch->schedule);
     record.hint = tables_text(tables, launch->hint);
@@ -254,7 +255,7 @@ static void add_target(Writer *writer, const ModelTarget *target)
         add_region(writer, plan->regions[r]);
     }
     for (int l = 0; l < plan->launch_count; l++)
-        add_launch(writer, plan->launches[l], record.codes);
+        add_launch(writer, plan->target, plan->launches[l], record.codes);
     for (int b = 0; b < plan->boundary_count; b++) {
         const Boundary *boundary = plan->boundaries[b];
         FileBoundary stored = {(uint32_t)boundary->producer->number,

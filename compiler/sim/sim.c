@@ -222,6 +222,7 @@ Device sim_device(Simulator *sim)
 {
     static const Driver driver = {.name = "simulator",
                                   .arch_prefix = "gfx",
+                                  .most_threads = UINT32_MAX,
                                   .enter = sim_enter,
                                   .load = sim_load,
                                   .launch = sim_launch,
