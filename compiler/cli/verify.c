@@ -1,0 +1,199 @@
+#include "cli/feed.h"
+#include "execute/execute.h"
+#include "reference/compare.h"
+#include "reference/inputs.h"
+#include "tensors/file.h"
+#include "tensors/layout.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    char **inputs, *device, *save_inputs;
+    gint64 seed;
+    gboolean watch_lds;
+} Request;
+
+static void request_clear(Request *request)
+{
+    g_strfreev(request->inputs);
+    g_free(request->device);
+    g_free(request->save_inputs);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
+
+/* What is being verified. */
+typedef struct {
+    const Model *model;
+    const Graph *graph; /* as written, before any pass of the compiler */
+    Placement placement;
+    const char *const *dims; /* the values that --dim gives at launch */
+} Subject;
+
+static bool was_built_with(const Model *model, const char *flag)
+{
+    return model->options && strstr(model->options, flag);
+}
+
+static bool load_subject(Invocation *call, DeviceChoice device, Subject *subject)
+{
+    CompileOptions *options = &call->options;
+    const Target *wanted = options->target_count ? options->targets[0] : NULL;
+    GBytes *bytes = command_input(call);
+    if (!bytes)
+        return false;
+    bool is_model = model_has_magic(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    if (is_model) {
+        subject->dims = options->read.dims;
+    } else {
+        if (!placement_choose(&subject->placement, NULL, wanted, device, call->diag))
+            return false;
+        options->targets[0] = subject->placement.target;
+        options->target_count = 1;
+        const Compiled *compiled = command_compile(call, bytes);
+        if (!compiled)
+            return false;
+        bytes = compiled->model;
+    }
+    Model *model = model_read(bytes, call->diag->file, call->diag);
+    if (!model)
+        return false;
+    subject->model = arena_own(call->arena, model, (GDestroyNotify)model_free);
+    if (!model->graph_text)
+        return diag_fail(call->diag, STATUS_BAD_INPUT,
+                         "%s was built with --strip, so it has no graph to compare with; verify "
+                         "the graph, or a model built without --strip",
+                         call->diag->file);
+    return !is_model || placement_choose(&subject->placement, model, wanted, device, call->diag);
+}
+
+/* The text was read once before, so its warnings are not repeated. */
+static bool read_graph_again(Invocation *call, Subject *subject)
+{
+    const Model *model = subject->model;
+    Diag quiet = {.file = call->diag->file, .log = arena_text(call->arena)};
+    Graph *graph = graph_read(model->graph_text, strlen(model->graph_text), &model->read_options, &quiet);
+    if (!graph)
+        return diag_fail(call->diag, STATUS_BAD_INPUT, "the model's graph is not valid:\n%s",
+                         quiet.log->str);
+    subject->graph = arena_own(call->arena, graph, (GDestroyNotify)graph_free);
+    return true;
+}
+
+/* Takes a weight from the model, which has it unless it was folded into another. */
+static bool recover_weight(const Tensor *stored, TensorSet *set, HostTensor *tensor, Diag *diag)
+{
+    HostTensor layout = stored ? host_describe(stored, set->symbols) : (HostTensor){0};
+    if (!stored || (stored->kind == TENSOR_WEIGHTS && !stored->data) || layout.type != tensor->type ||
+        memcmp(layout.dims, tensor->dims, sizeof layout.dims) != 0) {
+        g_autofree char *label = host_label(tensor);
+        return diag_fail(diag, STATUS_BAD_INPUT,
+                         "the weight %s was folded into others when the model was built; give the "
+                         "same --weights again",
+                         label);
+    }
+    if (!host_allocate(set, tensor, diag))
+        return false;
+    layout.data = tensor->data;
+    if (stored->kind == TENSOR_WEIGHTS)
+        layout_gather(&layout, stored->data);
+    else if (type_is_float(tensor->type))
+        host_set(tensor, 0, stored->value.real);
+    else
+        host_set_integer(tensor, 0, stored->value.integer);
+    return true;
+}
+
+/* Gives the reference the inputs that the model holds as weights. */
+static bool supply_weights(Invocation *call, const Model *model, TensorSet *set)
+{
+    g_autoptr(TensorFile) file = NULL;
+    if (call->options.weights && !(file = tensor_file_open(call->options.weights, call->diag)))
+        return false;
+    GHashTable *by_uid = arena_table(call->arena, g_int64_hash, g_int64_equal);
+    for (int t = 0; t < model->graph->tensor_count; t++)
+        g_hash_table_insert(by_uid, &model->graph->tensors[t]->uid, model->graph->tensors[t]);
+    for (int i = 0; i < set->count; i++) {
+        HostTensor *tensor = set->tensors[i];
+        const Tensor *stored = g_hash_table_lookup(by_uid, &tensor->uid);
+        const HostTensor *entry = file ? tensor_file_find(file, tensor->uid, tensor->name) : NULL;
+        bool is_weight = was_built_with(model, "--weights") && !(stored && tensor_is_bound(stored));
+        if (tensor->is_output || tensor->data)
+            continue;
+        if (entry ? !tensor_file_take(file, entry, set, tensor, call->diag)
+                  : is_weight && !file && !recover_weight(stored, set, tensor, call->diag))
+            return false;
+    }
+    return true;
+}
+
+static void print_device(Invocation *call, const Subject *subject, const Executor *executor,
+                         const TensorSet *set)
+{
+    GString *out = arena_text(call->arena);
+    g_string_append_printf(out, "ran %s", executor_device(executor));
+    for (int s = 0; s < subject->graph->symbol_count; s++)
+        g_string_append_printf(out, ", %s=%" PRId64, subject->graph->symbols[s].name, set->symbols[s]);
+    command_print(call, g_string_append_c(out, '\n'));
+}
+
+static void judge(Invocation *call, const Subject *subject, const TensorSet *set)
+{
+    g_autoptr(GArray) verdicts = compare_with_reference(
+        subject->graph, set, was_built_with(subject->model, "--allow-narrowing"), call->diag);
+    if (!verdicts)
+        return;
+    GString *out = arena_text(call->arena);
+    guint failed = 0;
+    for (guint i = 0; i < verdicts->len; i++) {
+        verdict_print(out, &g_array_index(verdicts, Verdict, i));
+        failed += !g_array_index(verdicts, Verdict, i).passed;
+    }
+    if (!failed)
+        g_string_append(out, "passed: every output agrees with the float64 reference\n");
+    command_print(call, out);
+    if (failed)
+        diag_fail(call->diag, STATUS_BAD_INPUT, "%u of %u outputs differ from the float64 reference",
+                  failed, verdicts->len);
+}
+
+static void verify(Invocation *call, const Request *request, const Subject *subject)
+{
+    Diag *diag = call->diag;
+    TensorSet *set = feed_tensors(call, subject->graph, subject->dims, request->inputs);
+    if (!set || !supply_weights(call, subject->model, set) ||
+        !inputs_generate(subject->graph, set, (uint64_t)request->seed, INPUTS_CONSISTENT, diag) ||
+        diag->errors)
+        return;
+    if (request->save_inputs && !tensor_set_write(set, false, request->save_inputs, diag))
+        return;
+    ExecuteOptions options = {.tools = &call->options.toolchain, .watch_lds = request->watch_lds};
+    g_autoptr(Executor) executor = executor_open(subject->model, subject->placement, &options, diag);
+    if (!executor || !executor_run(executor, set, diag))
+        return;
+    print_device(call, subject, executor, set);
+    judge(call, subject, set);
+}
+
+void verify_command(Invocation *call)
+{
+    g_auto(Request) request = {0};
+    const GOptionEntry entries[] = {
+        {"device", 0, 0, G_OPTION_ARG_FILENAME, &request.device,
+         "Where to run (default: the GPU if there is one)", "auto|gpu|sim"},
+        {"input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, &request.inputs,
+         "Take inputs from this safetensors or .npy file; the rest are random", "[KEY=]FILE"},
+        {"seed", 0, 0, G_OPTION_ARG_INT64, &request.seed, "Choose the random inputs (default 0)", "N"},
+        {"save-inputs", 0, 0, G_OPTION_ARG_FILENAME, &request.save_inputs,
+         "Write the inputs that were used, for `hgc run`", "FILE"},
+        {"watch-lds", 0, 0, G_OPTION_ARG_NONE, &request.watch_lds,
+         "In the simulator, also look for races in LDS (slower)", NULL},
+        {0}};
+    DeviceChoice device;
+    Subject subject = {0};
+    if (!command_parse(call, entries) || !device_choice_parse(request.device, &device, call->diag))
+        return;
+    if (call->options.target_count > 1)
+        command_misused(call, "verify takes one --arch");
+    else if (load_subject(call, device, &subject) && read_graph_again(call, &subject))
+        verify(call, &request, &subject);
+}
