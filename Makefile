@@ -23,11 +23,15 @@ COMPILER_LIBS = $(PACKAGE_LIBS) $(shell pkg-config --libs libcjson) -lm -ldl -pt
 .DELETE_ON_ERROR:
 .PHONY: all clean
 
-include mk/runtime.mk
-include mk/compiler.mk
-include $(filter-out mk/runtime.mk mk/compiler.mk,$(sort $(wildcard mk/*.mk)))
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+include mk/deps.mk
+else
+FIRST_PARTS := mk/runtime.mk mk/compiler.mk mk/test.mk
+include $(FIRST_PARTS)
+include $(filter-out $(FIRST_PARTS) mk/deps.mk,$(sort $(wildcard mk/*.mk)))
 
 all: $(BUILD)/hgc
 
 clean:
 	rm -rf $(BUILD)
+endif

@@ -3,7 +3,12 @@ COMPILER_SOURCES := $(filter-out compiler/cli/main.c,$(sort $(wildcard compiler/
 COMPILER_OBJECTS := $(COMPILER_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/obj/embedded.o
 EMBEDDED := $(sort $(shell find templates -type f))
 
-$(BUILD)/obj/compiler/%.o: compiler/%.c
+.PHONY: libraries
+libraries:
+	@pkg-config --print-errors --exists $(PACKAGES) libcjson || \
+	    { echo 'hgc needs these libraries: `make deps` installs them on Debian.' >&2; exit 1; }
+
+$(BUILD)/obj/compiler/%.o: compiler/%.c | libraries
 	@mkdir -p $(@D)
 	$(CC) $(COMPILER_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 

@@ -9,8 +9,8 @@ SOURCE_FOLDERS := $(wildcard compiler runtime examples tests)
 C_FILES = $(sort $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -not -path '*/build/*'))
 PYTHON_FILES = $(sort $(shell find $(SOURCE_FOLDERS) -name '*.py'))
 TYPED_PYTHON = $(foreach file,$(PYTHON_FILES),$(if $(filter test_%,$(notdir $(file))),,$(file)))
-# The example projects include a header that their own builds generate.
-FILES ?= $(filter-out examples/projects/%,$(filter %.c,$(C_FILES)))
+# The example project includes a header that its own build generates.
+FILES ?= $(filter-out examples/project/%,$(filter %.c,$(C_FILES)))
 
 .PHONY: lint lint-format lint-warnings lint-python tidy format
 lint: lint-format tidy lint-warnings lint-python

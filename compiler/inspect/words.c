@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define ADD_ROW(grid, ...) add_row(grid, (const char *const[]){__VA_ARGS__, NULL})
 #define SAY(...) arena_printf(report->arena, __VA_ARGS__)
 
 enum { MOST_NODES_NAMED = 12 };
@@ -11,12 +10,6 @@ enum { MOST_NODES_NAMED = 12 };
 const char words_legend[] =
     "waves: how many one SIMD can hold. floor: a lower bound on the time, from the chip's peak "
     "rates; not a measurement.";
-
-static void add_row(Grid *grid, const char *const *cells)
-{
-    for (; *cells; cells++)
-        g_ptr_array_add(grid->cells, (void *)*cells);
-}
 
 const char *words_name(const Report *report, const char *name)
 {
@@ -99,11 +92,11 @@ Grid words_tensor_grid(const Report *report)
     for (int t = 0; t < graph->tensor_count; t++) {
         const Tensor *tensor = graph->tensors[t];
         if (tensor_is_bound(tensor))
-            ADD_ROW(&grid, words_name(report, tensor->name), SAY("%" PRId64, tensor->uid),
-                    report_role(tensor), type_info[tensor->type].json,
-                    words_shape(report, tensor->dims, tensor->rank),
-                    words_shape(report, tensor->strides, tensor->rank),
-                    words_size(report, tensor_size(report->arena, tensor, graph->symbols)));
+            GRID_ADD(&grid, words_name(report, tensor->name), SAY("%" PRId64, tensor->uid),
+                     report_role(tensor), type_info[tensor->type].json,
+                     words_shape(report, tensor->dims, tensor->rank),
+                     words_shape(report, tensor->strides, tensor->rank),
+                     words_size(report, tensor_size(report->arena, tensor, graph->symbols)));
     }
     return grid;
 }
@@ -115,8 +108,8 @@ Grid words_symbol_grid(const Report *report)
     const Graph *graph = report->model->graph;
     for (int s = 0; s < graph->symbol_count; s++) {
         const Symbol *symbol = &graph->symbols[s];
-        ADD_ROW(&grid, words_name(report, symbol->name), SAY("%" PRId64, symbol->min),
-                SAY("%" PRId64, symbol->max), SAY("%" PRId64, symbol->typical));
+        GRID_ADD(&grid, words_name(report, symbol->name), SAY("%" PRId64, symbol->min),
+                 SAY("%" PRId64, symbol->max), SAY("%" PRId64, symbol->typical));
     }
     return grid;
 }
@@ -132,13 +125,13 @@ Grid words_kernel_grid(const Report *report, const TargetReport *target)
         const Launch *launch = kernel->launch;
         const Resources *resources = &kernel->code->resources;
         const Size *const *groups = launch->grid;
-        ADD_ROW(&grid, SAY("%d", k), launch->code->name,
-                triple(report, groups[0]->typical, groups[1]->typical, groups[2]->typical),
-                triple(report, launch->block[0], launch->block[1], launch->block[2]),
-                SAY("%d", resources->vgprs), words_bytes(report, kernel->lds_bytes),
-                words_bytes(report, resources->scratch_bytes), SAY("%g", kernel->occupancy),
-                words_count(report, launch->operations), words_bytes(report, launch->bytes),
-                words_time(report, kernel->floor_us), report_limit(kernel));
+        GRID_ADD(&grid, SAY("%d", k), launch->code->name,
+                 triple(report, groups[0]->typical, groups[1]->typical, groups[2]->typical),
+                 triple(report, launch->block[0], launch->block[1], launch->block[2]),
+                 SAY("%d", resources->vgprs), words_bytes(report, kernel->lds_bytes),
+                 words_bytes(report, resources->scratch_bytes), SAY("%g", kernel->occupancy),
+                 words_count(report, launch->operations), words_bytes(report, launch->bytes),
+                 words_time(report, kernel->floor_us), report_limit(kernel));
     }
     return grid;
 }
@@ -175,14 +168,14 @@ Grid words_detail_grid(const Report *report, const KernelReport *kernel)
         family = SAY("%s: %s", family, words_name(report, launch->schedule));
 
     if (launch->node_count > 0)
-        ADD_ROW(&grid, "nodes", words_nodes(report, launch));
-    ADD_ROW(&grid, "family", family);
+        GRID_ADD(&grid, "nodes", words_nodes(report, launch));
+    GRID_ADD(&grid, "family", family);
     if (launch->when.value)
-        ADD_ROW(&grid, "only when", condition_words(report, &launch->when));
+        GRID_ADD(&grid, "only when", condition_words(report, &launch->when));
     if (kernel->code->main_loop.total > 0)
-        ADD_ROW(&grid, "main loop", mix_words(report, &kernel->code->main_loop));
+        GRID_ADD(&grid, "main loop", mix_words(report, &kernel->code->main_loop));
     if (launch->hint)
-        ADD_ROW(&grid, "hint", words_name(report, launch->hint));
+        GRID_ADD(&grid, "hint", words_name(report, launch->hint));
     return grid;
 }
 
@@ -192,8 +185,9 @@ Grid words_boundary_grid(const Report *report, const TargetReport *target)
     Grid grid = {headings, arena_list(report->arena)};
     for (int b = 0; b < target->plan->boundary_count; b++) {
         const Boundary *boundary = target->plan->boundaries[b];
-        ADD_ROW(&grid, words_name(report, boundary->producer->name),
-                words_name(report, boundary->consumer->name), words_name(report, boundary->reason));
+        GRID_ADD(&grid, words_name(report, boundary->producer->name),
+                 words_name(report, boundary->consumer->name),
+                 words_name(report, boundary->reason));
     }
     return grid;
 }

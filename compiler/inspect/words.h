@@ -2,6 +2,7 @@
 #ifndef HGC_INSPECT_WORDS_H
 #define HGC_INSPECT_WORDS_H
 
+#include "inspect/grid.h"
 #include "inspect/report.h"
 
 /* All text is in the report's arena. Control characters in names are made visible. */
@@ -12,17 +13,6 @@ const char *words_bytes(const Report *report, double bytes);
 const char *words_size(const Report *report, const Size *bytes);
 const char *words_count(const Report *report, double count);
 const char *words_time(const Report *report, double microseconds);
-
-/* Rows of text under headings. */
-typedef struct {
-    const char *const *headings; /* NULL-terminated; a leading '>' aligns the column right */
-    GPtrArray *cells;            /* row by row */
-} Grid;
-
-static inline unsigned grid_columns(const Grid *grid)
-{
-    return g_strv_length((char **)grid->headings);
-}
 
 Grid words_tensor_grid(const Report *report);
 Grid words_symbol_grid(const Report *report);
