@@ -21,6 +21,9 @@ Body *body_new(Kernel *kernel, int e_count, int f_count);
 const Index *body_e(const Body *body);
 const Index *body_f(const Body *body);
 
+/* Says that `variable` is the counter of an unrolled loop, so that it may index registers. */
+void body_unrolled(Body *body, const Index *variable);
+
 /* Says that the template supplies `value`, as `text` of the value's arithmetic type. */
 void body_bind(Body *body, const Value *value, const char *text);
 /* Evaluates one element. Returns a name or literal of the value's arithmetic type. */
@@ -29,6 +32,8 @@ const char *body_value(Body *body, const Value *value, Coords at);
 void body_line(Body *body, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Writes `text` to an element of `buffer`, rounding it to the buffer's type. */
 void body_write(Body *body, const Buffer *buffer, Coords at, const char *text);
+/* Evaluates and writes one of the group's stores, for element `at` of its root. */
+void body_store(Body *body, const Store *store, Coords at);
 /* Evaluates and writes all the group's stores that follow from element `at` of `root`. */
 void body_epilogue(Body *body, const Value *root, Coords at);
 

@@ -3,6 +3,7 @@
 #define HGC_FUSE_FUSE_H
 
 #include "lower/access.h"
+#include "lower/rows.h"
 
 typedef enum {
     FAMILY_MAP,
@@ -19,10 +20,12 @@ typedef struct {
     const Value *value;
     const Value *root; /* the contract or result that it follows from, element for element */
     Coords at;         /* its coordinates, over the axes of `root` */
+    int pass;          /* reduce: how many rounds of reduction it waits for */
+    bool per_row;      /* reduce: it has an element for each row */
 } Store;
 
 /* An anchor with its prologue and epilogue. It becomes one kernel, or a few. */
-typedef struct {
+typedef struct Group {
     int number; /* groups run in this order */
     Family family;
     GPtrArray *anchors;  /* Value */
@@ -30,6 +33,10 @@ typedef struct {
     GPtrArray *nodes;    /* Node: those with a part in it, in graph order */
     const Value *domain; /* map, reduce and window: has the shape that the kernel walks */
     uint64_t axes;       /* reduce and window: the reduced axes of `domain` */
+    Rows rows;           /* reduce and window: their shape */
+    /* A reduction down the columns of a row kernel's domain is its guest. The host adds up what
+     * it sees while it has the rows in registers, and the guest only merges those sums. */
+    const struct Group *host, *guest;
 } Group;
 
 typedef struct {
@@ -37,12 +44,24 @@ typedef struct {
     GPtrArray *groups;     /* Group */
     GPtrArray *boundaries; /* Boundary */
     const Group **writer;  /* by Value.id: the group that stores it, or NULL */
+    const int *pass;       /* by Value.id: for a reduction, the round that computes it */
 } Fusion;
 
 Fusion *fuse(Ir *ir);
 
 /* Whether `group` stores anything that follows from `root`. */
 bool group_needs(const Group *group, const Value *root);
+
+/* Whether `group` reads `value` from memory, and does not compute it. */
+static inline bool group_loads_value(const Fusion *fusion, const Group *group, const Value *value)
+{
+    return value->buffer && fusion->writer[value->id] != group;
+}
+
+/* For walks over an expression. `context` holds the guards of the views above the element. The key,
+ * which the caller frees, tells elements apart; the access has the guards only if it needs them. */
+char *element_key(const Value *value, Coords at, const Access *context);
+Access element_access(IndexPool *pool, const Buffer *buffer, Coords at, const Access *context);
 
 /* The Accesses that `group` makes to evaluate `value` at `at`. The array is the IR arena's. */
 GArray *group_loads(const Fusion *fusion, const Group *group, const Value *value, Coords at);

@@ -14,11 +14,17 @@ typedef struct {
 
 const Index *buffer_offset(IndexPool *pool, const Buffer *buffer, Coords at);
 
+/* Extends a list with those of the view's guards, at element `at`, that can fail. */
+void guards_add(Arena *arena, int *count, const Guard **guards, const View *view, Coords at);
+
 /* Whether `value` is only views of something in memory. If so, describes its element `at`. */
 bool access_of(IndexPool *pool, const Value *value, Coords at, Access *access);
 
 /* Whether that is `strides` (0 where it broadcasts) from `*start`, with no guard or lookup. */
 bool access_strides(IndexPool *pool, const Value *value, Extent *strides, Extent *start);
+
+/* Whether the guard can hold for some values of the variable `lane`, and fail for others. */
+bool guard_varies(const Guard *guard, const Index *lane);
 
 typedef enum { RUN_SAME, RUN_CONTIGUOUS, RUN_SCATTERED } Run;
 

@@ -76,6 +76,8 @@ const Index *index_replace(const Index *index, const Index *variable, const Inde
 
 bool index_is_constant(const Index *index, int64_t *value);
 bool index_uses(const Index *index, const Index *variable);
+/* Whether it is a constant once `variable` is. */
+bool index_only_uses(const Index *index, const Index *variable);
 /* The sum of the terms that use `variable`, and the sum of the others. */
 const Index *index_part(const Index *index, const Index *variable);
 const Index *index_rest(const Index *index, const Index *variable);

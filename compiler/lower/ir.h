@@ -21,6 +21,7 @@ struct Buffer {
     int rank;
     const Extent *dims, *strides;
     int alignment; /* bytes */
+    const Buffer *ragged_offsets;
 };
 
 typedef enum {
@@ -42,6 +43,7 @@ typedef enum {
     FN_CAST = PW_COUNT, /* rounds to the value's type */
     FN_CAST_UP,         /* rounds a magnitude upward, and saturates */
     FN_EXP2,
+    FN_DECAY, /* exp of what is not positive, quickly: subnormal results are 0 */
     FN_CODE, /* the bits of its operand in that operand's type, as an integer */
     FN_SHIFT_LEFT,
     FN_SHIFT_RIGHT,
@@ -93,6 +95,7 @@ struct Value {
     int rank;
     const Extent *dims;
     const int *order; /* its axes from slowest to fastest, should it get a buffer */
+    int64_t spread;   /* about how many different elements it reads: few, if it broadcasts */
     int arg_count;
     Value **args;
     const Node *node; /* the one it was lowered from; NULL for an input */
@@ -142,15 +145,21 @@ void ir_define(Ir *ir, Role role, Value *value);
 Value *ir_map(Ir *ir, int function, Value *a, Value *b, Value *c);
 /* The same, computed in `arithmetic`. */
 Value *ir_map_in(Ir *ir, DataType arithmetic, int function, Value *a, Value *b, Value *c);
+/* The same for any number of operands. */
+Value *ir_apply(Ir *ir, DataType arithmetic, int function, int count, Value *const *operands);
 Value *ir_cast(Ir *ir, Value *value, DataType type);
 /* One element, of the type that the current node computes in. */
 Value *ir_number(Ir *ir, double number);
+Value *ir_constant(Ir *ir, DataType type, Number number);
 Value *ir_index(Ir *ir, const Index *index, int rank, const Extent *dims);
 
 /* Views. `map` and `guards` are over coords_axes(ir->pool, rank, dims). */
 Value *ir_view(Ir *ir, Value *source, int rank, const Extent *dims, Coords map);
 Value *ir_padded_view(Ir *ir, Value *source, int rank, const Extent *dims, Coords map,
                       int guard_count, const Guard *guards, double fill);
+/* The general form. `args` are the source, then whatever lookups read. */
+Value *ir_make_view(Ir *ir, int rank, const Extent *dims, View view, int arg_count,
+                    Value *const *args);
 Value *ir_broadcast(Ir *ir, Value *source, int rank, const Extent *dims);
 /* Epilogues reach through these two. */
 Value *ir_reshape(Ir *ir, Value *source, int rank, const Extent *dims);
@@ -170,6 +179,17 @@ void ir_prefer_fastest(Ir *ir, Value *value, int axis);
  * row-major. It fuses into the producer like any map. */
 Value *ir_copy(Ir *ir, Value *value, DataType type, const int *order);
 
+/* The type that the current node computes in. */
+DataType ir_arithmetic(const Ir *ir);
+/* `draft` itself if nothing equal exists, else the earlier value. `draft` must be the newest. */
+Value *ir_intern(Ir *ir, Value *draft);
+/* Gives `value` a buffer in the workspace, unless it has one. */
+void ir_spill(Ir *ir, Value *value);
+/* The axes from slowest to fastest. Those with a stride of 0 or an extent of 1 come first. */
+const int *order_by_strides(Arena *arena, int rank, const Extent *dims, const Extent *strides);
+
+/* The caller's buffer for a tensor. */
+Buffer *buffer_of_tensor(Ir *ir, const Tensor *tensor);
 /* A packed buffer in the workspace. */
 Buffer *buffer_new(Arena *arena, const char *name, DataType type, int rank, const Extent *dims,
                    const int *order);

@@ -13,10 +13,14 @@ typedef struct {
     GPtrArray *offers;
 } Choices;
 
+const char *family_name(Family family);
+
 Choices *choices_new(const Fusion *fusion, const Group *group);
 
 /* The given value for `name`, else `rule`. A given value outside [min, max] is an error. */
 int choose(Choices *choices, const char *name, int rule, int min, int max);
+/* The same for a power of two. */
+int choose_power(Choices *choices, const char *name, int rule, int min, int max);
 /* Reports that the given values cannot work together. The plan is then dropped. */
 void choices_refuse(Choices *choices, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Adds a schedule for `hgc tune` to try. Parameters that it leaves out follow the rules. */

@@ -12,6 +12,7 @@
 
 #define HGC_FN __device__ __attribute__((always_inline)) inline
 #define HGC_LAMBDA __attribute__((always_inline))
+#define HGC_UNSHARED __restrict__
 #define HGC_LDS(name, bytes) __shared__ __attribute__((aligned(256))) char name[bytes]
 // `resident` workgroups should fit on a compute unit, whose waves are spread over four SIMDs.
 #define HGC_KERNEL(threads, resident)                                                              \
@@ -35,6 +36,9 @@ HGC_FN u32 thread_id() { return __builtin_amdgcn_workitem_id_x(); }
 HGC_FN u32 workgroup_x() { return __builtin_amdgcn_workgroup_id_x(); }
 HGC_FN u32 workgroup_y() { return __builtin_amdgcn_workgroup_id_y(); }
 HGC_FN u32 workgroup_z() { return __builtin_amdgcn_workgroup_id_z(); }
+
+// A kernel starts only when the one before it has ended.
+HGC_FN void await_inputs() {}
 
 // Tells the compiler that the whole wave holds this value, so that it can use a scalar register.
 HGC_FN u32 wave_uniform(u32 x) { return __builtin_amdgcn_readfirstlane(x); }
@@ -63,7 +67,12 @@ template <int Mask> HGC_FN u32 exchange_word(u32 x)
 // Within about one unit in the last place; subnormal results are 0.
 HGC_FN float quick_exp2(float x) { return __builtin_amdgcn_exp2f(x); }
 HGC_FN float quick_reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
+HGC_FN float quick_rsqrt(float x) { return __builtin_amdgcn_rsqf(x); }
 
+HGC_FN float abs(float x) { return __builtin_fabsf(x); }
+HGC_FN double abs(double x) { return __builtin_fabs(x); }
+HGC_FN float floor(float x) { return __builtin_floorf(x); }
+HGC_FN double floor(double x) { return __builtin_floor(x); }
 HGC_FN float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 HGC_FN float sqrt(float x) { return __builtin_sqrtf(x); }
 HGC_FN double sqrt(double x) { return __builtin_sqrt(x); }
@@ -73,8 +82,13 @@ HGC_FN float ceil(float x) { return __builtin_ceilf(x); }
 HGC_FN double ceil(double x) { return __builtin_ceil(x); }
 // The first ignores a NaN operand; the other two pass it on.
 HGC_FN float max_number(float a, float b) { return __builtin_fmaxf(a, b); }
+#if __has_builtin(__builtin_elementwise_maximum)
 HGC_FN float max(float a, float b) { return __builtin_elementwise_maximum(a, b); }
 HGC_FN float min(float a, float b) { return __builtin_elementwise_minimum(a, b); }
+#else // ROCm 6's clang
+HGC_FN float max(float a, float b) { return a > b || a != a ? a : b; }
+HGC_FN float min(float a, float b) { return a < b || a != a ? a : b; }
+#endif
 
 HGC_FN float from_f16(u16 bits) { return bit_cast<_Float16>(bits); }
 HGC_FN u16 to_f16(float x) { return bit_cast<u16>(_Float16(x)); }

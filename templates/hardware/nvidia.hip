@@ -1,6 +1,8 @@
 // The hardware layer for NVIDIA GPUs: threads, barriers, lane exchange and scalar arithmetic.
 #define HGC_FN __device__ __forceinline__
 #define HGC_LAMBDA
+// Inputs are not __restrict__: that would let their loads move above await_inputs().
+#define HGC_UNSHARED
 #define HGC_LDS(name, bytes) extern __shared__ __align__(1024) char name[]
 #define HGC_KERNEL(threads, resident)                                                              \
     extern "C" __global__ void __launch_bounds__(threads, resident)
@@ -19,6 +21,13 @@ HGC_FN u32 thread_id() { return threadIdx.x; }
 HGC_FN u32 workgroup_x() { return blockIdx.x; }
 HGC_FN u32 workgroup_y() { return blockIdx.y; }
 HGC_FN u32 workgroup_z() { return blockIdx.z; }
+
+// A kernel may start while the one before it is ending, which hides the launch. It must call this
+// before it touches global memory.
+HGC_FN void await_inputs()
+{
+    asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
+}
 
 // Tells the compiler that the whole wave holds this value, so that it can use a uniform register.
 HGC_FN u32 wave_uniform(u32 x) { return __shfl_sync(~0u, x, 0); }
@@ -40,7 +49,12 @@ template <int Mask> HGC_FN u32 exchange_word(u32 x) { return __shfl_xor_sync(~0u
 // Within about one unit in the last place; subnormal results are 0.
 HGC_PTX(float, quick_exp2, (float x), "ex2.approx.ftz.f32 %0, %1;", "=f"(y) : "f"(x))
 HGC_PTX(float, quick_reciprocal, (float x), "rcp.approx.ftz.f32 %0, %1;", "=f"(y) : "f"(x))
+HGC_PTX(float, quick_rsqrt, (float x), "rsqrt.approx.ftz.f32 %0, %1;", "=f"(y) : "f"(x))
 
+HGC_FN float abs(float x) { return ::fabsf(x); }
+HGC_FN double abs(double x) { return ::fabs(x); }
+HGC_FN float floor(float x) { return ::floorf(x); }
+HGC_FN double floor(double x) { return ::floor(x); }
 HGC_FN float fma(float a, float b, float c) { return ::fmaf(a, b, c); }
 HGC_FN float sqrt(float x) { return ::sqrtf(x); }
 HGC_FN double sqrt(double x) { return ::sqrt(x); }

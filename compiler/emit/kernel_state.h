@@ -1,0 +1,29 @@
+/* What the files that write a kernel share. */
+#ifndef HGC_EMIT_KERNEL_STATE_H
+#define HGC_EMIT_KERNEL_STATE_H
+
+#include "emit/kernel.h"
+
+typedef struct {
+    const char *name;
+    const void *source; /* the Buffer, Tensor or Symbol; NULL for a tensor map */
+    const Buffer *buffer;
+    bool written;
+    Arg arg;
+} Parameter;
+
+typedef struct KernelState {
+    const char *part;
+    GPtrArray *parameters;
+    GPtrArray *includes;
+    GHashTable *names;      /* of the parameters */
+    GHashTable *from_graph; /* every identifier that derives from a graph's name */
+    int64_t grid_width;
+    const char *prelude; /* text before the struct, or NULL */
+} KernelState;
+
+/* Notes a number that Index must hold. */
+void kernel_reaches(Kernel *kernel, int64_t magnitude);
+const char *kernel_symbol(Kernel *kernel, int symbol);
+
+#endif

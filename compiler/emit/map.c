@@ -1,0 +1,81 @@
+#include "schedule/map.h"
+
+#include "emit/body.h"
+#include "schedule/lanes.h"
+
+/* How many whole vectors the run has. */
+static Extent vectors_of(const AxisRun *run)
+{
+    return extent_is_fixed(run->length) ? extent_of(run->length.factor / run->lanes)
+                                        : extent_div(run->length, extent_of(run->lanes));
+}
+
+static void walk(const Value *domain, const AxisRun *run, const Index *position, const Index **at)
+{
+    coords_unflatten(position, run->axes, run->count, domain->dims, at);
+}
+
+static void emit_flat(Kernel *kernel, const MapSchedule *s)
+{
+    const Value *domain = kernel->emitter->group->domain;
+    const Index *at[MAX_IR_RANK];
+    Extent vectors = vectors_of(&s->along);
+    int64_t tail = s->along.length.factor % s->along.lanes, tile = (int64_t)s->threads * s->unroll;
+    kernel_include(kernel, "map/flat.hip");
+    kernel_constant(kernel, "unroll", s->unroll);
+    kernel_constant(kernel, "tail", tail);
+    kernel_extent(kernel, "vectors", vectors);
+    kernel_grid(kernel, kernel_tiles(kernel, vectors, tile));
+    kernel_constant(kernel, "ragged", vectors.factor % tile || kernel->grid[1]);
+
+    Body *body = body_new(kernel, s->along.lanes, 1);
+    walk(domain, &s->along, lane_position("i", vectors, s->along.lanes, body_e(body)), at);
+    body_epilogue(body, domain, at);
+    body_split(body, "Inputs", "load(Index i)", "void apply(Index i, const Inputs &in)");
+    if (tail) {
+        body = body_new(kernel, 1, 1);
+        const Index *i = index_variable(kernel->emitter->pool, "i", extent_of(tail));
+        walk(domain, &s->along, index_plus(i, s->along.length.factor - tail), at);
+        body_epilogue(body, domain, at);
+        body_function(body, "void apply_tail(Index i)");
+    }
+    kernel_finish(kernel, "map_flat");
+}
+
+static void emit_layout_change(Kernel *kernel, const MapSchedule *s)
+{
+    Arena *arena = kernel->emitter->arena;
+    const Value *domain = kernel->emitter->group->domain;
+    Extent along = vectors_of(&s->along), across = vectors_of(&s->across);
+    kernel_include(kernel, "map/transposing.hip");
+    kernel_constant(kernel, "width", s->width);
+    kernel_extent(kernel, "along", along);
+    kernel_extent(kernel, "across", across);
+    kernel_extent(kernel, "planes", s->outer.length);
+    const Size *tiles = size_apply(arena, SIZE_MUL, kernel_tiles(kernel, along, s->width),
+                                   kernel_tiles(kernel, across, s->threads / s->width));
+    kernel_grid(kernel, size_apply(arena, SIZE_MUL, tiles, kernel_tiles(kernel, s->outer.length, 1)));
+
+    const Index *at[MAX_IR_RANK];
+    Body *body = body_new(kernel, s->along.lanes, s->across.lanes);
+    walk(domain, &s->along, lane_position("i", along, s->along.lanes, body_e(body)), at);
+    walk(domain, &s->across, lane_position("j", across, s->across.lanes, body_f(body)), at);
+    walk(domain, &s->outer, index_variable(kernel->emitter->pool, "plane", s->outer.length), at);
+    body_epilogue(body, domain, at);
+    body_function(body, "void apply(Index plane, Index j, Index i)");
+    kernel_finish(kernel, "map_transposing");
+}
+
+void emit_map(Emitter *emitter)
+{
+    const Value *domain = emitter->group->domain;
+    MapSchedule s = schedule_map(emitter->fusion, emitter->group, emitter->choices);
+    Kernel *kernel = kernel_begin(emitter, NULL);
+    kernel->threads = s.threads;
+    kernel->operations = (double)extent_product(domain->dims, domain->rank).typical * emitter->group->nodes->len;
+    kernel_constant(kernel, "threads", s.threads);
+    if (s.across.count)
+        emit_layout_change(kernel, &s);
+    else
+        emit_flat(kernel, &s);
+}

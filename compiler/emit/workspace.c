@@ -1,0 +1,110 @@
+/* The workspace: regions whose lifetimes do not overlap share memory. */
+#include "emit/launches.h"
+
+const Region *launches_region(Emitter *emitter, const Buffer *buffer)
+{
+    Launches *launches = emitter->launches;
+    Arena *arena = emitter->arena;
+    Region *region = g_hash_table_lookup(launches->region_of_buffer, buffer);
+    if (!region) {
+        Extent bytes = extent_scale(extent_product(buffer->dims, buffer->rank),
+                                    type_info[buffer->type].bits / 8);
+        region = ARENA_NEW(arena, Region, 1);
+        region->name = buffer->name;
+        region->bytes = size_of(arena, bytes, emitter->ir->graph->symbols);
+        region->first_launch = (int)launches->launches->len;
+        g_hash_table_insert(launches->region_of_buffer, (void *)buffer, region);
+        g_ptr_array_add(launches->regions, region);
+    }
+    region->last_launch = (int)launches->launches->len;
+    return region;
+}
+
+Buffer *emitter_scratch(Emitter *emitter, const char *name, DataType type, int rank,
+                        const Extent *dims)
+{
+    return buffer_new(emitter->arena, name, type, rank, dims, NULL);
+}
+
+typedef struct {
+    Region *region;
+    GPtrArray *rivals; /* Slot: alive at the same time */
+    int64_t start, end; /* at typical sizes; `end` is 0 until it is placed */
+    const Size *limit;  /* where it ends at any size, aligned */
+} Slot;
+
+static int compare(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int larger_first(const void *a, const void *b)
+{
+    return compare((*(Slot *const *)b)->region->bytes->typical,
+                   (*(Slot *const *)a)->region->bytes->typical);
+}
+
+static int lower_first(const void *a, const void *b)
+{
+    return compare((*(Slot *const *)a)->start, (*(Slot *const *)b)->start);
+}
+
+/* In the lowest gap that its placed rivals leave. */
+static void place(Slot *slot)
+{
+    int64_t bytes = MAX(slot->region->bytes->typical, 1), start = 0;
+    g_ptr_array_sort(slot->rivals, lower_first);
+    for (guint i = 0; i < slot->rivals->len; i++) {
+        const Slot *rival = g_ptr_array_index(slot->rivals, i);
+        if (rival->end && rival->start < saturating_add(start, bytes))
+            start = MAX(start, rival->end);
+    }
+    slot->start = start;
+    slot->end = saturating_add(start, bytes);
+}
+
+/* The order found at typical sizes holds at all: a region starts where the rivals below it end. */
+static void settle(Arena *arena, Slot *slot)
+{
+    const Size *offset = size_constant(arena, 0);
+    for (guint i = 0; i < slot->rivals->len; i++) {
+        const Slot *rival = g_ptr_array_index(slot->rivals, i);
+        if (rival->limit)
+            offset = size_apply(arena, SIZE_GREATEST, offset, rival->limit);
+    }
+    const Size *units = size_with(arena, SIZE_CEIL_DIV, slot->region->bytes, WORKSPACE_ALIGNMENT);
+    slot->region->offset = offset;
+    slot->limit =
+        size_apply(arena, SIZE_ADD, offset, size_with(arena, SIZE_MUL, units, WORKSPACE_ALIGNMENT));
+}
+
+const Size *workspace_arrange(Arena *arena, GPtrArray *regions)
+{
+    g_autoptr(Arena) scratch = arena_new();
+    Slot *slots = ARENA_NEW(scratch, Slot, regions->len);
+    GPtrArray *order = arena_list(scratch);
+    for (guint i = 0; i < regions->len; i++) {
+        slots[i] = (Slot){.region = g_ptr_array_index(regions, i), .rivals = arena_list(scratch)};
+        g_ptr_array_add(order, &slots[i]);
+    }
+    /* Regions are listed as they come to life. */
+    for (guint i = 0; i < regions->len; i++) {
+        for (guint j = i + 1;
+             j < regions->len && slots[j].region->first_launch <= slots[i].region->last_launch; j++) {
+            g_ptr_array_add(slots[i].rivals, &slots[j]);
+            g_ptr_array_add(slots[j].rivals, &slots[i]);
+        }
+    }
+    g_ptr_array_sort(order, larger_first);
+    for (guint i = 0; i < order->len; i++)
+        place(g_ptr_array_index(order, i));
+
+    const Size *total = size_constant(arena, 0);
+    g_ptr_array_sort(order, lower_first);
+    for (guint i = 0; i < order->len; i++) {
+        Slot *slot = g_ptr_array_index(order, i);
+        settle(arena, slot);
+        total = size_apply(arena, SIZE_GREATEST, total, slot->limit);
+    }
+    return total;
+}

@@ -1,0 +1,170 @@
+/* Placing reductions and products: several can share a kernel. */
+#include "fuse/fuser.h"
+
+#include "lower/contract.h"
+
+enum {
+    MOST_REDUCTIONS = 8,
+    MOST_TAPS = 64,     /* a larger window is shared among threads, like any reduction */
+    LONGEST_HOSTED = 8192, /* a host keeps a sum in a register for each element of a row */
+    PAIR_SEARCH = 64
+};
+
+static Family family_of(const Value *value, const Rows *rows)
+{
+    return value->reduce.window && extent_is_fixed(rows->length) && rows->length.max <= MOST_TAPS ? FAMILY_WINDOW : FAMILY_REDUCE;
+}
+
+/* The round in which `group` could compute the reduction, or -1. */
+static int round_in(const Fuser *fuser, const Group *group, const Value *value)
+{
+    if (!same_dims(group->domain, value->args[0]) || group->anchors->len >= MOST_REDUCTIONS)
+        return -1;
+    const Value *first = group->anchors->len ? g_ptr_array_index(group->anchors, 0) : group->domain;
+    if (fuser->ir->options->no_fuse && first->node != value->node)
+        return -1;
+    Coords own = coords_axes(fuser->ir->pool, value->rank, group->domain->dims);
+    int round = 0, cost = 0;
+    for (int i = 0; i < value->arg_count; i++) {
+        const Home *arg = home_of(fuser, value->args[i]);
+        if (arg->latest < (group->host ? group->host : group)->number)
+            cost += arg->cost;
+        else if (arg->owner == group && same_coords(arg->store.at, own, value->rank))
+            round = MAX(round, arg->store.pass);
+        else
+            return -1;
+    }
+    if (round && (group->family == FAMILY_WINDOW || group->rows.split))
+        return -1;
+    return *load_of(fuser, group) + cost <= MOST_VALUES ? round : -1;
+}
+
+/* The fields of one reducer are computed together. */
+static Group *group_of_sibling(const Fuser *fuser, const Value *value, int *round)
+{
+    const GPtrArray *users = home_of(fuser, value->args[0])->users;
+    for (guint i = users->len; i-- > 0;) {
+        const Value *other = g_ptr_array_index(users, i);
+        if (other->id >= value->id)
+            break;
+        if (other->op == OP_REDUCE && other->node == value->node &&
+            other->reduce.reducer == value->reduce.reducer &&
+            other->reduce.axes == value->reduce.axes) {
+            *round = home_of(fuser, other)->store.pass - 1;
+            return home_of(fuser, other)->owner;
+        }
+    }
+    return NULL;
+}
+
+static Group *group_to_join(Fuser *fuser, const Value *value, Family family, int *round)
+{
+    int count = (int)fuser->fusion->groups->len, latest = home_of(fuser, value)->latest;
+    for (int n = count - 1; n >= MAX(latest, 0); n--) {
+        if (n < count - LOOK_BACK && n > latest)
+            n = latest;
+        if (n < 0)
+            break;
+        Group *group = group_at(fuser, n);
+        bool alike = group->family == family && group->axes == value->reduce.axes &&
+                     (!group->host || value->reduce.reducer == REDUCER_SUM);
+        /* A map kernel whose result is reduced becomes the reduction's prologue. */
+        bool feeds = group->family == FAMILY_MAP && family == FAMILY_REDUCE && n == latest;
+        if ((alike || feeds) && (*round = round_in(fuser, group, value)) >= 0)
+            return group;
+    }
+    *round = 0;
+    return NULL;
+}
+
+/* A row kernel that reads the same elements, and whose rows run across this reduction's. */
+static Group *find_host(const Fuser *fuser, const Value *value, const Rows *rows)
+{
+    int count = (int)fuser->fusion->groups->len;
+    if (value->reduce.reducer != REDUCER_SUM || !rows->split || !rows->interleaved || !count)
+        return NULL;
+    Group *host = group_at(fuser, count - 1);
+    if (host->family != FAMILY_REDUCE || host->guest || !host->rows.held ||
+        host->rows.interleaved || host->rows.length.max > LONGEST_HOSTED ||
+        !extent_is_fixed(host->rows.length) || host->axes & value->reduce.axes ||
+        host->rows.reduced_count != rows->kept_count || round_in(fuser, host, value) != 0 ||
+        home_of(fuser, value)->latest >= host->number)
+        return NULL;
+    for (int i = 0; i < rows->kept_count; i++)
+        if (rows->kept[i] != host->rows.reduced[i])
+            return NULL;
+    return host;
+}
+
+void place_reduction(Fuser *fuser, Value *value)
+{
+    Rows rows = rows_of(fuser->ir, value->args[0], value->reduce.axes);
+    Family family = family_of(value, &rows);
+    int round;
+    Group *group = group_of_sibling(fuser, value, &round);
+    if (!group)
+        group = group_to_join(fuser, value, family, &round);
+    if (!group) {
+        Group *host = family == FAMILY_REDUCE ? find_host(fuser, value, &rows) : NULL;
+        group = group_new(fuser, family, value->args[0]);
+        group->host = host;
+        if (host)
+            host->guest = group;
+    }
+    if (!group->anchors->len) {
+        group->family = family;
+        group->axes = value->reduce.axes;
+        group->rows = rows;
+    }
+    g_ptr_array_add(group->anchors, value);
+    Home *home = home_of(fuser, value);
+    home->store = (Store){.pass = round + 1, .per_row = true};
+    adopt(fuser, group, value, group->domain, NULL);
+}
+
+/* Visits a few of the maps that follow from `value`. Returns true on finding one with `mark`. */
+static bool reaches(Fuser *fuser, const Value *value, int mark, int *budget)
+{
+    const GPtrArray *users = home_of(fuser, value)->users;
+    for (guint i = 0; users && i < users->len && --*budget > 0; i++) {
+        const Value *user = g_ptr_array_index(users, i);
+        Home *home = home_of(fuser, user);
+        if (user->op != OP_MAP || home->visit == fuser->visit)
+            continue;
+        if (home->visit == mark)
+            return true;
+        home->visit = fuser->visit;
+        if (reaches(fuser, user, mark, budget))
+            return true;
+    }
+    return false;
+}
+
+static bool meet(Fuser *fuser, const Value *first, const Value *second)
+{
+    int budget = PAIR_SEARCH, mark = ++fuser->visit;
+    reaches(fuser, first, -1, &budget);
+    budget = PAIR_SEARCH;
+    fuser->visit++;
+    return reaches(fuser, second, mark, &budget);
+}
+
+void place_contract(Fuser *fuser, Value *value)
+{
+    int count = (int)fuser->fusion->groups->len, latest = home_of(fuser, value)->latest;
+    Group *group = NULL;
+    for (int n = count - 1; !group && n > latest && n >= count - LOOK_BACK; n--) {
+        Group *other = group_at(fuser, n);
+        if (other->family != FAMILY_CONTRACT || other->anchors->len != 1 ||
+            fuser->ir->options->no_fuse)
+            continue;
+        const Value *first = g_ptr_array_index(other->anchors, 0);
+        if (same_dims(first, value) && contract_can_pair(fuser->ir, first, value) &&
+            meet(fuser, first, value))
+            group = other;
+    }
+    if (!group)
+        group = group_new(fuser, FAMILY_CONTRACT, NULL);
+    g_ptr_array_add(group->anchors, value);
+    adopt(fuser, group, value, g_ptr_array_index(group->anchors, 0), NULL);
+}

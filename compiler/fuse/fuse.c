@@ -1,0 +1,118 @@
+/* One pass over the values in order. Anchors open groups, and groups run in the order in which they
+ * were opened; a value joins a group only if all else that it needs is earlier, so there are never
+ * cycles. */
+#include "fuse/fuser.h"
+
+Group *group_new(Fuser *fuser, Family family, const Value *domain)
+{
+    Arena *arena = fuser->ir->arena;
+    Group *group = ARENA_NEW(arena, Group, 1);
+    *group = (Group){.number = (int)fuser->fusion->groups->len,
+                     .family = family,
+                     .anchors = arena_list(arena),
+                     .stores = arena_list(arena),
+                     .nodes = arena_list(arena),
+                     .domain = domain};
+    g_ptr_array_add(fuser->fusion->groups, group);
+    g_array_set_size(fuser->loads, fuser->fusion->groups->len);
+    return group;
+}
+
+void adopt(Fuser *fuser, Group *group, const Value *value, const Value *root, Coords at)
+{
+    Home *home = home_of(fuser, value);
+    home->owner = group;
+    home->latest = group->number;
+    home->store.value = value;
+    home->store.root = root;
+    home->store.at = at ? at : coords_axes(fuser->ir->pool, value->rank, value->dims);
+    *load_of(fuser, group) += value->buffer ? STORE_COST : 1;
+    for (int i = 0; i < value->arg_count; i++)
+        if (home_of(fuser, value->args[i])->owner != group)
+            *load_of(fuser, group) += home_of(fuser, value->args[i])->cost;
+    home->cost = 1;
+}
+
+bool same_dims(const Value *a, const Value *b)
+{
+    for (int i = 0; a->rank == b->rank && i < a->rank; i++)
+        if (!extent_equal(a->dims[i], b->dims[i]))
+            return false;
+    return a->rank == b->rank;
+}
+
+bool same_coords(Coords a, Coords b, int rank)
+{
+    for (int i = 0; i < rank; i++)
+        if (a[i] != b[i])
+            return false;
+    return true;
+}
+
+/* Only what an output needs is computed. */
+static void mark_live(Fuser *fuser)
+{
+    for (guint id = fuser->ir->values->len; id-- > 0;) {
+        Value *value = g_ptr_array_index(fuser->ir->values, id);
+        Home *home = &fuser->homes[id];
+        home->live |= value->op != OP_INPUT && value->buffer && value->buffer->tensor;
+        for (int i = 0; home->live && i < value->arg_count; i++) {
+            Home *arg = home_of(fuser, value->args[i]);
+            arg->live = true;
+            if (!arg->users)
+                arg->users = arena_list(fuser->ir->arena);
+            g_ptr_array_add(arg->users, value);
+        }
+    }
+}
+
+static void place(Fuser *fuser, Value *value)
+{
+    Home *home = home_of(fuser, value);
+    home->latest = -1;
+    for (int i = 0; i < value->arg_count; i++)
+        home->latest = MAX(home->latest, home_of(fuser, value->args[i])->latest);
+
+    switch (value->op) {
+    case OP_INPUT:
+        home->cost = 1;
+        break;
+    case OP_REDUCE:
+        place_reduction(fuser, value);
+        break;
+    case OP_CONTRACT:
+        place_contract(fuser, value);
+        break;
+    case OP_ATTENTION:
+    case OP_CUSTOM: {
+        Group *group =
+            group_new(fuser, value->op == OP_CUSTOM ? FAMILY_CUSTOM : FAMILY_ATTENTION, NULL);
+        g_ptr_array_add(group->anchors, value);
+        adopt(fuser, group, value, value, NULL);
+        *load_of(fuser, group) = 0;
+        break;
+    }
+    case OP_RESULT:
+        adopt(fuser, home_of(fuser, value->args[0])->owner, value, value, NULL);
+        break;
+    default:
+        place_elementwise(fuser, value);
+    }
+}
+
+Fusion *fuse(Ir *ir)
+{
+    Fusion *fusion = ARENA_NEW(ir->arena, Fusion, 1);
+    *fusion = (Fusion){.ir = ir, .groups = arena_list(ir->arena), .boundaries = arena_list(ir->arena)};
+    g_autofree Home *homes = g_new0(Home, ir->values->len);
+    g_autoptr(GArray) loads = g_array_new(FALSE, TRUE, sizeof(int));
+    Fuser fuser = {ir, fusion, homes, loads, 0};
+
+    mark_live(&fuser);
+    for (guint id = 0; id < ir->values->len; id++)
+        if (homes[id].live)
+            place(&fuser, g_ptr_array_index(ir->values, id));
+    choose_stores(&fuser);
+    explain_groups(&fuser);
+    return fusion;
+}

@@ -1,0 +1,130 @@
+#include "lower/access.h"
+
+enum { TILE_ROWS = 128, TILE_BLOCKS = 4, TILE_BYTES = TILE_ROWS * TILE_BLOCKS };
+
+/* cuDNN's F8_128x4. */
+static const Index *tiled_offset(IndexPool *pool, const Buffer *buffer, Coords at)
+{
+    int last = buffer->rank - 1;
+    int block_axis = buffer->tensor->tiling == TILING_BLOCKS_LAST ? last : last - 1;
+    int row_axis = 2 * last - 1 - block_axis;
+    int64_t across = ceil_div(buffer->dims[block_axis].max, TILE_BLOCKS);
+    int64_t down = ceil_div(buffer->dims[row_axis].max, TILE_ROWS);
+    const Index *row = at[row_axis], *block = at[block_axis];
+
+    const Index *tile = index_times(coords_flatten(pool, at, last - 1, buffer->dims), down);
+    tile = index_times(index_add(tile, index_div(row, extent_of(TILE_ROWS))), across);
+    tile = index_add(tile, index_div(block, extent_of(TILE_BLOCKS)));
+    const Index *quarter = index_mod(index_div(row, extent_of(32)), extent_of(4));
+    const Index *inside = index_add(index_times(index_mod(row, extent_of(32)), 16),
+                                    index_times(quarter, TILE_BLOCKS));
+    inside = index_add(inside, index_mod(block, extent_of(TILE_BLOCKS)));
+    return index_add(index_times(tile, TILE_BYTES), inside);
+}
+
+/* Batches start on whole tokens, so they are aligned as the rows are. */
+static const Index *ragged_start(const Buffer *buffer, const Index *batch)
+{
+    const Tensor *tensor = buffer->tensor;
+    const Buffer *offsets = buffer->ragged_offsets;
+    Extent most = extent_of(buffer_span(buffer) / tensor->ragged_multiplier + 1);
+    const Index *start = index_lookup(offsets, index_mul(batch, offsets->strides[0]), most);
+    int64_t multiple = buffer->rank > 2 ? gcd(buffer->strides[2].factor, 16) : 1;
+    start = index_div(index_times(start, tensor->ragged_multiplier), extent_of(multiple));
+    return index_times(start, multiple);
+}
+
+const Index *buffer_offset(IndexPool *pool, const Buffer *buffer, Coords at)
+{
+    if (buffer->tensor && buffer->tensor->tiling)
+        return tiled_offset(pool, buffer, at);
+    bool ragged = buffer->ragged_offsets != NULL;
+    const Index *offset = ragged ? ragged_start(buffer, at[0]) : index_constant(pool, 0);
+    for (int i = ragged; i < buffer->rank; i++)
+        if (!extent_is(buffer->dims[i], 1))
+            offset = index_add(offset, index_mul(at[i], buffer->strides[i]));
+    return offset;
+}
+
+void guards_add(Arena *arena, int *count, const Guard **guards, const View *view, Coords at)
+{
+    if (!view->guard_count)
+        return;
+    Guard *all = ARENA_NEW(arena, Guard, *count + view->guard_count);
+    for (int i = 0; i < *count; i++)
+        all[i] = (*guards)[i];
+    for (int i = 0; i < view->guard_count; i++) {
+        Guard guard = {index_at(view->guards[i].index, at), view->guards[i].limit};
+        if (!index_within(guard.index, guard.limit))
+            all[(*count)++] = guard;
+    }
+    *guards = all;
+}
+
+bool access_of(IndexPool *pool, const Value *value, Coords at, Access *access)
+{
+    *access = (Access){0};
+    for (; value->op == OP_VIEW && !value->buffer; value = value->args[0]) {
+        int before = access->guard_count;
+        guards_add(index_pool_arena(pool), &access->guard_count, &access->guards, &value->view, at);
+        if (access->guard_count > before) {
+            if (before && access->fill != value->view.fill)
+                return false;
+            access->fill = value->view.fill;
+        }
+        at = coords_at(value->view.map, value->args[0]->rank, at);
+    }
+    access->buffer = value->buffer;
+    if (value->buffer)
+        access->offset = buffer_offset(pool, value->buffer, at);
+    return value->buffer != NULL;
+}
+
+bool access_strides(IndexPool *pool, const Value *value, Extent *strides, Extent *start)
+{
+    Coords axes = coords_axes(pool, value->rank, value->dims);
+    Access access;
+    if (!access_of(pool, value, axes, &access) || access.guard_count)
+        return false;
+    const Index *rest = access.offset;
+    for (int i = 0; i < value->rank; i++) {
+        if (!index_stride(access.offset, axes[i], &strides[i]))
+            return false;
+        rest = index_rest(rest, axes[i]);
+    }
+    *start = rest->count ? rest->terms[0].times : extent_of(0);
+    return !rest->count || (rest->count == 1 && rest->terms[0].atom->kind == ATOM_ONE);
+}
+
+/* A guard can name the lane and still agree for all lanes, if its edges fall between runs. */
+bool guard_varies(const Guard *guard, const Index *lane)
+{
+    Extent run = extent_of(lane->high + 1);
+    return index_uses(guard->index, lane) &&
+           (!extent_divides(run, guard->limit) || index_uses(index_div(guard->index, run), lane));
+}
+
+Run access_run(const Access *access, const Index *lane)
+{
+    Extent stride;
+    if (!index_stride(access->offset, lane, &stride))
+        return RUN_SCATTERED;
+    for (int i = 0; i < access->guard_count; i++)
+        if (guard_varies(&access->guards[i], lane))
+            return RUN_SCATTERED;
+    if (extent_is(stride, 0))
+        return RUN_SAME;
+    /* Packed elements must start and end on a byte. */
+    int64_t whole = gcd(index_multiple(index_rest(access->offset, lane)), lane->high + 1);
+    if (!extent_is(stride, 1) || whole * type_info[access->buffer->type].bits % 8)
+        return RUN_SCATTERED;
+    return lane->high < buffer_span(access->buffer) ? RUN_CONTIGUOUS : RUN_SCATTERED;
+}
+
+int access_alignment(const Access *access, const Index *lane)
+{
+    int64_t elements = gcd(index_multiple(index_rest(access->offset, lane)), 128);
+    int64_t bytes = MAX(elements * type_info[access->buffer->type].bits / 8, 1);
+    int natural = MAX(type_info[access->buffer->type].bits / 8, 1);
+    return (int)MAX(gcd(gcd(bytes, access->buffer->alignment), 16), natural);
+}

@@ -1,0 +1,16 @@
+/* The elementwise functions, each described once. */
+#ifndef HGC_LOWER_FUNCTION_H
+#define HGC_LOWER_FUNCTION_H
+
+#include "lower/ir.h"
+
+typedef struct {
+    /* $0, $1 and so on are the operands, $A is the type that they are in, $T is the value's type
+     * and $S the first operand's. The functions are in templates/core/math.hip. */
+    const char *hip;
+    bool on_integers; /* else integers are computed as doubles, and rounded */
+} FunctionInfo;
+
+extern const FunctionInfo function_info[FN_COUNT];
+
+#endif

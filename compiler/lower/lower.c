@@ -1,0 +1,64 @@
+#include "lower/lower.h"
+
+#include "lower/attention.h"
+
+static void lower_matmul_or_attention(Ir *ir)
+{
+    if (ir->options->no_fuse || !lower_attention_pattern(ir))
+        lower_matmul(ir);
+}
+
+static void (*const lowerings[NODE_KIND_COUNT])(Ir *ir) = {
+    [NODE_POINTWISE] = lower_pointwise,
+    [NODE_REDUCTION] = lower_reduction,
+    [NODE_MATMUL] = lower_matmul_or_attention,
+    [NODE_CONV] = lower_conv,
+    [NODE_CONV_DGRAD] = lower_conv_dgrad,
+    [NODE_CONV_WGRAD] = lower_conv_wgrad,
+    [NODE_BATCHNORM] = lower_norm,
+    [NODE_BATCHNORM_INFERENCE] = lower_norm_inference,
+    [NODE_BATCHNORM_INFERENCE_VARIANCE] = lower_norm_inference,
+    [NODE_BATCHNORM_BWD] = lower_norm_bwd,
+    [NODE_LAYERNORM] = lower_norm,
+    [NODE_LAYERNORM_BWD] = lower_norm_bwd,
+    [NODE_RMSNORM] = lower_norm,
+    [NODE_RMSNORM_BWD] = lower_norm_bwd,
+    [NODE_RESAMPLE] = lower_resample,
+    [NODE_RESAMPLE_BWD] = lower_resample_bwd,
+    [NODE_QUANTIZE] = lower_quantize,
+    [NODE_DEQUANTIZE] = lower_dequantize,
+    [NODE_SDPA] = lower_sdpa,
+    [NODE_SDPA_BWD] = lower_sdpa_bwd,
+    [NODE_CUSTOM] = lower_custom,
+    [NODE_CONTRACTION] = lower_contraction,
+    [NODE_SOFTMAX] = lower_softmax,
+    [NODE_GATHER] = lower_gather,
+    [NODE_ROPE] = lower_rope,
+    [NODE_RESHAPE] = lower_reshape,
+    [NODE_TRANSPOSE] = lower_transpose,
+    [NODE_SLICE] = lower_slice,
+    [NODE_CONCATENATE] = lower_concatenate,
+};
+
+Ir *lower_graph(Arena *arena, const Graph *graph, const Target *target, const PlanOptions *options,
+                bool frugal, Diag *diag)
+{
+    Ir *ir = ARENA_NEW(arena, Ir, 1);
+    *ir = (Ir){.arena = arena,
+               .pool = index_pool_new(arena),
+               .graph = graph,
+               .target = target,
+               .options = options,
+               .diag = diag,
+               .frugal = frugal,
+               .values = arena_list(arena),
+               .of_tensor = ARENA_NEW(arena, Value *, graph->tensor_count),
+               .known = arena_table(arena, g_str_hash, g_str_equal)};
+    int errors = diag->errors;
+    for (int i = 0; i < graph->node_count && diag->errors == errors; i++) {
+        ir->node = graph->nodes[i];
+        lowerings[ir->node->kind](ir);
+    }
+    ir->node = NULL;
+    return diag->errors == errors ? ir : NULL;
+}

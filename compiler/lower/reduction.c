@@ -1,0 +1,62 @@
+/* Reductions and softmax. */
+#include "lower/lower.h"
+#include "lower/rows.h"
+
+#include <math.h>
+
+/* Each mode is a function of the elements, a reducer, and a function of the result. */
+static const struct {
+    PointwiseMode before;
+    Reducer reducer;
+    PointwiseMode after;
+} modes[] = {
+    [REDUCE_ADD] = {PW_IDENTITY, REDUCER_SUM, PW_IDENTITY},
+    [REDUCE_MUL] = {PW_IDENTITY, REDUCER_PRODUCT, PW_IDENTITY},
+    [REDUCE_MIN] = {PW_IDENTITY, REDUCER_MIN, PW_IDENTITY},
+    [REDUCE_MAX] = {PW_IDENTITY, REDUCER_MAX, PW_IDENTITY},
+    [REDUCE_AMAX] = {PW_ABS, REDUCER_MAX, PW_IDENTITY},
+    [REDUCE_AVG] = {PW_IDENTITY, REDUCER_SUM, PW_DIV},
+    [REDUCE_NORM1] = {PW_ABS, REDUCER_SUM, PW_IDENTITY},
+    [REDUCE_NORM2] = {PW_MUL, REDUCER_SUM, PW_SQRT},
+    [REDUCE_MUL_NO_ZEROS] = {PW_BINARY_SELECT, REDUCER_PRODUCT, PW_IDENTITY},
+};
+
+void lower_reduction(Ir *ir)
+{
+    const ReductionAttributes *options = &ir->node->reduction;
+    PointwiseMode before = modes[options->mode].before, after = modes[options->mode].after;
+    Value *x = ir_operand(ir, ROLE_IN);
+    Value *length = ir_extent(ir, rows_of(ir, x, options->axes).length);
+    if (before == PW_BINARY_SELECT)
+        x = ir_map(ir, before, x, ir_number(ir, 1), x);
+    else
+        x = ir_map(ir, before, x, before == PW_MUL ? x : NULL, NULL);
+    Reduce reduce = {.reducer = modes[options->mode].reducer, .axes = options->axes};
+    x = ir_reduce(ir, reduce, x, NULL);
+    ir_define(ir, ROLE_OUT, ir_map(ir, after, x, after == PW_DIV ? length : NULL, NULL));
+}
+
+void lower_softmax(Ir *ir)
+{
+    Value *x = ir_operand(ir, ROLE_P), *zero = ir_number(ir, 0);
+    uint64_t axes = UINT64_C(1) << (x->rank - 1);
+    /* A row in registers is cheap to pass over twice. Any other is read once for both results. */
+    Rows rows = rows_of(ir, x, axes);
+    Reduce reduce = {.reducer = rows.held ? REDUCER_MAX : REDUCER_SOFTMAX, .axes = axes};
+    Value *largest = ir_reduce(ir, reduce, x, NULL);
+
+    /* A row of -infinity gives 0, not NaN. */
+    Value *dead = ir_map(ir, PW_CMP_EQ, largest, ir_number(ir, -INFINITY), NULL);
+    Value *shift = ir_map(ir, PW_BINARY_SELECT, zero, largest, dead);
+    Value *weight = ir_map(ir, FN_DECAY, ir_map(ir, PW_SUB, x, shift, NULL), NULL, NULL);
+    reduce.field = 1;
+    Value *total = rows.held ? ir_sum(ir, weight, axes) : ir_reduce(ir, reduce, x, NULL);
+    Value *share = ir_map(ir, PW_RECIPROCAL, total, NULL, NULL);
+    share = ir_map(ir, PW_BINARY_SELECT, zero, share, dead);
+    ir_define(ir, ROLE_S, ir_map(ir, PW_MUL, weight, share, NULL));
+
+    Value *stats = ir_map(ir, PW_ADD, shift, ir_map(ir, PW_LOG, total, NULL, NULL), NULL);
+    if (ir->node->softmax.stats_use_log2)
+        stats = ir_map(ir, PW_MUL, stats, ir_number(ir, M_LOG2E), NULL);
+    ir_define(ir, ROLE_STATS, stats);
+}

@@ -1,0 +1,116 @@
+/* Where the graph's tensors meet the IR's values. */
+#include "lower/ir.h"
+
+Value *ir_tensor(Ir *ir, const Tensor *tensor)
+{
+    Value **value = &ir->of_tensor[tensor->number];
+    if (*value)
+        return *value;
+    if (tensor->kind == TENSOR_CONSTANT) {
+        Value *constant = ir_constant(ir, tensor->type, tensor->value);
+        return *value = ir_reshape(ir, constant, tensor->rank, tensor->dims);
+    }
+    Buffer *buffer = tensor->kind == TENSOR_SCALAR ? NULL : buffer_of_tensor(ir, tensor);
+    Value *input = ir_value(ir, buffer ? OP_INPUT : OP_SCALAR, tensor->type, tensor->rank,
+                            tensor->dims, 0, NULL);
+    input->node = NULL;
+    input->name = tensor->name;
+    input->tensor = tensor;
+    input->buffer = buffer;
+    input->order = order_by_strides(ir->arena, tensor->rank, tensor->dims, tensor->strides);
+    return *value = input;
+}
+
+Value *ir_operand(Ir *ir, Role role)
+{
+    for (int i = 0; i < ir->node->port_count; i++) {
+        const Port *port = &ir->node->ports[i];
+        if (port->role == role && !port->is_output)
+            return ir_tensor(ir, port->tensor);
+    }
+    return NULL;
+}
+
+static Value *integer(Ir *ir, int64_t number)
+{
+    return ir_constant(ir, TYPE_I32, (Number){(double)number, number});
+}
+
+/* An output of packed elements is written as bytes, so that no two threads share one. */
+static void write_packed(Ir *ir, const Tensor *tensor, Value *value)
+{
+    int bits = type_info[tensor->type].bits;
+    Extent count = extent_product(tensor->dims, tensor->rank);
+    Extent bytes = extent_of(type_bytes(tensor->type, count.max));
+    const int *order = order_by_strides(ir->arena, tensor->rank, tensor->dims, tensor->strides);
+    Value *stream = ir_reshape(ir, ir_transpose(ir, value, order), 1, &count);
+    const Index *first_bit = index_times(index_axis(ir->pool, 0, bytes), 8);
+
+    Value *word = integer(ir, 0);
+    for (int i = 0; i * bits < 8; i++) {
+        Guard inside = {index_plus(index_div(first_bit, extent_of(bits)), i), count};
+        Value *element = ir_padded_view(ir, stream, 1, &bytes, &inside.index, 1, &inside, 0);
+        Value *code = ir_map_in(ir, TYPE_I32, FN_CODE, element, NULL, NULL);
+        code = ir_map_in(ir, TYPE_I32, FN_SHIFT_LEFT, code, integer(ir, (int64_t)i * bits), NULL);
+        word = i ? ir_map_in(ir, TYPE_I32, FN_BIT_OR, word, code, NULL) : code;
+    }
+    Value *skipped = ir_index(ir, index_mod(first_bit, extent_of(bits)), 1, &bytes);
+    word = ir_map_in(ir, TYPE_I32, FN_SHIFT_RIGHT, word, skipped, NULL);
+    word = ir_map_in(ir, TYPE_I32, FN_BIT_AND, word, integer(ir, 0xff), NULL);
+
+    Value *packed = ir_copy(ir, word, TYPE_U8, NULL);
+    packed->buffer->name = packed->name = tensor->name;
+    packed->buffer->tensor = tensor;
+    packed->buffer->alignment = tensor->alignment;
+}
+
+/* A new value that stands for `tensor` alone. */
+static Value *declare(Ir *ir, const Tensor *tensor, Value *value)
+{
+    if (type_must_round(tensor->type))
+        value = ir_cast(ir, value, tensor->type);
+    else
+        value = ir_map_in(ir, type_arithmetic(tensor->type), PW_IDENTITY, value, NULL, NULL);
+    Value *named = ir_value(ir, OP_MAP, tensor->type, value->rank, value->dims, 1, &value);
+    named->function = PW_IDENTITY;
+    named->name = tensor->name;
+    named->order = value->order;
+    named->spread = value->spread;
+    if (type_holds(tensor->type, value->exact))
+        named->exact = value->exact;
+    return named;
+}
+
+/* Whether `value` only rearranges or widens another tensor, and so needs no value of its own. */
+static bool is_alias(const Ir *ir, const Tensor *tensor, Value *value)
+{
+    return tensor->is_virtual && !ir->options->no_fuse && ir_base(value)->name &&
+           type_holds(tensor->type, value->type) &&
+           type_arithmetic(tensor->type) == value->arithmetic;
+}
+
+static void define(Ir *ir, const Tensor *tensor, Value *value)
+{
+    value = ir_broadcast(ir, value, tensor->rank, tensor->dims);
+    if (!is_alias(ir, tensor, value))
+        value = declare(ir, tensor, value);
+    ir->of_tensor[tensor->number] = value;
+
+    if (!tensor->is_virtual && type_info[tensor->type].bits >= 8) {
+        value->buffer = buffer_of_tensor(ir, tensor);
+        value->order = order_by_strides(ir->arena, tensor->rank, tensor->dims, tensor->strides);
+        value->spread = extent_product(value->dims, value->rank).typical;
+        return;
+    }
+    if (ir->options->no_fuse)
+        ir_spill(ir, value);
+    if (!tensor->is_virtual)
+        write_packed(ir, tensor, value);
+}
+
+void ir_define(Ir *ir, Role role, Value *value)
+{
+    for (int i = 0; i < ir->node->port_count; i++)
+        if (ir->node->ports[i].role == role && ir->node->ports[i].is_output)
+            define(ir, ir->node->ports[i].tensor, value);
+}

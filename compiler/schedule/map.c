@@ -1,0 +1,118 @@
+#include "schedule/map.h"
+
+#include "schedule/lanes.h"
+
+static void append(AxisRun *run, const Value *domain, int axis)
+{
+    run->axes[run->count++] = axis;
+    run->length = extent_mul(run->length, domain->dims[axis]);
+}
+
+/* The axes by the access's strides; NULL unless it has strides, and the fastest is 1. */
+static const int *order_of(const Ir *ir, const Value *domain, const Access *access, Coords axes)
+{
+    Extent strides[MAX_IR_RANK];
+    for (int i = 0; i < domain->rank; i++)
+        if (!index_stride(access->offset, axes[i], &strides[i]))
+            return NULL;
+    const int *order = order_by_strides(ir->arena, domain->rank, domain->dims, strides);
+    return extent_is(strides[order[domain->rank - 1]], 1) ? order : NULL;
+}
+
+/* The order of a large operand that is contiguous along another axis than `fastest`. */
+static const int *rival_order(const Fusion *fusion, const Group *group, int fastest)
+{
+    const Value *domain = group->domain;
+    Coords axes = coords_axes(fusion->ir->pool, domain->rank, domain->dims);
+    const GArray *accesses = group_epilogue(fusion, group, domain, axes);
+    for (guint i = 0; i < accesses->len; i++) {
+        const Access *access = &g_array_index(accesses, Access, i);
+        const int *order = order_of(fusion->ir, domain, access, axes);
+        if (order && order[domain->rank - 1] != fastest && index_uses(access->offset, axes[fastest]) &&
+            access_is_heavy(access, extent_product(domain->dims, domain->rank).typical))
+            return order;
+    }
+    return NULL;
+}
+
+/* Takes the fastest axes of `order`, up to one that is in `*taken`. */
+static void take_fastest(AxisRun *run, const Value *domain, const int *order, uint64_t *taken)
+{
+    int first = domain->rank;
+    while (first && !(*taken >> order[first - 1] & 1))
+        first--;
+    for (int i = first; i < domain->rank; i++) {
+        append(run, domain, order[i]);
+        *taken |= UINT64_C(1) << order[i];
+    }
+}
+
+static int lanes_of(const Fusion *fusion, const Group *group, const AxisRun *run, bool only)
+{
+    const Value *domain = group->domain;
+    const Index **at = coords_axes(fusion->ir->pool, domain->rank, domain->dims);
+    const Index *position = index_variable(fusion->ir->pool, "position", run->length);
+    coords_unflatten(position, run->axes, run->count, domain->dims, at);
+    GArray *accesses = group_epilogue(fusion, group, domain, at);
+    /* In a layout change, each side is served by its own lanes. */
+    for (guint i = accesses->len; !only && i-- > 0;)
+        if (access_run(&g_array_index(accesses, Access, i), position) != RUN_CONTIGUOUS)
+            g_array_remove_index(accesses, i);
+    int64_t elements = extent_product(domain->dims, domain->rank).typical;
+    return best_lanes(accesses, position, run->length, elements, only);
+}
+
+static void schedule_layout_change(MapSchedule *s, const Fusion *fusion, const Group *group,
+                                   Choices *choices)
+{
+    enum { MOST = 8 };
+    int along = MIN(lanes_of(fusion, group, &s->along, false), MOST);
+    int across = MIN(lanes_of(fusion, group, &s->across, false), MOST);
+    s->along.lanes = choose_lanes(choices, "lanes", along, s->along.length);
+    s->across.lanes = choose_lanes(choices, "lanes_across", across, s->across.length);
+    /* A wave's rectangle should be about as many elements wide as it is tall. */
+    int wave = fusion->ir->target->wave, width = 1;
+    while (width * width * s->along.lanes < wave * s->across.lanes)
+        width *= 2;
+    width = power_at_least(s->along.length.typical / s->along.lanes, width);
+    int height = power_at_least(s->across.length.typical / s->across.lanes, 256 / width);
+    s->width = choose_power(choices, "width", width, 1, wave);
+    s->threads = choose_power(choices, "threads", MAX(width * height, wave), wave, 1024);
+    for (int offer = 4; offer <= 32; offer *= 2)
+        choices_offer(choices, "width=%d", offer);
+}
+
+MapSchedule schedule_map(const Fusion *fusion, const Group *group, Choices *choices)
+{
+    const Ir *ir = fusion->ir;
+    const Value *domain = group->domain;
+    const AxisRun none = {.length = extent_of(1), .lanes = 1};
+    MapSchedule s = {none, none, none, .unroll = 1};
+    const int *order = order_by_strides(ir->arena, domain->rank, domain->dims, domain->buffer->strides);
+    const int *rival = rival_order(fusion, group, order[domain->rank - 1]);
+
+    uint64_t taken = rival ? UINT64_C(1) << rival[domain->rank - 1] : 0;
+    take_fastest(&s.along, domain, order, &taken);
+    if (rival) {
+        taken &= ~(UINT64_C(1) << rival[domain->rank - 1]);
+        take_fastest(&s.across, domain, rival, &taken);
+        for (int i = 0; i < domain->rank; i++)
+            if (!(taken >> order[i] & 1))
+                append(&s.outer, domain, order[i]);
+        schedule_layout_change(&s, fusion, group, choices);
+        return s;
+    }
+
+    s.along.lanes = lanes_of(fusion, group, &s.along, true);
+    /* Narrow vectors need several in flight to fill the memory system. */
+    int64_t vectors = s.along.length.typical / s.along.lanes;
+    int64_t spare = vectors / (2048 * (int64_t)ir->target->compute_units);
+    int unroll = group->nodes->len > 32 ? 1 : power_at_least(spare, s.along.lanes >= 4 ? 2 : 4);
+    s.threads = choose_power(choices, "threads", MAX(power_at_least(vectors, 256), ir->target->wave),
+                             ir->target->wave, 1024);
+    s.unroll = choose(choices, "unroll", unroll, 1, 8);
+    for (int threads = 128; spare && threads <= 512; threads *= 2)
+        for (int offer = 1; offer <= 4; offer *= 2)
+            choices_offer(choices, "threads=%d unroll=%d", threads, offer);
+    return s;
+}

@@ -1,0 +1,25 @@
+/* How a map kernel walks its elements. */
+#ifndef HGC_SCHEDULE_MAP_H
+#define HGC_SCHEDULE_MAP_H
+
+#include "schedule/choices.h"
+
+/* Some axes of the domain, slowest first, counted through as one. */
+typedef struct {
+    int count, axes[MAX_IR_RANK];
+    Extent length;
+    int lanes;
+} AxisRun;
+
+typedef struct {
+    /* Usually `along` has every axis. In a layout change, `along` is contiguous for the output and
+     * `across` for an input, and a thread transposes a small tile in its registers. */
+    AxisRun along, across, outer;
+    int threads;
+    int unroll; /* vectors that a thread has in flight */
+    int width;  /* layout change: threads side by side in `along` */
+} MapSchedule;
+
+MapSchedule schedule_map(const Fusion *fusion, const Group *group, Choices *choices);
+
+#endif

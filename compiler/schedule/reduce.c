@@ -1,0 +1,200 @@
+#include "schedule/reduce.h"
+
+#include "schedule/lanes.h"
+
+enum { THREADS = 256, MOST_THREADS = 1024, MOST_LDS = 48 * 1024, MOST_HELD = 32 };
+
+bool same_state(const Value *a, const Value *b)
+{
+    return a->reduce.reducer == b->reduce.reducer && a->args[0] == b->args[0] &&
+           a->args[a->arg_count - 1] == b->args[b->arg_count - 1];
+}
+
+bool owns_state(const GPtrArray *anchors, guint i)
+{
+    for (guint earlier = 0; earlier < i; earlier++)
+        if (same_state(g_ptr_array_index(anchors, earlier), g_ptr_array_index(anchors, i)))
+            return false;
+    return true;
+}
+
+int state_words(const Value *anchor)
+{
+    static const int extra[REDUCER_COUNT] = {
+        [REDUCER_MOMENTS] = 2, [REDUCER_ARG_MAX] = 1, [REDUCER_SOFTMAX] = 1};
+    return 1 + extra[anchor->reduce.reducer];
+}
+
+int state_bytes(const Group *group)
+{
+    int bytes = 0, widest = 0;
+    for (guint i = 0; i < group->anchors->len; i++) {
+        const Value *anchor = g_ptr_array_index(group->anchors, i);
+        widest = MAX(widest, type_info[anchor->args[0]->arithmetic].bits / 8);
+        bytes += owns_state(group->anchors, i) ? state_words(anchor) : 0;
+    }
+    return bytes * widest;
+}
+
+/* The best vector along `axes`, the others staying put. */
+static int lanes_along(const Fusion *fusion, const Group *group, const int *axes, int count,
+                       Extent length)
+{
+    const Value *domain = group->domain;
+    const Index **at = coords_axes(fusion->ir->pool, domain->rank, domain->dims);
+    const Index *position = index_variable(fusion->ir->pool, "position", length);
+    coords_unflatten(position, axes, count, domain->dims, at);
+    GArray *accesses = group_epilogue(fusion, group, domain, at);
+    for (guint i = 0; i < group->anchors->len; i++) {
+        const Value *anchor = g_ptr_array_index(group->anchors, i);
+        const GArray *loads = group_loads(fusion, group, anchor->args[0], at);
+        g_array_append_vals(accesses, loads->data, loads->len);
+    }
+    int64_t elements = group->family == FAMILY_WINDOW ? group->rows.count.typical / 4
+                                                      : extent_product(domain->dims, domain->rank).typical;
+    return best_lanes(accesses, position, length, elements, false);
+}
+
+static void count_passes(ReduceSchedule *s, const Fusion *fusion, const Group *group)
+{
+    for (guint i = 0; i < group->anchors->len; i++)
+        s->rounds = MAX(s->rounds, fusion->pass[((const Value *)g_ptr_array_index(group->anchors, i))->id] + 1);
+    s->passes = s->rounds;
+    for (guint i = 0; i < group->stores->len; i++) {
+        const Store *store = g_ptr_array_index(group->stores, i);
+        if (!store->per_row)
+            s->passes = MAX(s->passes, store->pass + 1);
+    }
+}
+
+/* Rows lie side by side: a wave should cover a whole stretch of memory, with few lanes idle. */
+static void arrange_interleaved(ReduceSchedule *s, const Target *target, bool held, bool split)
+{
+    int64_t rows = s->rows.typical, length = held ? s->length.max : s->length.typical;
+    s->across = power_at_least(rows, 32);
+    while (s->across > 4 && (round_up(rows, s->across) * 4 > rows * 5 ||
+                             (!split && s->across > 8 && rows / s->across < target->compute_units)))
+        s->across /= 2;
+    s->along = power_at_least(ceil_div(length, rows > 65536 ? 8 : 4), THREADS / s->across);
+    s->across = power_at_least(rows, THREADS / s->along);
+}
+
+static void arrange_rows(ReduceSchedule *s, const Target *target, bool held)
+{
+    /* With few rows, the time is one row's latency: spread each as wide as it goes. */
+    bool few = s->rows.typical < 8 * (int64_t)target->compute_units;
+    int64_t length = held ? s->length.max : s->length.typical;
+    int each = few || length <= 16 ? 1 : s->lanes >= 4 && length <= 128 ? 2 : 4;
+    s->along = power_at_least(ceil_div(length, each), held || few ? MOST_THREADS : THREADS);
+    /* Where it costs no more registers than planned, stay inside one wave and need no barrier. */
+    if (!few && s->along > target->wave && length <= 4 * (int64_t)target->wave)
+        s->along = target->wave;
+    s->across = power_at_least(s->rows.typical, MAX((few ? 64 : THREADS) / s->along, 1));
+}
+
+static void offer_arrangements(Choices *choices, const ReduceSchedule *s)
+{
+    for (int along = MAX(s->along / 4, 1); along <= MIN(s->along * 4, MOST_THREADS); along *= 2)
+        for (int threads = 128; threads <= 512; threads *= 2)
+            if (along <= threads)
+                choices_offer(choices, "along=%d across=%d", along, threads / along);
+    if (s->splits > 1) {
+        choices_offer(choices, "splits=%d", s->splits * 2);
+        choices_offer(choices, "splits=%d", (s->splits + 1) / 2);
+        choices_offer(choices, "unroll=8");
+    }
+}
+
+static void arrange(ReduceSchedule *s, const Target *target, const Rows *rows, bool held,
+                    Choices *choices)
+{
+    if (s->interleaved)
+        arrange_interleaved(s, target, held, rows->split);
+    else
+        arrange_rows(s, target, held);
+    if (rows->split && !s->interleaved)
+        s->along = MIN(s->along, THREADS);
+    s->along = choose_power(choices, "along", s->along, 1, MOST_THREADS);
+    int least = MAX(target->wave / s->along, 1), most = MOST_THREADS / s->along;
+    s->across = choose_power(choices, "across", CLAMP(s->across, least, most), least, most);
+}
+
+ReduceSchedule schedule_reduce(const Fusion *fusion, const Group *group, Choices *choices)
+{
+    const Target *target = fusion->ir->target;
+    const Rows *rows = &group->rows;
+    ReduceSchedule s = {rows->interleaved, .rows = rows->count, .length = rows->length, .splits = 1};
+    count_passes(&s, fusion, group);
+
+    Extent *vectored = s.interleaved ? &s.rows : &s.length;
+    s.lanes = s.interleaved ? lanes_along(fusion, group, rows->kept, rows->kept_count, s.rows)
+                            : lanes_along(fusion, group, rows->reduced, rows->reduced_count, s.length);
+    while (s.interleaved && s.lanes > 1 && s.lanes * state_bytes(group) * THREADS > MOST_LDS)
+        s.lanes /= 2;
+    s.lanes = choose_lanes(choices, "lanes", s.lanes, *vectored);
+    *vectored = extent_div(*vectored, extent_of(s.lanes));
+
+    bool held = rows->held && (s.passes > 1 || group->guest);
+    arrange(&s, target, rows, held, choices);
+    if (held)
+        s.held = (int)ceil_div(s.length.max, s.along);
+    if (s.held > MOST_HELD)
+        choices_refuse(choices, "along is %d; a row needs %" G_GINT64_FORMAT " threads or more",
+                       s.along, ceil_div(s.length.max, MOST_HELD));
+
+    int64_t steps = ceil_div(s.length.typical, s.along), tiles = ceil_div(s.rows.typical, s.across);
+    if (!held)
+        s.unroll = choose(choices, "unroll", power_at_least(steps, s.lanes >= 4 ? 4 : 8), 1, 16);
+    /* All the workgroups should be resident at once, so that none runs alone at the end. */
+    int resident = target->compute_units * MAX(1024 / (s.along * s.across), 1);
+    if (rows->split)
+        s.splits = choose(choices, "splits", (int)CLAMP(MIN(resident / tiles, steps / 4), 2, 4096), 2, 65535);
+    if (group->guest)
+        s.workgroups = choose(choices, "workgroups", (int)MIN(tiles, resident / 2), 1, 65535);
+    offer_arrangements(choices, &s);
+    return s;
+}
+
+ReduceSchedule schedule_merge(const Fusion *fusion, const Group *group, int splits)
+{
+    ReduceSchedule s = {true, 1, group->rows.count, extent_of(splits), .splits = 1, .rounds = 1, .passes = 1};
+    s.along = power_at_least(ceil_div(splits, 4), THREADS / power_at_least(s.rows.typical, 4));
+    s.across = MAX(power_at_least(s.rows.typical, THREADS / s.along),
+                   fusion->ir->target->wave / s.along);
+    s.unroll = power_at_least(ceil_div(splits, s.along), 8);
+    return s;
+}
+
+WindowSchedule schedule_window(const Fusion *fusion, const Group *group, Choices *choices)
+{
+    static const int strips[] = {4, 3, 2, 7, 5};
+    const Target *target = fusion->ir->target;
+    const Rows *rows = &group->rows;
+    WindowSchedule s = {.strip = 1, .strip_axis = -1};
+    s.lanes = MIN(lanes_along(fusion, group, rows->kept, rows->kept_count, rows->count), 8);
+    /* A thread may hold every tap's weight for each of its lanes. */
+    while (s.lanes > 2 && s.lanes * rows->length.max > 100)
+        s.lanes /= 2;
+
+    Extent count = rows->count;
+    if (rows->kept_count > 1) {
+        s.strip_axis = rows->kept[rows->kept_count - 2];
+        Extent along = group->domain->dims[s.strip_axis];
+        for (size_t i = 0; i < G_N_ELEMENTS(strips); i++) {
+            int64_t size = (int64_t)strips[i] * s.lanes;
+            if (along.factor % strips[i] || count.factor % size)
+                continue;
+            choices_offer(choices, "strip=%d", strips[i]);
+            if (s.strip == 1 && size * state_bytes(group) <= 256 && rows->length.max * strips[i] <= 200 &&
+                count.typical / size >= 512 * (int64_t)target->compute_units)
+                s.strip = strips[i];
+        }
+        choices_offer(choices, "strip=1");
+        s.strip = choose_lanes(choices, "strip", s.strip, along);
+        count = extent_div(count, extent_of(s.strip));
+    }
+    s.lanes = choose_lanes(choices, "lanes", (int)gcd(s.lanes, count.factor), count);
+    s.threads = choose_power(choices, "threads", 128, target->wave, MOST_THREADS);
+    choices_offer(choices, "threads=256");
+    return s;
+}
