@@ -145,7 +145,7 @@ const char *body_load(Body *body, const Access *access)
 
 void body_write_typed(Body *body, const Buffer *buffer, Coords at, const char *text, DataType type)
 {
-    Access access = {.buffer = buffer, .offset = buffer_offset(body->kernel->emitter->pool, buffer, at)};
+    Access access = element_access(body->kernel->emitter->pool, buffer, at, &(Access){0});
     Shape shape = shape_of(body, &access);
     const char *element = type_info[buffer->type].hip, *name = body_name(body, buffer->name, "_out");
 
@@ -160,7 +160,9 @@ void body_write_typed(Body *body, const Buffer *buffer, Coords at, const char *t
         body_line(body, "%s = narrow<%s>(%s);", subscript(body, name, shape.along), element, text);
 
     const char *pointer = kernel_writes(body->kernel, buffer);
-    const char *offset = offset_text(body, &shape.first);
+    const char *offset = kernel_index_text(body->kernel, shape.first.offset);
+    if (access.guard_count)
+        g_string_append_printf(body->stores, "if (%s) ", kernel_guards_text(body->kernel, access.guard_count, shape.first.guards));
     if (late)
         name = arena_printf(body->arena, "narrow<%s>(%s)", element, name);
     if (shape.along >= 0)

@@ -130,7 +130,11 @@ static const char *evaluate_anew(Body *body, const Element *element)
     const Value *value = element->value;
     if (group_loads_value(emitter->fusion, emitter->group, value)) {
         Access access = element_access(emitter->pool, value->buffer, element->at, &element->context);
-        return widened(body, value->buffer->type, body_load(body, &access));
+        const char *text = widened(body, value->buffer->type, body_load(body, &access));
+        Guard row;
+        if (!ragged_guard(value->buffer, element->at, &row))
+            return text;
+        return declare(body, element, arena_printf(body->arena, "%s ? %s : 0", kernel_guards_text(body->kernel, 1, &row), text));
     }
     switch (value->op) {
     case OP_CONSTANT:

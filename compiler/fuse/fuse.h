@@ -59,9 +59,9 @@ static inline bool group_loads_value(const Fusion *fusion, const Group *group, c
 }
 
 /* For walks over an expression. `context` holds the guards of the views above the element. The key,
- * which the caller frees, tells elements apart; the access has the guards only if it needs them. */
+ * which the caller frees, tells elements apart. */
 char *element_key(const Value *value, Coords at, const Access *context);
-Access element_access(IndexPool *pool, const Buffer *buffer, Coords at, const Access *context);
+
 
 /* The Accesses that `group` makes to evaluate `value` at `at`. The array is the IR arena's. */
 GArray *group_loads(const Fusion *fusion, const Group *group, const Value *value, Coords at);

@@ -28,18 +28,6 @@ char *element_key(const Value *value, Coords at, const Access *context)
     return g_string_free(key, FALSE);
 }
 
-Access element_access(IndexPool *pool, const Buffer *buffer, Coords at, const Access *context)
-{
-    Access access = {.buffer = buffer, .offset = buffer_offset(pool, buffer, at)};
-    for (int i = 0; i < buffer->rank; i++) {
-        if (!index_within(at[i], buffer->dims[i])) {
-            access.guard_count = context->guard_count;
-            access.guards = context->guards;
-        }
-    }
-    return access;
-}
-
 /* `context` has the guards of the views above. */
 static void find_loads(Search *search, const Value *value, Coords at, Access context)
 {

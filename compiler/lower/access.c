@@ -29,7 +29,10 @@ static const Index *ragged_start(const Buffer *buffer, const Index *batch)
     const Buffer *offsets = buffer->ragged_offsets;
     Extent most = extent_of(buffer_span(buffer) / tensor->ragged_multiplier + 1);
     const Index *start = index_lookup(offsets, index_mul(batch, offsets->strides[0]), most);
-    int64_t multiple = buffer->rank > 2 ? gcd(buffer->strides[2].factor, 16) : 1;
+    Extent token = extent_of(1);
+    if (buffer->rank == 4)
+        token = extent_is(buffer->dims[2], 1) ? extent_mul(buffer->dims[1], buffer->dims[3]) : buffer->strides[2];
+    int64_t multiple = gcd(token.factor, 16);
     start = index_div(index_times(start, tensor->ragged_multiplier), extent_of(multiple));
     return index_times(start, multiple);
 }
@@ -44,6 +47,31 @@ const Index *buffer_offset(IndexPool *pool, const Buffer *buffer, Coords at)
         if (!extent_is(buffer->dims[i], 1))
             offset = index_add(offset, index_mul(at[i], buffer->strides[i]));
     return offset;
+}
+
+bool ragged_guard(const Buffer *buffer, Coords at, Guard *guard)
+{
+    if (!buffer->ragged_offsets)
+        return false;
+    const Index *room = index_add(ragged_start(buffer, index_plus(at[0], 1)),
+                                  index_times(ragged_start(buffer, at[0]), -1));
+    const Index *before = index_mul(at[2], extent_scale(buffer->strides[2], -1));
+    *guard = (Guard){index_plus(index_add(room, before), -1), extent_of(buffer_span(buffer) + 16)};
+    return true;
+}
+
+Access element_access(IndexPool *pool, const Buffer *buffer, Coords at, const Access *context)
+{
+    Access access = {.buffer = buffer, .offset = buffer_offset(pool, buffer, at)};
+    Guard *guards = ARENA_NEW(index_pool_arena(pool), Guard, context->guard_count + 1);
+    bool inside = true;
+    for (int i = 0; i < buffer->rank; i++)
+        inside &= index_within(at[i], buffer->dims[i]);
+    for (int i = 0; !inside && i < context->guard_count; i++)
+        guards[access.guard_count++] = context->guards[i];
+    access.guard_count += ragged_guard(buffer, at, &guards[access.guard_count]);
+    access.guards = guards;
+    return access;
 }
 
 void guards_add(Arena *arena, int *count, const Guard **guards, const View *view, Coords at)
@@ -74,10 +102,19 @@ bool access_of(IndexPool *pool, const Value *value, Coords at, Access *access)
         }
         at = coords_at(value->view.map, value->args[0]->rank, at);
     }
+    if (!value->buffer)
+        return false;
     access->buffer = value->buffer;
-    if (value->buffer)
-        access->offset = buffer_offset(pool, value->buffer, at);
-    return value->buffer != NULL;
+    access->offset = buffer_offset(pool, value->buffer, at);
+    Guard row;
+    if (ragged_guard(value->buffer, at, &row)) {
+        Guard *guards = ARENA_NEW(index_pool_arena(pool), Guard, access->guard_count + 1);
+        for (int i = 0; i < access->guard_count; i++)
+            guards[i] = access->guards[i];
+        guards[access->guard_count++] = row;
+        access->guards = guards;
+    }
+    return true;
 }
 
 bool access_strides(IndexPool *pool, const Value *value, Extent *strides, Extent *start)

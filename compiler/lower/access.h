@@ -14,6 +14,13 @@ typedef struct {
 
 const Index *buffer_offset(IndexPool *pool, const Buffer *buffer, Coords at);
 
+/* Whether the buffer is ragged. If so, `guard` holds for the rows that exist; the others read as 0. */
+bool ragged_guard(const Buffer *buffer, Coords at, Guard *guard);
+
+/* One element of a buffer, reached through views whose guards are in `context`. It keeps those only
+ * if it could otherwise stray. */
+Access element_access(IndexPool *pool, const Buffer *buffer, Coords at, const Access *context);
+
 /* Extends a list with those of the view's guards, at element `at`, that can fail. */
 void guards_add(Arena *arena, int *count, const Guard **guards, const View *view, Coords at);
 
