@@ -7,7 +7,7 @@ LATER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
 
 .PHONY: deps later $(LATER_GOALS)
 deps:
-	@sh mk/deps.sh $(DEBIAN_PACKAGES) $(MORE_PACKAGES)
+	@sh mk/deps.sh $(DEBIAN_PACKAGES)
 
 later: deps
 	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) $(LATER_GOALS)

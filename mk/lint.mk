@@ -1,4 +1,4 @@
-# `make lint` checks formatting, static analysis, compiler warnings and the Python.
+# `make lint` checks formatting, static analysis, compiler warnings, scripts and Python.
 # `make tidy FILES='a.c b.c'` analyses some files, and `make format` formats all of them.
 CLANG_FORMAT ?= clang-format-22
 CLANG_TIDY ?= clang-tidy-22
@@ -12,8 +12,8 @@ TYPED_PYTHON = $(foreach file,$(PYTHON_FILES),$(if $(filter test_%,$(notdir $(fi
 # The example project includes a header that its own build generates.
 FILES ?= $(filter-out examples/project/%,$(filter %.c,$(C_FILES)))
 
-.PHONY: lint lint-format lint-warnings lint-python tidy format
-lint: lint-format tidy lint-warnings lint-python
+.PHONY: lint lint-format lint-warnings lint-shell lint-python tidy format
+lint: lint-format tidy lint-warnings lint-shell lint-python
 
 lint-format:
 	@$(CLANG_FORMAT) --dry-run -Werror $(C_FILES)
@@ -28,6 +28,10 @@ tidy/%:
 
 lint-warnings:
 	@$(MAKE) --silent BUILD=$(BUILD)/strict WERROR=-Werror CFLAGS=-O2 all $(BUILD)/strict/tests
+
+lint-shell:
+	shellcheck .ci/run $(wildcard mk/*.sh packaging/*.sh)
+	shellcheck --shell=bash $(wildcard tests/system/*.sh)
 
 lint-python:
 	$(RUFF) check $(PYTHON_FILES)

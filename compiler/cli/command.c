@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "cli/options.h"
-#include "execute/execute.h"
+#include "execute/devices.h"
 
 #include <string.h>
 
@@ -23,11 +23,6 @@ bool command_misused(Invocation *call, const char *format, ...)
 
 static const Target *named_target(Invocation *call, char *name)
 {
-    if (g_ascii_strcasecmp(name, "native") == 0) {
-        Placement placement;
-        return placement_choose(&placement, NULL, NULL, DEVICE_GPU, call->diag) ? placement.target
-                                                                                : NULL;
-    }
     /* The code runs in every mode, so "gfx942:sramecc+:xnack-" needs no code of its own. */
     name[strcspn(name, ":")] = '\0';
     const Target *target = target_find(g_ascii_strcasecmp(name, "sm_90a") == 0 ? "sm_90" : name);
@@ -41,23 +36,46 @@ static const Target *named_target(Invocation *call, char *name)
     return target;
 }
 
-bool command_add_targets(Invocation *call, const char *list)
+static bool add_target(Invocation *call, char *name)
 {
     CompileOptions *options = &call->options;
+    const Target *target = named_target(call, name);
+    int place = 0;
+    while (place < options->target_count && options->targets[place] != target)
+        place++;
+    if (target && place == options->target_count)
+        options->targets[options->target_count++] = target;
+    return target != NULL;
+}
+
+/* A GPU that hgc does not know, such as a small one beside the processor, is passed over. */
+static bool add_native_targets(Invocation *call)
+{
+    GString *reasons = arena_text(call->arena);
+    g_autoptr(GArray) gpus = gpus_list(reasons);
+    bool found = false;
+    for (unsigned i = 0; i < gpus->len; i++) {
+        Gpu *gpu = &g_array_index(gpus, Gpu, i);
+        if (target_find(gpu->arch))
+            found = add_target(call, gpu->arch);
+        else
+            g_string_append_printf(reasons, "there is a %s, which hgc does not know\n", gpu->arch);
+    }
+    g_string_replace(reasons, "\n", "\n  ", 0);
+    return found || diag_fail(call->diag, STATUS_ENVIRONMENT,
+                              "--arch native finds no GPU; name a chip, such as gfx942\n  %s",
+                              g_strchomp(reasons->str));
+}
+
+bool command_add_targets(Invocation *call, const char *list)
+{
     g_auto(GStrv) names = g_strsplit_set(list, ",; ", -1);
     for (char **name = names; *name; name++) {
-        if (!**name)
-            continue;
-        const Target *target = named_target(call, *name);
-        if (!target)
+        bool native = g_ascii_strcasecmp(*name, "native") == 0;
+        if (**name && !(native ? add_native_targets(call) : add_target(call, *name)))
             return false;
-        int place = 0;
-        while (place < options->target_count && options->targets[place] != target)
-            place++;
-        if (place == options->target_count)
-            options->targets[options->target_count++] = target;
     }
-    return options->target_count > 0 || command_misused(call, "the list of chips is empty");
+    return call->options.target_count > 0 || command_misused(call, "the list of chips is empty");
 }
 
 /* GLib would read the compilers' usual -Werror and -j4 as runs of one-letter options. */
@@ -153,7 +171,17 @@ Compiled *command_compile(Invocation *call, GBytes *input)
 Model *command_model(Invocation *call)
 {
     GBytes *input = command_input(call);
-    Model *model = input ? model_read(input, call->diag->file, call->diag) : NULL;
+    if (!input)
+        return NULL;
+    size_t size;
+    const char *bytes = g_bytes_get_data(input, &size);
+    if (!model_has_magic(bytes, size) && g_str_has_suffix(call->operand, ".json")) {
+        diag_fail(call->diag, STATUS_BAD_INPUT,
+                  "%s: `hgc %s` needs a compiled model, which `hgc compile` makes from a graph",
+                  call->operand, call->command->name);
+        return NULL;
+    }
+    Model *model = model_read(input, call->diag->file, call->diag);
     return model ? arena_own(call->arena, model, (GDestroyNotify)model_free) : NULL;
 }
 

@@ -1,6 +1,80 @@
-#include "base/diag.h"
+#include "cli/command.h"
 
-int main(void)
+#include <errno.h>
+#include <locale.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+static const Command commands[] = {
+    {"compile", "GRAPH.json", "Compile a graph for one or more chips", TAKES_ALL, compile_command},
+    {"check", "GRAPH.json", "Check a graph, and print its tensors and nodes", TAKES_GRAPH,
+     check_command},
+    {"inspect", "MODEL.hgc", "Show a model's kernels, what they cost, and their code", TAKES_ARCH,
+     inspect_command},
+    {"extract", "MODEL.hgc", "Write a model's code objects, sources and launch plan as files",
+     TAKES_ARCH, extract_command},
+    {"verify", "GRAPH.json|MODEL.hgc", "Run it, and compare with a float64 reference", TAKES_ALL,
+     verify_command},
+    {"targets", NULL, "List the chips that hgc knows, and the tools and GPUs that it finds", 0,
+     targets_command},
+};
+
+static void print_help(FILE *stream)
 {
-    return STATUS_USAGE;
+    (void)fputs("hgc compiles tensor graphs to fused GPU kernels, ahead of time.\n\n"
+                "Usage:\n  hgc COMMAND [OPTION...] [FILE]\n\nCommands:\n",
+                stream);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        (void)fprintf(stream, "  %-9s%s\n", commands[i].name, commands[i].summary);
+    (void)fputs("\n`hgc COMMAND --help` lists a command's options, and `hgc --version` prints the "
+                "version.\nFor example:\n  hgc compile graph.json --arch gfx942,gfx1100 -o "
+                "model.hgc\n",
+                stream);
+}
+
+static bool is_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
+}
+
+static void dispatch(char **argv, Diag *diag)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (strcmp(argv[0], commands[i].name) == 0) {
+            g_autoptr(Arena) arena = arena_new();
+            commands[i].run(
+                &(Invocation){.command = &commands[i], .argv = argv, .arena = arena, .diag = diag});
+            return;
+        }
+    }
+    diag_fail(diag, STATUS_USAGE, "unknown %s \"%s\" (see `hgc --help`)",
+              argv[0][0] == '-' ? "option" : "command", argv[0]);
+}
+
+int main(int argc, char **argv)
+{
+    /* Text is UTF-8 and numbers have a point, whatever the user's locale. */
+    (void)setlocale(LC_CTYPE, "C.UTF-8");
+    /* A file size limit then shows as a failed write, which is cleaned up. */
+    (void)signal(SIGXFSZ, SIG_IGN);
+
+    if (argc < 2) {
+        print_help(stderr);
+        return STATUS_USAGE;
+    }
+    Diag diag = {0};
+    if (strcmp(argv[1], "--version") == 0)
+        puts("hgc " HGC_VERSION);
+    else if (!is_help(argv[1]))
+        dispatch(argv + 1, &diag);
+    else if (argc > 2)
+        dispatch((char *[]){argv[2], "--help", NULL}, &diag);
+    else
+        print_help(stdout);
+
+    if (fflush(stdout) != 0 || ferror(stdout))
+        diag_fail(&diag, STATUS_ENVIRONMENT, "cannot write to standard output: %s",
+                  strerror(errno));
+    return diag.status;
 }

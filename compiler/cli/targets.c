@@ -1,7 +1,9 @@
 #include "cli/command.h"
-#include "driver.h"
+#include "execute/devices.h"
 #include "inspect/grid.h"
 #include "toolchain/cache.h"
+
+#include <string.h>
 
 static Grid chip_grid(Arena *arena)
 {
@@ -35,41 +37,19 @@ static Grid tool_grid(Arena *arena)
     return grid;
 }
 
-static void add_device(Grid *grid, Arena *arena, const Device *device, int ordinal,
-                       const char *arch)
+static Grid gpu_grid(Arena *arena)
 {
-    GRID_ADD(grid, device->driver->name,
-             arena_printf(arena, "device %d: %s%s", ordinal, arch,
-                          ordinal == device->ordinal ? " (current)" : ""));
-}
-
-static void add_hip_devices(Grid *grid, Arena *arena, const Device *device)
-{
-    int count = 0;
-    device->api.hip_device_count(&count);
-    for (int i = 0; i < count; i++) {
-        char *properties = ARENA_NEW(arena, char, 2 * HIP_PROPERTIES_BYTES); /* the name is first */
-        if (device->api.hip_properties(properties, i) == 0)
-            add_device(grid, arena, device, i,
-                       arena_printf(arena, "%s %s", properties + HIP_ARCH_OFFSET, properties));
-    }
-}
-
-static Grid device_grid(Arena *arena)
-{
-    static const char *const headings[] = {"driver", "GPUs", NULL};
-    const Driver *const drivers[] = {&hgc_hip_driver, &hgc_cuda_driver};
+    static const char *const headings[] = {"GPU", "found", NULL};
     Grid grid = {headings, arena_list(arena)};
-    for (size_t i = 0; i < G_N_ELEMENTS(drivers); i++) {
-        Device device = {.driver = drivers[i]};
-        hgc_error why;
-        if (drivers[i]->open(&device, &why) != HGC_OK)
-            GRID_ADD(&grid, drivers[i]->name, arena_printf(arena, "none: %s", why.message));
-        else if (drivers[i] == &hgc_hip_driver)
-            add_hip_devices(&grid, arena, &device);
-        else
-            add_device(&grid, arena, &device, device.ordinal, device.arch);
+    GString *absences = arena_text(arena);
+    g_autoptr(GArray) gpus = gpus_list(absences);
+    for (unsigned i = 0; i < gpus->len; i++) {
+        const Gpu *gpu = &g_array_index(gpus, Gpu, i);
+        GRID_ADD(&grid, arena_printf(arena, "%s %d", gpu->platform, gpu->ordinal),
+                 arena_printf(arena, "%s, %s", gpu->arch, gpu->name));
     }
+    for (char *rest = absences->str; gpus->len == 0 && rest && *rest;)
+        GRID_ADD(&grid, "none", strsep(&rest, "\n"));
     return grid;
 }
 
@@ -88,7 +68,7 @@ void targets_command(Invocation *call)
     } else {
         grid_print(out, chip_grid(call->arena), 0);
         grid_print(out, tool_grid(call->arena), 0);
-        grid_print(out, device_grid(call->arena), 0);
+        grid_print(out, gpu_grid(call->arena), 0);
         g_string_erase(out, 0, 1); /* the first grid's blank line */
     }
     command_print(call, out);

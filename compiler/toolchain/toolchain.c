@@ -96,8 +96,8 @@ static void report(const Task *task, Diag *diag)
 {
     const Job *job = task->job;
     const char *advice = recipe_advice(task->complaint);
-    bool rejected =
-        !advice && strstr(task->complaint, "error") && !strstr(task->complaint, "crash");
+    bool rejected = !advice && strstr(task->complaint, "failed with status 1:") &&
+                    strstr(task->complaint, "error");
     if (rejected)
         advice = "--save-sources DIR keeps the source that these lines refer to";
     diag_fail(diag, rejected && job->user_code ? STATUS_BAD_INPUT : STATUS_ENVIRONMENT,

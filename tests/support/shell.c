@@ -21,6 +21,12 @@ void enter_scratch(void)
         g_unsetenv(inherited[i]);
 }
 
+void enter_samples(void)
+{
+    enter_scratch();
+    shell_ok("for name in relu two hostile; do cp \"$SOURCE/tests/samples/$name.json\" .; done");
+}
+
 void leave_scratch(void)
 {
     char *argv[] = {"rm", "-rf", scratch, NULL};

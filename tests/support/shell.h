@@ -14,6 +14,12 @@
 void enter_scratch(void);
 void leave_scratch(void);
 
+/* Enters a scratch folder with copies of these from tests/samples/:
+ *   relu.json     one map kernel;
+ *   two.json      a workspace between kernels, a scalar, a symbolic dimension and a large uid;
+ *   hostile.json  names that would be code, markup or paths if they were pasted anywhere. */
+void enter_samples(void);
+
 void put_file(const char *path, const char *text);
 
 /* The texts last for the rest of the test. */

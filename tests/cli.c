@@ -1,0 +1,136 @@
+/* The command line: usage, exit statuses, and the options of `hgc compile`. */
+#include "support/shell.h"
+#include "support/trial.h"
+
+#include <string.h>
+
+TestSuite(cli, .init = enter_samples, .fini = leave_scratch);
+
+#define COMPILE "hgc compile relu.json --arch gfx942 "
+#define COMMANDS "$(hgc --help | sed -n '/^Commands:/,/^$/s/^  \\([a-z]*\\) .*/\\1/p')"
+
+Test(cli, has_help_for_every_command_and_a_version)
+{
+    cr_assert_str_eq(shell_ok("hgc --version"), "hgc " HGC_VERSION "\n");
+    cr_assert_str_eq(shell_ok("echo " COMMANDS),
+                     "compile check inspect extract run verify bench tune targets\n");
+    shell_ok("for command in " COMMANDS "; do\n"
+             "    LC_ALL=C hgc $command --help > help; grep -q \"hgc $command\" help\n"
+             "    hgc help $command | cmp - help\n"
+             "done");
+}
+
+Test(cli, manual_has_every_option)
+{
+    cr_assert_str_eq(
+        shell_ok("for command in " COMMANDS "; do hgc $command --help; done |\n"
+                 "sed -n 's/^  \\(-., \\)\\?\\(--[A-Za-z-]*\\).*/\\2/p' | sort -u > options\n"
+                 "grep -q -e --arch options\n"
+                 "sed 's/\\\\-/-/g' " BUILD_DIR "/hgc.1 > manual\n"
+                 "for option in $(cat options); do\n"
+                 "    grep -q -e $option \"$SOURCE/docs/commands.md\" || echo docs $option\n"
+                 "    grep -q -e $option manual || [ $option = --help ] || echo manual $option\n"
+                 "done"),
+        "");
+}
+
+Test(cli, bad_usage_ends_with_2)
+{
+    static const char *const cases[][2] = {
+        {"hgc", "Usage:"},
+        {"hgc make relu.json", "unknown command \"make\""},
+        {"hgc check", "check needs GRAPH.json"},
+        {"hgc check relu.json two.json", "unexpected argument \"two.json\""},
+        {"hgc check relu.json --fast", "unknown option --fast"},
+        {"hgc compile relu.json -o m.hgc", "needs --arch or HGC_ARCH"},
+        {"hgc compile relu.json --arch gfx9 -o m.hgc", "unknown arch \"gfx9\"; need one of gfx90a"},
+        {"hgc compile relu.json --arch , -o m.hgc", "list of chips is empty"},
+        {COMPILE, "needs -o"},
+        {COMPILE "-o m.hgc -j 0", "-j is \"0\""},
+        {COMPILE "-o m.hgc --toolchain gcc", "need clang or hiprtc"},
+        {COMPILE "-o m.hgc --workspace-limit -1", "need bytes"},
+        {COMPILE "-o m.hgc --workspace-limit 99999999999G", "need bytes"},
+        {COMPILE "-o m.hgc --custom-op k.hip", "need ID=FILE.hip"},
+        {COMPILE "-o m.hgc --emit elf", "need model or object"},
+        {COMPILE "-o m.o --prefix 3d-net", "such as \"graph_3d_net\""},
+        {COMPILE "-o m.hgc --header ./m.hgc", "two outputs"},
+        {COMPILE "-o ./relu.json", "would be overwritten"},
+        {"hgc inspect m.hgc --json --asm", "only one of"},
+        {"hgc extract m.hgc", "needs -o"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        shell_fails(2, cases[i][1], cases[i][0]);
+    cr_assert_str_eq(shell_ok("hgc check -q relu.json; ls -A"),
+                     "hostile.json\nrelu.json\ntwo.json\n");
+}
+
+Test(cli, bad_input_ends_with_1)
+{
+    shell_fails(1, "cannot read absent.json", "hgc check absent.json");
+    shell_fails(1, "cannot read .: Is a directory", "hgc check .");
+    shell_fails(1, "<stdin>:2:", "sed s/64/-1/ relu.json | hgc check -");
+    shell_fails(1, "larger than the limit of 64", "hgc check - < /dev/zero");
+    shell_fails(1, "64 MiB", "truncate -s 10G huge.json; hgc check huge.json");
+    shell_fails(1, "is a compiled model", COMPILE "-o m.hgc; hgc check m.hgc");
+    shell_fails(1, "needs a compiled model", "hgc inspect relu.json");
+    shell_fails(1, "built for gfx942", "hgc inspect m.hgc --arch gfx1100");
+    shell_fails(1, "no kernel \"nothing\"", "hgc inspect m.hgc --asm nothing");
+}
+
+Test(cli, is_silent_unless_on_a_terminal)
+{
+    Ran quiet = shell(COMPILE "-o m.hgc --no-cache");
+    cr_assert(quiet.status == 0 && !*quiet.out && !*quiet.err, "%s", quiet.err);
+    assert_holds(shell_ok("TERM=xterm script -qec '" COMPILE "-o m.hgc --no-cache' /dev/null"),
+                 "compiling kernels: 0 of 1");
+}
+
+Test(cli, spellings_and_saved_forms_give_the_same_bytes)
+{
+    shell_ok(COMPILE "--arch gfx1100 -o m.hgc\n"
+                     "same() { \"$@\" -o other.hgc; cmp m.hgc other.hgc; rm other.hgc; }\n"
+                     "same hgc compile --arch=GFX942:sramecc+:xnack-,gfx1100,gfx942 -j1 relu.json\n"
+                     "same env 'HGC_ARCH=gfx942;gfx1100' LC_ALL=de_DE.UTF-8 hgc compile relu.json\n"
+                     "export HGC_ARCH=gfx942,gfx1100\n"
+                     "same hgc compile - < relu.json\n"
+                     "hgc compile relu.json -o - | cmp - m.hgc\n"
+                     "{ printf '\\357\\273\\277'; sed 's/$/\\r/' relu.json; } > 'größe 1.json'\n"
+                     "same hgc compile 'größe 1.json'\n"
+                     "hgc compile relu.json --strip -o m.hgc\n"
+                     "sed 's/64/64.0/; s/float/FLOAT/' relu.json | same hgc compile - --strip");
+}
+
+Test(cli, werror_makes_a_warning_fatal)
+{
+    shell_fails(0, "warning",
+                "sed 's/\"dims\"/\"virtal\": false, &/' relu.json > typo.json\n"
+                "hgc compile typo.json --arch gfx942 -o m.hgc; rm m.hgc");
+    shell_fails(1, "error", "hgc compile typo.json --arch gfx942 -o m.hgc -Werror");
+    shell_fails(1, "error", "hgc check -Werror typo.json");
+    shell_ok("test ! -e m.hgc");
+}
+
+Test(cli, strip_drops_the_graph_and_the_sources)
+{
+    shell_ok(COMPILE "-o m.hgc; grep -q in_0\\\" m.hgc; grep -q __attribute__ m.hgc\n" COMPILE
+                     "--strip -o m.hgc; hgc inspect m.hgc --asm | grep -q s_endpgm");
+    cr_assert_eq(shell("grep -q -e in_0\\\" -e __attribute__ m.hgc").status, 1);
+    shell_fails(1, "--strip", "hgc inspect m.hgc --source");
+}
+
+Test(cli, writes_through_links_and_to_pipes)
+{
+    shell_ok(COMPILE "-o m.hgc; echo old > real; ln -s real link; mkfifo pipe\n" COMPILE
+                     "-o link; test -L link; cmp real m.hgc\n" COMPILE
+                     "-o pipe & cmp pipe m.hgc; wait $!; test -p pipe");
+}
+
+Test(cli, lists_chips_tools_and_devices)
+{
+    const char *text = shell_ok("HGC_DOT=absent hgc targets");
+    for (int i = 0; i < target_count; i++)
+        assert_holds(text, targets[i].arch);
+    assert_holds(text, "bin/ld.lld");
+    assert_holds(text, "install graphviz");
+    assert_holds(text, "HIP");
+}

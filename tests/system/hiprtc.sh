@@ -1,0 +1,29 @@
+# Compiles the conformance cases in CASES with hipRTC for gfx942 and gfx1100. SAMPLE=1 gives each
+# case only one of the two. Needs hipRTC where hgc looks, or under HIP_PREFIX.
+[[ -z ${HIP_PREFIX-} ]] || export ROCM_PATH=$HIP_PREFIX
+export HGC_CACHE_DIR=$PWD/cache TMPDIR=$PWD/tmp
+mkdir tmp
+compile=(hgc compile --toolchain hiprtc)
+example=$SOURCE/examples/graphs/conv_bias_relu.json
+
+"${compile[@]}" "$example" --arch gfx942,gfx1100 -o first.hgc
+"${compile[@]}" "$example" --arch gfx942,gfx1100 -o second.hgc --no-cache -j 1
+cmp first.hgc second.hgc
+[[ $(hgc inspect first.hgc --asm) == *v_mfma*v_wmma* ]]
+
+# A hipRTC that is older than the chip crashes, which must be only an error.
+status=0
+"${compile[@]}" "$example" --arch gfx950 -o newer.hgc 2> log || status=$?
+((status == 0)) || { ((status == 3)) && [[ ! -e newer.hgc ]] && grep -q 'toolchain clang' log; }
+[[ -z $(ls -A tmp) ]]
+
+if [[ -z $CASES ]]; then
+    echo 'skipped the conformance cases: CASES is not set'
+    exit
+fi
+find "$CASES" -name graph.json | sort > graphs
+awk -v sample="${SAMPLE-}" '{
+    print $0; print !sample ? "--arch=gfx942,gfx1100" : NR % 2 ? "--arch=gfx942" : "--arch=gfx1100"
+}' graphs | xargs -d '\n' -n 2 -P "$(nproc)" "${compile[@]}" -j 1 -o /dev/null
+echo "compiled $(wc -l < graphs) cases with hipRTC"
+[[ -s graphs ]]
