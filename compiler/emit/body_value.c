@@ -50,7 +50,7 @@ static const char *evaluate(Body *body, Element element);
 static const char *declare(Body *body, const Element *element, const char *text)
 {
     const Value *named = element->named;
-    const char *name = body_name(body, named ? named->name : "t", "_");
+    const char *name = named ? body_name(body, named->name, "_") : arena_printf(body->arena, "t%d", ++body->steps);
     const char *type = type_info[element->value->arithmetic].hip;
     if (named && named->node)
         body_line(body, "const %s %s = %s; // %s", type, name, text,

@@ -222,3 +222,8 @@ const Index *index_times(const Index *a, int64_t b)
 {
     return index_mul(a, extent_of(b));
 }
+
+const Index *index_sub(const Index *a, const Index *b)
+{
+    return index_add(a, index_times(b, -1));
+}

@@ -62,6 +62,7 @@ const Index *index_variable(IndexPool *pool, const char *name, Extent limit);
 const Index *index_lookup(const Buffer *buffer, const Index *offset, Extent limit);
 
 const Index *index_add(const Index *a, const Index *b);
+const Index *index_sub(const Index *a, const Index *b);
 const Index *index_plus(const Index *a, int64_t b);
 const Index *index_mul(const Index *a, Extent b);
 const Index *index_times(const Index *a, int64_t b);

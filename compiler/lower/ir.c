@@ -209,3 +209,13 @@ Value *ir_reduce(Ir *ir, Reduce reduce, Value *a, Value *b)
     value->order = a->order;
     return ir_intern(ir, value);
 }
+
+Value *ir_integer(Ir *ir, int64_t number)
+{
+    return ir_constant(ir, TYPE_I32, (Number){(double)number, number});
+}
+
+Value *ir_integer_map(Ir *ir, int function, Value *a, Value *b, Value *c)
+{
+    return ir_map_in(ir, TYPE_I32, function, a, b, c);
+}

@@ -152,6 +152,9 @@ Value *ir_cast(Ir *ir, Value *value, DataType type);
 Value *ir_number(Ir *ir, double number);
 Value *ir_constant(Ir *ir, DataType type, Number number);
 Value *ir_index(Ir *ir, const Index *index, int rank, const Extent *dims);
+/* A constant and a map in int32, for positions and bit patterns. */
+Value *ir_integer(Ir *ir, int64_t number);
+Value *ir_integer_map(Ir *ir, int function, Value *a, Value *b, Value *c);
 
 /* Views. `map` and `guards` are over coords_axes(ir->pool, rank, dims). */
 Value *ir_view(Ir *ir, Value *source, int rank, const Extent *dims, Coords map);

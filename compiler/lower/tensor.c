@@ -31,11 +31,6 @@ Value *ir_operand(Ir *ir, Role role)
     return NULL;
 }
 
-static Value *integer(Ir *ir, int64_t number)
-{
-    return ir_constant(ir, TYPE_I32, (Number){(double)number, number});
-}
-
 /* An output of packed elements is written as bytes, so that no two threads share one. */
 static void write_packed(Ir *ir, const Tensor *tensor, Value *value)
 {
@@ -46,17 +41,17 @@ static void write_packed(Ir *ir, const Tensor *tensor, Value *value)
     Value *stream = ir_reshape(ir, ir_transpose(ir, value, order), 1, &count);
     const Index *first_bit = index_times(index_axis(ir->pool, 0, bytes), 8);
 
-    Value *word = integer(ir, 0);
+    Value *word = ir_integer(ir, 0);
     for (int i = 0; i * bits < 8; i++) {
         Guard inside = {index_plus(index_div(first_bit, extent_of(bits)), i), count};
         Value *element = ir_padded_view(ir, stream, 1, &bytes, &inside.index, 1, &inside, 0);
-        Value *code = ir_map_in(ir, TYPE_I32, FN_CODE, element, NULL, NULL);
-        code = ir_map_in(ir, TYPE_I32, FN_SHIFT_LEFT, code, integer(ir, (int64_t)i * bits), NULL);
-        word = i ? ir_map_in(ir, TYPE_I32, FN_BIT_OR, word, code, NULL) : code;
+        Value *code = ir_integer_map(ir, FN_CODE, element, NULL, NULL);
+        code = ir_integer_map(ir, FN_SHIFT_LEFT, code, ir_integer(ir, (int64_t)i * bits), NULL);
+        word = i ? ir_integer_map(ir, FN_BIT_OR, word, code, NULL) : code;
     }
     Value *skipped = ir_index(ir, index_mod(first_bit, extent_of(bits)), 1, &bytes);
-    word = ir_map_in(ir, TYPE_I32, FN_SHIFT_RIGHT, word, skipped, NULL);
-    word = ir_map_in(ir, TYPE_I32, FN_BIT_AND, word, integer(ir, 0xff), NULL);
+    word = ir_integer_map(ir, FN_SHIFT_RIGHT, word, skipped, NULL);
+    word = ir_integer_map(ir, FN_BIT_AND, word, ir_integer(ir, 0xff), NULL);
 
     Value *packed = ir_copy(ir, word, TYPE_U8, NULL);
     packed->buffer->name = packed->name = tensor->name;

@@ -1,0 +1,89 @@
+/* The gradient of resampling. Each pixel gathers from the windows that touch it, so nothing is
+ * scattered or added atomically. */
+#include "lower/lower.h"
+#include "lower/stencil.h"
+
+/* The positions that a pixel stands for: itself, and at a clamped edge all those beyond it. */
+typedef struct {
+    const Index *first, *end;
+    const Index *output; /* of each tap */
+} Reach;
+
+static Reach reach_of(const Stencil *s, int i)
+{
+    const StencilAxis *axis = &s->axes[i];
+    const Index *pixel = s->at[2 + i];
+    Reach reach = {pixel, index_plus(pixel, 1), NULL};
+    if (stencil_clamps(s)) {
+        const Index *o = index_axis(s->ir->pool, 0, axis->out);
+        int64_t before = MAX(-window_start(axis, o)->low, 0);
+        int64_t after = MAX(window_end(axis, o)->high - axis->in.factor, 0);
+        reach.first = index_add(pixel, index_times(index_plus(index_clamp(pixel, extent_of(2)), -1), before));
+        reach.end = index_add(reach.end, index_times(index_div(reach.end, axis->in), after));
+    }
+    const Index *steps = index_plus(index_times(reach.end, axis->unit), axis->pre - 1);
+    reach.output = index_sub(index_div(steps, extent_of(axis->stride)), stencil_tap(s, i));
+    return reach;
+}
+
+/* How many positions from `first` up to `end` are within reach. */
+static Value *overlap(const Stencil *s, const Reach *reach, const Index *first, const Index *end)
+{
+    Ir *ir = s->ir;
+    const Index *bounds[] = {first, reach->first, end, reach->end};
+    Value *values[4];
+    for (int i = 0; i < 4; i++)
+        values[i] = ir_index(ir, bounds[i], s->rank, s->dims);
+    Value *count = ir_integer_map(ir, PW_SUB, ir_integer_map(ir, PW_MIN, values[2], values[3], NULL),
+                                  ir_integer_map(ir, PW_MAX, values[0], values[1], NULL), NULL);
+    return ir_integer_map(ir, PW_MAX, count, ir_integer(ir, 0), NULL);
+}
+
+/* The pixel's share in each tap's output, along one axis. */
+static Value *share(const Stencil *s, int i, const Reach *reach)
+{
+    Ir *ir = s->ir;
+    const Index *start = window_start(&s->axes[i], reach->output);
+    if (s->options->mode != RESAMPLE_BILINEAR)
+        return overlap(s, reach, start, window_end(&s->axes[i], reach->output));
+    Value *parts[2];
+    for (int second = 0; second < 2; second++) {
+        Value *weight = stencil_weight(s, i, reach->output, index_constant(ir->pool, second));
+        Value *lands = overlap(s, reach, index_plus(start, second), index_plus(start, second + 1));
+        parts[second] = ir_map(ir, PW_MUL, weight, lands, NULL);
+    }
+    return ir_map(ir, PW_ADD, parts[0], parts[1], NULL);
+}
+
+void lower_resample_bwd(Ir *ir)
+{
+    Stencil s = stencil_new(ir, true);
+    ResampleMode mode = s.options->mode;
+    const Index *map[2 + MAX_SPATIAL] = {s.at[0], s.at[1]};
+    Guard guards[2 * MAX_SPATIAL];
+    Reach reaches[MAX_SPATIAL];
+    for (int i = 0; i < s.spatial; i++) {
+        reaches[i] = reach_of(&s, i);
+        map[2 + i] = reaches[i].output;
+        const Index *left = index_plus(index_sub(window_end(&s.axes[i], map[2 + i]), reaches[i].first), -1);
+        guards[i] = (Guard){map[2 + i], s.axes[i].out};
+        guards[s.spatial + i] = (Guard){left, extent_of(MAX(left->high, 0) + 1)};
+    }
+
+    Value *dy = ir_operand(ir, ROLE_DY);
+    if (mode == RESAMPLE_AVGPOOL_INCLUDE_PADDING || mode == RESAMPLE_AVGPOOL_EXCLUDE_PADDING)
+        dy = stencil_average(&s, node_tensor(ir->node, ROLE_DY), dy);
+    Value *taps = ir_padded_view(ir, dy, s.rank, s.dims, map, 2 * s.spatial, guards, 0);
+    if (mode == RESAMPLE_MAXPOOL) {
+        Value *index = ir_padded_view(ir, ir_operand(ir, ROLE_INDEX), s.rank, s.dims, map, 2 * s.spatial, guards, 0);
+        const Index *own = coords_flatten(ir->pool, s.at + 2, s.spatial, s.dims + 2);
+        Value *won = ir_integer_map(ir, PW_CMP_EQ, index, ir_index(ir, own, s.rank, s.dims), NULL);
+        taps = ir_map(ir, PW_BINARY_SELECT, taps, ir_number(ir, 0), won);
+    } else if (mode == RESAMPLE_BILINEAR || stencil_clamps(&s)) {
+        Value *weight = share(&s, 0, &reaches[0]);
+        for (int i = 1; i < s.spatial; i++)
+            weight = ir_map(ir, PW_MUL, weight, share(&s, i, &reaches[i]), NULL);
+        taps = ir_map(ir, PW_MUL, taps, weight, NULL);
+    }
+    ir_define(ir, ROLE_DX, stencil_reduce(&s, REDUCER_SUM, 0, taps, NULL));
+}
