@@ -19,6 +19,7 @@
 #include "tensors/host.h"
 
 #include <criterion/criterion.h>
+#include <math.h>
 
 /* JSON with no escaped quotes. It can serve as a format: "dims": [%d, %d]. */
 #define JSON(...) #__VA_ARGS__
@@ -27,10 +28,13 @@
 const char *textf(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 typedef struct {
+    int defaults;     /* lets trial_new() go without options */
     const char *arch; /* default gfx942 */
     PlanOptions options;
     const char *dims; /* ranges, as for --dim, with spaces between: "batch=1:64 length=1:512:128" */
     bool earlier_sdpa;
+    bool watch_lds; /* the simulator looks for races and counts bank conflicts */
+    bool unplanned; /* for trial_evaluate() alone */
     uint64_t seed;
 } TrialSetup;
 
@@ -39,11 +43,14 @@ typedef struct {
     Graph *graph;       /* as read */
     const Plan *plan;   /* launch_count, workspace_bytes->typical, codes[i]->source, ... */
     TensorSet *tensors; /* at the symbols' typical values, until trial_resize() */
-    struct TrialBuild *build;
+    const char *json;
+    struct Runner *runner; /* support/runner.h; set by the first run */
+    Arena *arena;
 } Trial;
 
 /* Reads and plans a graph. No toolchain runs until trial_run(). */
-#define trial_new(json, ...) trial_start(json, (TrialSetup){.earlier_sdpa = false, __VA_ARGS__})
+#define trial_new(...) TRIAL_NEW(__VA_ARGS__, )
+#define TRIAL_NEW(json, ...) trial_start(json, (TrialSetup){.defaults = 0, __VA_ARGS__})
 Trial *trial_start(const char *json, TrialSetup setup);
 void trial_free(Trial *trial);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trial, trial_free)
