@@ -1,0 +1,143 @@
+"""Times hgc and its PyTorch peers on one GPU. docs/verification.md describes the method.
+
+python tests/bench/bench.py                       both sets of graphs, every peer
+python tests/bench/bench.py 'gemm_*' --eager-only
+python tests/bench/bench.py my.json --variant='--schedule tile_m=64'
+"""
+
+import argparse
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+from fnmatch import fnmatch
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+
+from graph_file import read_graph
+from results import Result, Settings, draw_chart, load, rows, save, table
+
+HERE = Path(__file__).resolve().parent
+SETS = ("main", "other")
+
+
+def work(pipe: Connection, settings: Settings) -> None:
+    """Measures the graphs that it is sent. An error ends it, as the GPU context may be spoilt."""
+    from measure import measure, start_device
+    from timing import GpuLock
+
+    lock = GpuLock(settings.scratch / "gpu.lock")
+    device = start_device(lock, settings)
+    while path := pipe.recv():
+        result = Result(path.parent.name, path.stem, device)
+        try:
+            measure(path, lock, settings, result)
+        except Exception as error:  # noqa: BLE001 (it is recorded, and the run goes on)
+            result.errors["run"] = repr(error)[:1000]
+        pipe.send(result)
+        if "run" in result.errors:
+            break
+    os._exit(0)  # unloading PyTorch takes seconds
+
+
+def start_worker(settings: Settings) -> Connection:
+    ours, theirs = multiprocessing.Pipe()
+    context = multiprocessing.get_context("spawn")
+    context.Process(target=work, args=(theirs, settings), daemon=True).start()
+    theirs.close()
+    return ours
+
+
+def run_all(paths: list[Path], settings: Settings, workers: int, out: Path) -> list[Result]:
+    """Saves after each graph, so that a run that is cut short still leaves its results."""
+    results: list[Result] = []
+    busy: dict[Connection, Path] = {}
+    idle: list[Connection] = []
+    start = time.time()
+    while paths or busy:
+        while paths and len(busy) < workers:
+            pipe = idle.pop() if idle else start_worker(settings)
+            busy[pipe] = paths.pop(0)
+            pipe.send(busy[pipe])
+        ready = wait(list(busy))
+        for pipe in [pipe for pipe in busy if pipe in ready]:
+            path = busy.pop(pipe)
+            try:
+                result = pipe.recv()
+            except (EOFError, OSError):
+                result = Result(path.parent.name, path.stem, errors={"run": "crashed or hung"})
+            if "run" not in result.errors:
+                idle.append(pipe)
+            results.append(result)
+            save(results, out)
+            print(f"{time.time() - start:4.0f} s", *rows(result), flush=True)
+    for pipe in idle:
+        pipe.send(None)
+    return results
+
+
+def find_graphs(patterns: list[str]) -> list[Path]:
+    known = [path for name in SETS for path in sorted((HERE / "graphs" / name).glob("*.json"))]
+    found: list[Path] = []
+    for pattern in patterns or SETS:
+        named = [p for p in known if fnmatch(p.stem, pattern) or p.parent.name == pattern]
+        if not named and not Path(pattern).is_file():
+            sys.exit(f"{pattern} is not a file, a set or the name of a graph")
+        found += named or [Path(pattern).resolve()]
+
+    def is_autotuned(path: Path) -> bool:
+        kinds = read_graph(path).kinds()
+        return "matmul" in kinds and len(kinds) > 1
+
+    return sorted(dict.fromkeys(found), key=is_autotuned, reverse=True)  # the slowest first
+
+
+def main() -> int:
+    build = HERE.parent.parent / "build"
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("graphs", nargs="*", help="main, other, names (with * and ?) or files")
+    parser.add_argument("--hgc", type=Path, default=build / "hgc")
+    parser.add_argument("--library", type=Path, default=build / "libhgc.so")
+    parser.add_argument("--arch", default="native")
+    parser.add_argument("--out", type=Path, default=build / "bench", help="folder for the results")
+    parser.add_argument("--eager-only", action="store_true", help="leave out torch.compile")
+    parser.add_argument(
+        "--compile-seconds",
+        type=float,
+        default=float("inf"),
+        help="start no torch.compile after this long",
+    )
+    parser.add_argument(
+        "--variant", action="append", default=[], help="also time hgc with these flags"
+    )
+    parser.add_argument("--workers", type=int, default=min(len(os.sched_getaffinity(0)), 16))
+    parser.add_argument("--redraw", type=Path, help="make the table and chart of a results.json")
+    given = parser.parse_args()
+
+    given.out.mkdir(parents=True, exist_ok=True)
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")  # the workers fill the cores
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = Settings(
+            hgc=given.hgc.resolve(),
+            library=given.library.resolve(),
+            arch=given.arch,
+            variants=given.variant,
+            use_compile=not given.eager_only,
+            compile_deadline=time.time() + given.compile_seconds,
+            scratch=Path(scratch),
+        )
+        if given.redraw:
+            results = load(given.redraw)
+        else:
+            results = run_all(find_graphs(given.graphs), settings, given.workers, given.out)
+    save(results, given.out)
+    print(f"\n{table(results)}", flush=True)
+    draw_chart(results, given.out / "results.svg")
+    return 0 if all(result.speed() for result in results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
