@@ -35,15 +35,17 @@ bool executor_run(Executor *executor, TensorSet *set, Diag *diag);
 /* After a run with `watch_lds`: what the simulator saw of the target's plan->codes[code]. */
 LdsReport executor_lds_report(const Executor *executor, int code);
 
+enum { DEFAULT_RUNS = 40 };
+
 /* Zeroed, it gives the defaults. */
 typedef struct {
-    int runs;             /* 40 */
+    int runs;
     const bool *launches; /* if set, times only those of the plan's launches that it marks */
 } TimeOptions;
 
 typedef struct {
     double median_us, min_us, max_us;
-    int runs;
+    int runs; /* 0 if every marked launch is skipped at these dimensions */
 } Timing;
 
 /* Times the graph on a GPU, on the buffers that the last executor_run left. Each run is one replay

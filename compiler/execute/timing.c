@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 enum {
-    DEFAULT_RUNS = 40,
     WARM_UP_RUNS = 3,
     FLUSH_BYTES = 256 << 20,
     FLUSH_THREADS = 256,
@@ -137,8 +136,10 @@ bool executor_time(Executor *executor, TimeOptions options, Timing *timing, Diag
     int runs = options.runs ? options.runs : DEFAULT_RUNS;
     Clock clock = {executor, diag, .event_count = 2 * (WARM_UP_RUNS + runs)};
     clock.events = g_new0(void *, clock.event_count);
-    bool timed = prepare_flush(&clock) && capture(&clock, options.launches) && queue_runs(&clock) &&
-                 read_times(&clock, runs, timing);
+    *timing = (Timing){0};
+    bool timed = capture(&clock, options.launches);
+    if (timed && (executor->has_launched || !options.launches))
+        timed = prepare_flush(&clock) && queue_runs(&clock) && read_times(&clock, runs, timing);
     release(&clock);
     return timed;
 }

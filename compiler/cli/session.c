@@ -1,0 +1,49 @@
+#include "cli/session.h"
+
+#include "graph/names.h"
+
+#include <inttypes.h>
+
+bool session_place(Invocation *call, const Model *model, DeviceChoice choice, Placement *placement)
+{
+    const CompileOptions *options = &call->options;
+    if (options->target_count > 1)
+        return command_misused(call, "%s takes one --arch", call->command->name);
+    return placement_choose(placement, model, options->target_count ? options->targets[0] : NULL,
+                            choice, call->diag);
+}
+
+Executor *session_open(Invocation *call, const Model *model, Placement placement, bool watch_lds)
+{
+    ExecuteOptions options = {.tools = &call->options.toolchain, .watch_lds = watch_lds};
+    Executor *executor = executor_open(model, placement, &options, call->diag);
+    return executor ? arena_own(call->arena, executor, (GDestroyNotify)executor_free) : NULL;
+}
+
+const char *session_describe(Invocation *call, const Executor *executor, const Graph *graph,
+                             const TensorSet *set)
+{
+    GString *text = g_string_append(arena_text(call->arena), executor_device(executor));
+    for (int s = 0; s < graph->symbol_count; s++)
+        g_string_append_printf(text, ", %s=%" PRId64,
+                               text_shown(call->arena, graph->symbols[s].name), set->symbols[s]);
+    return text->str;
+}
+
+bool session_spares_inputs(Invocation *call, const char *spec)
+{
+    const char *after_key = strchr(spec, '=');
+    for (guint i = 0; i < call->files_read->len; i++) {
+        const char *input = call->files_read->pdata[i];
+        if (file_is_same(spec, input) || (after_key && file_is_same(after_key + 1, input)))
+            return command_misused(call, "%s is an input, and would be overwritten", input);
+    }
+    return true;
+}
+
+bool session_check_runs(Invocation *call, int runs)
+{
+    enum { MOST_RUNS = 10000 };
+    return (runs >= 1 && runs <= MOST_RUNS) ||
+           command_misused(call, "--runs is %d; need a number from 1 to %d", runs, MOST_RUNS);
+}

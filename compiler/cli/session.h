@@ -1,0 +1,24 @@
+/* What the commands that run a model share. */
+#ifndef HGC_CLI_SESSION_H
+#define HGC_CLI_SESSION_H
+
+#include "cli/command.h"
+#include "execute/execute.h"
+
+/* placement_choose with the command's --arch. `model` may be NULL. */
+bool session_place(Invocation *call, const Model *model, DeviceChoice choice, Placement *placement);
+
+/* executor_open with the command's tools. The arena owns the result. */
+Executor *session_open(Invocation *call, const Model *model, Placement placement, bool watch_lds);
+
+/* Such as "gfx942 in the simulator, batch=8". The arena owns it. */
+const char *session_describe(Invocation *call, const Executor *executor, const Graph *graph,
+                             const TensorSet *set);
+
+/* Refuses a "[KEY=]FILE" for outputs that is one of the files read. */
+bool session_spares_inputs(Invocation *call, const char *spec);
+
+/* Checks the value of --runs. */
+bool session_check_runs(Invocation *call, int runs);
+
+#endif

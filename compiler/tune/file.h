@@ -1,0 +1,32 @@
+/* The tuning file: the schedule that was fastest for each kernel, on each chip. */
+#ifndef HGC_TUNE_FILE_H
+#define HGC_TUNE_FILE_H
+
+#include "plan/plan.h"
+
+typedef struct {
+    const char *arch, *key, *schedule; /* an empty schedule leaves the kernel to the rules */
+    /* For people; the texts may be NULL. */
+    const char *kernel, *device;
+    double median_us, default_us;
+} Tuned;
+
+typedef struct Tuning Tuning;
+
+/* The arena owns these. */
+Tuning *tuning_new(Arena *arena);
+/* NULL after reporting what is wrong. */
+Tuning *tuning_read(Arena *arena, const char *path, Diag *diag);
+
+/* Copies the entry, in place of any with its arch and key. */
+void tuning_put(Tuning *tuning, const Tuned *entry);
+
+/* For PlanOptions.tuning. The tuning owns it. */
+GHashTable *tuning_for(const Tuning *tuning, const Target *target);
+/* Warns if the plan has kernels that could be tuned, and the tuning has none of them. */
+void tuning_check_use(const Tuning *tuning, const Plan *plan, Diag *diag);
+
+/* The file's text, for the caller to release. */
+GBytes *tuning_text(const Tuning *tuning);
+
+#endif
