@@ -14,8 +14,11 @@ static const Command commands[] = {
      inspect_command},
     {"extract", "MODEL.hgc", "Write a model's code objects, sources and launch plan as files",
      TAKES_ARCH, extract_command},
+    {"run", "MODEL.hgc", "Run a model on tensors from files", TAKES_ARCH | TAKES_TOOLS, run_command},
     {"verify", "GRAPH.json|MODEL.hgc", "Run it, and compare with a float64 reference", TAKES_ALL,
      verify_command},
+    {"bench", "MODEL.hgc", "Time a model on the GPU", TAKES_ARCH | TAKES_TOOLS, bench_command},
+    {"tune", "GRAPH.json", "Find each kernel's fastest schedule on the GPU", TAKES_ALL, tune_command},
     {"targets", NULL, "List the chips that hgc knows, and the tools and GPUs that it finds", 0,
      targets_command},
 };
