@@ -2,6 +2,7 @@
 #include "emit/kernel_state.h"
 #include "emit/launches.h"
 #include "emit/source.h"
+#include "graph/node_table.h"
 
 #include <inttypes.h>
 
@@ -93,7 +94,7 @@ static void print_entry(GString *head, GString *tail, const Kernel *kernel, cons
     g_string_append_printf(tail, "}, %s);\n}\n", kernel->lds_bytes ? "lds" : "nullptr");
 }
 
-/* The family and the first few results, as in "contract_conv_bias_relu". */
+/* The family and the first few nodes, as in "contract_conv_add_relu_fwd_k0". */
 static const char *entry_name(const Kernel *kernel)
 {
     const Emitter *emitter = kernel->emitter;
@@ -102,7 +103,7 @@ static const char *entry_name(const Kernel *kernel)
     if (kernel->state->part)
         g_string_append_printf(name, " %s", kernel->state->part);
     for (guint i = 0; i < MIN(nodes->len, MOST_NAMED_NODES); i++)
-        g_string_append_printf(name, " %.40s", ((const Node *)g_ptr_array_index(nodes, i))->name);
+        g_string_append_printf(name, " %s", node_type_name(g_ptr_array_index(nodes, i)));
     /* The number keeps it apart from every name in the templates. */
     g_autofree char *suffix = g_strdup_printf("_k%u", emitter->launches->codes->len);
     return source_name(emitter->arena, emitter->launches->names, name->str, suffix);
@@ -124,8 +125,10 @@ static const char *whole_source(const Kernel *kernel, const char *generated)
 
     g_string_append(out, "// ---- This kernel computes:\n");
     for (guint i = 0; i < MIN(nodes->len, MOST_LISTED_NODES); i++)
-        g_string_append_printf(out, "//   %s\n",
-                               source_comment(emitter->arena, ((const Node *)g_ptr_array_index(nodes, i))->name));
+        {
+        const Node *node = g_ptr_array_index(nodes, i);
+        g_string_append_printf(out, "//   %s \"%s\"\n", node_type_name(node), source_comment(emitter->arena, node->name));
+    }
     if (nodes->len > MOST_LISTED_NODES)
         g_string_append_printf(out, "//   and %u more nodes\n", nodes->len - MOST_LISTED_NODES);
     g_string_append_printf(out, "namespace hgc {\n\n%s\n} // namespace hgc\n", generated);

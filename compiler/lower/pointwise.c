@@ -1,5 +1,7 @@
 #include "lower/lower.h"
 
+#include "graph/names.h"
+
 #include <math.h>
 
 static Value *relu(Ir *ir, const PointwiseAttributes *options, Value *x)
@@ -40,9 +42,6 @@ static int parameters_of(const PointwiseAttributes *options, float *parameters)
 
 static Value *pointwise(Ir *ir, const PointwiseAttributes *options)
 {
-#define OPERAND_COUNT(constant, json, operands) operands,
-    static const int operand_counts[] = {POINTWISE_MODES(OPERAND_COUNT)};
-
     if (options->mode == PW_GEN_INDEX) {
         const Tensor *out = node_tensor(ir->node, ROLE_OUT_0);
         const Index *along = index_axis(ir->pool, options->axis, out->dims[options->axis]);
@@ -54,7 +53,7 @@ static Value *pointwise(Ir *ir, const PointwiseAttributes *options)
         return relu(ir, options, args[0]);
 
     float parameters[3];
-    int count = operand_counts[options->mode], extra = parameters_of(options, parameters);
+    int count = pointwise_operands[options->mode], extra = parameters_of(options, parameters);
     for (int i = 0; i < extra; i++)
         args[count++] = ir_constant(ir, TYPE_F32, (Number){.real = parameters[i]});
     return ir_apply(ir, ir_arithmetic(ir), options->mode, count, args);
