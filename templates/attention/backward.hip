@@ -35,67 +35,71 @@ template <class K>
 using SecondStream = Stream<K, typename Sides<K::own_keys>::WalkedOther,
                             typename Sides<K::own_keys>::OwnOther, needs_ds<K>, gives_dv<K>>;
 
-// Calls use(step, stage, first stream, second stream, p, ds) for each step.
-template <class K, class F> HGC_FN void walk_gradients(const K &k, const Work<K> &work, char *lds, F use)
-{
-    FirstStream<K> first(k, work, 0);
-    SecondStream<K> second(k, work, first.bytes);
-    SavedStream<K> saved = {k, work, {}};
-    PerTile<K, Gradient<K>> gradient;
-#pragma unroll
-    for (int m = 0; m < K::wave_tiles; m++)
-        gradient[m].begin(rows_of(k, work, m));
+template <class K> struct Backward {
+    using Tiles = PerTile<K, Sums<K::walk_tile>>;
+    FirstStream<K> first;
+    SecondStream<K> second;
 
-    const auto body = [&](Step<K> step, char *stage) HGC_LAMBDA {
-        auto p = first.dot(step, stage);
-        decltype(p) ds = {};
-        if constexpr (needs_ds<K>)
-            ds = second.dot(step, stage);
+    HGC_FN Backward(const K &k, const Work<K> &work) : first(k, work, 0), second(k, work, first.bytes) {}
+
+    // Calls use(step, stage, p, ds) for each step.
+    template <class F> HGC_FN void each_step(char *lds, F use)
+    {
+        const K &k = first.k;
+        const Work<K> &work = first.work;
+        SavedStream<K> saved = {k, work, {}};
+        PerTile<K, Gradient<K>> gradient;
 #pragma unroll
-        for (int m = 0; m < K::wave_tiles; m++) {
-            gradient[m].weights(rows_of(k, work, m), step, stage + saved.place, p[m]);
-            gradient[m].scores(rows_of(k, work, m), step, stage + saved.place, p[m], ds[m]);
-        }
-        use(step, stage, first, second, p, ds);
-    };
-    walk(k, work, lds, body, first, second, saved);
-}
+        for (int m = 0; m < K::wave_tiles; m++)
+            gradient[m].begin(rows_of(k, work, m));
+
+        const auto body = [&](Step<K> step, char *stage) HGC_LAMBDA {
+            Tiles p = first.dot(step, stage), ds = {};
+            if constexpr (needs_ds<K>)
+                ds = second.dot(step, stage);
+#pragma unroll
+            for (int m = 0; m < K::wave_tiles; m++) {
+                gradient[m].weights(rows_of(k, work, m), step, stage + saved.place, p[m]);
+                gradient[m].scores(rows_of(k, work, m), step, stage + saved.place, p[m], ds[m]);
+            }
+            use(step, stage, p, ds);
+        };
+        walk(k, work, lds, body, first, second, saved);
+    }
+
+    // Adds ds over the whole walk to `total`.
+    HGC_FN void add_up(char *lds, Tiles &total)
+    {
+        each_step(lds, [&](Step<K>, char *, const Tiles &, const Tiles &ds) HGC_LAMBDA {
+#pragma unroll
+            for (int m = 0; m < K::wave_tiles; m++) {
+                const Rows<K> rows = rows_of(first.k, first.work, m);
+                each_sum<K::walk_tile>([&](int t, int e) HGC_LAMBDA {
+                    total[m][t][e] += rows.is_real(row_of(e)) ? ds[m][t][e] : 0;
+                });
+            }
+        });
+    }
+};
 
 template <class K> HGC_FN void backward(const K &k, char *lds)
 {
+    using Tiles = typename Backward<K>::Tiles;
     Work<K> work;
     if (!find_work(k, work))
         return;
+    Backward<K> pass(k, work);
     PerTile<K, Sums<FirstStream<K>::gathered>> dx = {};
     PerTile<K, Sums<SecondStream<K>::gathered>> dv = {};
-    walk_gradients(k, work, lds,
-                   [&](Step<K> step, char *stage, const auto &first, const auto &second,
-                       const auto &p, const auto &ds) HGC_LAMBDA {
-                       if constexpr (gives_dv<K>)
-                           second.gather(step, stage, p, dv);
-                       if constexpr (gives_dx<K>)
-                           first.gather(step, stage, ds, dx);
-                   });
+    pass.each_step(lds, [&](Step<K> step, char *stage, const Tiles &p, const Tiles &ds) HGC_LAMBDA {
+        if constexpr (gives_dv<K>)
+            pass.second.gather(step, stage, p, dv);
+        if constexpr (gives_dx<K>)
+            pass.first.gather(step, stage, ds, dx);
+    });
 #pragma unroll
     for (int m = 0; m < K::wave_tiles; m++)
         store_gradients(rows_of(k, work, m), dx[m], dv[m]);
-}
-
-// Adds ds over the whole walk to `total`.
-template <class K>
-HGC_FN void add_score_gradients(const K &k, const Work<K> &work, char *lds,
-                                PerTile<K, Sums<K::walk_tile>> &total)
-{
-    walk_gradients(k, work, lds,
-                   [&](Step<K>, char *, const auto &, const auto &, const auto &, const auto &ds) HGC_LAMBDA {
-#pragma unroll
-                       for (int m = 0; m < K::wave_tiles; m++) {
-                           const Rows<K> rows = rows_of(k, work, m);
-                           each_sum<K::walk_tile>([&](int t, int e) HGC_LAMBDA {
-                               total[m][t][e] += rows.is_real(row_of(e)) ? ds[m][t][e] : 0;
-                           });
-                       }
-                   });
 }
 
 // For a bias that broadcasts along the walked side: one sum for each row.
@@ -105,7 +109,7 @@ template <class K> HGC_FN void bias_row_gradient(const K &k, char *lds)
     if (!find_work(k, work))
         return;
     PerTile<K, Sums<K::walk_tile>> total = {};
-    add_score_gradients(k, work, lds, total);
+    Backward<K>(k, work).add_up(lds, total);
 #pragma unroll
     for (int m = 0; m < K::wave_tiles; m++) {
         const Rows<K> rows = rows_of(k, work, m);
@@ -137,7 +141,7 @@ template <class K> HGC_FN void bias_gradient(const K &k, char *lds)
     for (Index sharer = 0; sharer < k.batch / k.bias_batch * heads; sharer++) {
         Work<K> work = make_work(k, b + sharer / heads, h + sharer % heads, first_row);
         work.walk = {greatest(work.walk.begin, first_key), least(work.walk.end, first_key + K::walk_tile)};
-        add_score_gradients(k, work, lds, total);
+        Backward<K>(k, work).add_up(lds, total);
         barrier();
     }
 

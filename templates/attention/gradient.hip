@@ -119,7 +119,7 @@ HGC_FN void store_gradients(const Rows<K> &rows, const Dx &dx, const Dv &dv)
         factor[r] = !K::padded || rows.is_real(r);
     if constexpr (gives_dx<K>) {
         rows.template store<K::key_width>(
-            dx, factor, [&](Index h, Index row, Index column, const auto &run) HGC_LAMBDA {
+            dx, factor, [&](Index h, Index row, Index column, const Run<K::key_width> &run) HGC_LAMBDA {
                 if constexpr (K::own_keys)
                     k.write_dk(b, h / K::walked_heads, row, column, run);
                 else
@@ -128,7 +128,7 @@ HGC_FN void store_gradients(const Rows<K> &rows, const Dx &dx, const Dv &dv)
     }
     if constexpr (gives_dv<K>) {
         rows.template store<K::value_width>(
-            dv, factor, [&](Index h, Index row, Index column, const auto &run) HGC_LAMBDA {
+            dv, factor, [&](Index h, Index row, Index column, const Run<K::value_width> &run) HGC_LAMBDA {
                 k.write_dv(b, h / K::walked_heads, row, column, run);
             });
     }

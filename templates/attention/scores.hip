@@ -9,6 +9,9 @@ constexpr float log2_e = 1.44269504089f, ln_2 = 0.69314718056f;
 // A wave's 16 rows by N columns.
 template <int N> using Sums = Vec<Acc, N / 16>;
 
+// The columns that are written at once to a result of that width.
+template <int Width> using Run = Vec<float, Width % 4 == 0 ? 4 : 1>;
+
 // Calls f(t, e) for sum e of each tile t.
 template <int N, int Every = 1, class F> HGC_FN void each_sum(F f)
 {
@@ -57,15 +60,15 @@ template <class K> struct Rows {
     HGC_FN bool is_real(int r) const { return position(r) < work.own_length(); }
     HGC_FN bool is_stored(int r) const { return position(r) < i32(K::own_keys ? k.keys : k.queries); }
 
-    // Calls f(t, e, h, i, j) for each `Run` neighbouring sums, with j counted in runs.
-    template <int Run, bool Clamp, class F> HGC_FN void each_run(Step<K> step, F f) const
+    // Calls f(t, e, h, i, j) for each `Count` neighbouring sums, with j counted in runs.
+    template <int Count, bool Clamp, class F> HGC_FN void each_run(Step<K> step, F f) const
     {
-        each_sum<N, Run>([&](int t, int e) HGC_LAMBDA {
+        each_sum<N, Count>([&](int t, int e) HGC_LAMBDA {
             const Index own = position(row_of(e));
-            const Index walked = (step.first + lane_column()) / Run + (16 * t + column_of(e)) / Run;
+            const Index walked = (step.first + lane_column()) / Count + (16 * t + column_of(e)) / Count;
             const Index i = K::own_keys ? walked : own, j = K::own_keys ? own : walked;
             f(t, e, head(step.h, row_of(e)), Clamp ? least<Index>(i, k.queries - 1) : i,
-              Clamp && !K::whole_key_tiles ? least<Index>(j, k.keys / Run - 1) : j);
+              Clamp && !K::whole_key_tiles ? least<Index>(j, k.keys / Count - 1) : j);
         });
     }
 
@@ -125,8 +128,8 @@ template <class K> struct Rows {
         });
     }
 
-    // Calls write(h, row, column, run) for this part of a result of `Width` columns. A run is four
-    // elements if that divides the width, else one; `column` counts runs. A factor of 0 gives zeros.
+    // Calls write(h, row, column, run) for this part of a result of `Width` columns; `column` counts
+    // runs. A factor of 0 gives zeros.
     template <int Width, int Tiles, class F>
     HGC_FN void store(const Vec<Acc, Tiles> &acc, const Vec<float, lane_rows> &factor, F write) const
     {

@@ -107,7 +107,7 @@ template <class K> struct Softmax {
             }
         }
         rows.template store<K::value_width>(
-            o, factor, [&](Index h, Index i, Index column, const auto &run) HGC_LAMBDA {
+            o, factor, [&](Index h, Index i, Index column, const Run<K::value_width> &run) HGC_LAMBDA {
                 if constexpr (K::splits > 1)
                     k.write_split_o(work.split, work.b, h, i, column, run);
                 else if constexpr (requires { &K::write_o; })
