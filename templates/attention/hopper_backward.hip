@@ -11,7 +11,7 @@ template <class K> struct SavedPipe : Pipe<K, 8 * K::walk_tile, 3, wave_size> {
 
     HGC_FN void fill(const K &k, const Work<K> &work, Step<K> step)
     {
-        if (wave_id() == 1 + this->ring.stage) {
+        if (work.wave == 1 + this->ring.stage) {
             constexpr int passes = ceil_div(K::walk_tile, wave_size);
             Vec<Saved, passes> held;
 #pragma unroll
@@ -50,13 +50,13 @@ template <class K> struct HopperBackward {
         Step<K> step = work.first_step(k);
         if (!work.goes_on(step))
             return;
-        own.fill(k, own_origin(work));
+        own.fill(k, work.wave, own_origin(work));
         if constexpr (needs_ds<K>)
-            own_other.fill(k, own_origin(work));
+            own_other.fill(k, work.wave, own_origin(work));
 #pragma unroll 1
         for (; work.goes_on(step); step = work.next_step(k, step)) {
-            walked.fill(k, step_origin(work, step));
-            walked_other.fill(k, step_origin(work, step));
+            walked.fill(k, work.wave, step_origin(work, step));
+            walked_other.fill(k, work.wave, step_origin(work, step));
             if constexpr (K::own_keys)
                 saved.fill(k, work, step);
         }
@@ -66,16 +66,16 @@ template <class K> struct HopperBackward {
     {
         Sums<N> p, ds;
         walked.acquire();
-        start_dot<K::key_width>(p, own, walked);
+        start_dot<K::key_width>(p, rows.work.wave, own, walked);
         walked_other.acquire();
         if constexpr (needs_ds<K>)
-            start_dot<K::value_width>(ds, own_other, walked_other);
+            start_dot<K::value_width>(ds, rows.work.wave, own_other, walked_other);
         if constexpr (K::own_keys)
             saved.wait_full();
         wait_for<needs_ds<K>>(p);
         gradient.weights(rows, step, saved.buffer(), p);
         if constexpr (needs_ds<K>) {
-            pin<N / 16>(p.item);
+            settle(p, walked);
             wait_for<0>(ds);
         }
         if constexpr (!gives_dv<K>)

@@ -42,11 +42,11 @@ template <class K> struct HopperForward {
     {
         Step<K> step = work.first_step(k);
         if (work.goes_on(step))
-            queries.fill(k, own_origin(work));
+            queries.fill(k, work.wave, own_origin(work));
 #pragma unroll 1
         for (; work.goes_on(step); step = work.next_step(k, step)) {
-            keys.fill(k, step_origin(work, step));
-            values.fill(k, step_origin(work, step, work.part * gathered));
+            keys.fill(k, work.wave, step_origin(work, step));
+            values.fill(k, work.wave, step_origin(work, step, work.part * gathered));
         }
     }
 
@@ -58,24 +58,26 @@ template <class K> struct HopperForward {
         Sums<N> s;
         keys.acquire();
         turns.take();
-        start_dot<K::key_width>(s, queries, keys);
+        start_dot<K::key_width>(s, rows.work.wave, queries, keys);
         turns.pass();
         wait_for<0>(s);
         keys.release();
+        rows.score(step, s);
         softmax.step(rows, step, s);
         Weights<K> weights = to_weights<K>(s);
 #pragma unroll 1
         for (step = work.next_step(k, step); work.goes_on(step); step = work.next_step(k, step)) {
             keys.acquire();
             turns.take();
-            start_dot<K::key_width>(s, queries, keys);
+            start_dot<K::key_width>(s, rows.work.wave, queries, keys);
             values.acquire();
             start_gather(o, weights, values);
             turns.pass();
             wait_for<1>(s);
             keys.release();
+            rows.score(step, s);
             const RowFloats shrink = softmax.step(rows, step, s);
-            pin<N / 16>(s.item);
+            settle(s, values);
             wait_for<0>(o);
             values.release();
             weights = to_weights<K>(s);
@@ -97,10 +99,11 @@ template <class K> struct HopperForward {
             Sums<N> s;
             keys.acquire();
             turns.take();
-            start_dot<K::key_width>(s, queries, keys);
+            start_dot<K::key_width>(s, rows.work.wave, queries, keys);
             turns.pass();
             wait_for<0>(s);
             keys.release();
+            rows.score(step, s);
             rescale(o, softmax.step(rows, step, s));
             Weights<K> weights = to_weights<K>(s);
             values.acquire();

@@ -70,7 +70,7 @@ struct TilePipe
     using Tile = LdsTile<typename K::Operand, Count, padded>;
     using TilePipe::Pipe::Pipe;
 
-    HGC_FN void fill(const K &k, const Origin<K> &origin)
+    HGC_FN void fill(const K &k, u32 wave, const Origin<K> &origin)
     {
         const Mbarrier done = this->full[this->ring.stage];
         if constexpr (!mapped<K, Matrix>) {
@@ -79,7 +79,7 @@ struct TilePipe
             this->wait_empty();
             Copier().fetch(k, origin, this->buffer());
             done.arrive_after_copies();
-        } else if (wave_id() == 0) {
+        } else if (wave == 0) {
             this->wait_empty();
             if (elect_one()) {
                 done.arrive_expecting(Tile::bytes);
@@ -115,14 +115,14 @@ template <class K> HGC_FN Origin<K> step_origin(const Work<K> &work, Step<K> ste
 
 template <class K> HGC_FN Rows<K> consumer_rows(const K &k, const Work<K> &work)
 {
-    return {k, work, i32(work.first_row + (wave_id() - 4) * 16)};
+    return {k, work, i32(work.first_row + (work.wave - 4) * 16)};
 }
 
 // Starts s = this warpgroup's rows of `own` x the rows of `walked`.
 template <int Width, int Tiles, class Own, class Walked>
-HGC_FN void start_dot(Vec<Acc, Tiles> &s, const Own &own, const Walked &walked)
+HGC_FN void start_dot(Vec<Acc, Tiles> &s, u32 wave, const Own &own, const Walked &walked)
 {
-    const typename Own::Tile rows = {own.buffer() + (warpgroup_id() - 1) * 64 * Own::Tile::pitch};
+    const typename Own::Tile rows = {own.buffer() + (wave / 4 - 1) * 64 * Own::Tile::pitch};
     begin_products();
 #pragma unroll
     for (int column = 0; column < Width; column += depth)
@@ -160,6 +160,14 @@ template <int Batches, int Tiles> HGC_FN void wait_for(Vec<Acc, Tiles> &acc)
 {
     wait_products<Batches>();
     pin<Tiles>(acc.item);
+}
+
+// Has `sums` computed before the next wait for products, which the assembler would else move above
+// that work. It does not move a wait across a branch, such as a test of a buffer that is full.
+template <int Tiles, class Full> HGC_FN void settle(Vec<Acc, Tiles> &sums, const Full &pipe)
+{
+    pin<Tiles>(sums.item);
+    pipe.wait_full();
 }
 
 // Sets the barriers up, and gives each warpgroup its role and its registers.

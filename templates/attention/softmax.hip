@@ -57,10 +57,9 @@ template <class K> struct Softmax {
         }
     }
 
-    // Turns products into weights. Returns what the earlier weights' results must shrink by.
+    // Turns scores into weights. Returns what the earlier weights' results must shrink by.
     HGC_FN RowFloats step(const Rows<K> &rows, Step<K> at, Sums<N> &s)
     {
-        rows.score(at, s);
         const RowFloats before = top;
         raise(s);
         RowFloats origin, shrink;

@@ -8,7 +8,7 @@ template <class K, class T> using PerTile = Vec<T, K::wave_tiles>;
 
 template <class K> HGC_FN Rows<K> rows_of(const K &k, const Work<K> &work, int m)
 {
-    return {k, work, i32(work.first_row + (wave_id() * K::wave_tiles + m) * 16)};
+    return {k, work, i32(work.first_row + (work.wave * K::wave_tiles + m) * 16)};
 }
 
 // acc += own(m, step) x tile, over `Steps` depths. LDS reads run a fixed distance ahead of the

@@ -29,6 +29,7 @@ template <class K> struct Work {
     i32 first_row;     // row n is position n / K::pack of head h + n % K::pack
     i32 queries, keys; // this batch's lengths
     Span walk;
+    u32 wave; // read once: the compiler would not hoist it out of a loop
 
     HGC_FN i32 own_length() const { return K::own_keys ? keys : queries; }
     HGC_FN i32 walk_length() const { return K::own_keys ? queries : keys; }
@@ -90,7 +91,7 @@ template <class K>
 HGC_FN Work<K> make_work(const K &k, typename K::Index b, typename K::Index h, i32 first_row,
                          typename K::Index part = 0, typename K::Index split = 0)
 {
-    Work<K> work = {b, h, part, split, first_row, i32(k.queries), i32(k.keys), {}};
+    Work<K> work = {b, h, part, split, first_row, i32(k.queries), i32(k.keys), {}, wave_id()};
     i64 length;
     if constexpr (requires { &K::query_length; }) {
         k.query_length(b, length);

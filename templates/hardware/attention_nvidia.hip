@@ -22,14 +22,18 @@ HGC_FN constexpr int row_of_four(int n) { return n; }
 HGC_FN u32 column_of_four(int) { return lane_id() % 2 * 8 + lane_id() / 2 % 2 * 4; }
 HGC_FN Vec<float, 4> four_of(const Acc &acc, int n)
 {
-    const bool odd = lane_id() % 2;
+    // Written as a conditional, the choice would put the sums in local memory.
+    const u32 selector = lane_id() % 2 ? 0x3210 : 0x7654;
+    const auto if_odd = [&](float odd, float even) {
+        return bit_cast<float>(__byte_perm(bit_cast<u32>(odd), bit_cast<u32>(even), selector));
+    };
     Vec<float, 4> four;
 #pragma unroll
     for (int e = 0; e < 2; e++) {
         const float left = acc[2 * n + e], right = acc[2 * n + e + 4];
-        const float other = exchange<1>(odd ? left : right);
-        four[e] = odd ? other : left;
-        four[e + 2] = odd ? right : other;
+        const float other = exchange<1>(if_odd(left, right));
+        four[e] = if_odd(other, left);
+        four[e + 2] = if_odd(right, other);
     }
     return four;
 }
