@@ -78,7 +78,8 @@ static void fill_argument(const Program *program, const cJSON *arg, char *block)
     memcpy(block + at(arg, "offset")->valueint, from, (size_t)at(arg, "size")->valueint);
 }
 
-static void simulate(const Program *program, const char *arch, const cJSON *kernel, DeviceLaunch launch)
+static void simulate(const Program *program, const char *arch, const cJSON *kernel,
+                     DeviceLaunch launch)
 {
     Code code = {at(kernel, "name")->valuestring,
                  g_bytes_get_data(extracted(program, at(kernel, "source")->valuestring), NULL)};
@@ -109,7 +110,8 @@ static void launch_kernel(const Program *program, const char *arch, const cJSON 
         launch.grid[i] = (uint32_t)size(program, cJSON_GetArrayItem(at(kernel, "grid"), i));
         launch.block[i] = (uint32_t)cJSON_GetArrayItem(at(kernel, "block"), i)->valueint;
     }
-    cr_assert_leq(launch.block[0] * launch.block[1] * launch.block[2], (uint32_t)declared.max_block);
+    cr_assert_leq(launch.block[0] * launch.block[1] * launch.block[2],
+                  (uint32_t)declared.max_block);
     cr_assert_eq(cJSON_GetArraySize(at(kernel, "args")), declared.arg_count);
     for (const cJSON *arg = at(kernel, "args")->child; arg; arg = arg->next) {
         ObjectArg wanted = declared.args[launch.arg_count++];
@@ -125,7 +127,8 @@ static bool happens(const Program *program, const cJSON *kernel)
 {
     const cJSON *when = cJSON_GetObjectItem(kernel, "when");
     double value = when ? (double)size(program, at(when, "value")) : 0;
-    return !when || (at(when, "min")->valuedouble <= value && value <= at(when, "max")->valuedouble);
+    return !when ||
+           (at(when, "min")->valuedouble <= value && value <= at(when, "max")->valuedouble);
 }
 
 Test(extract, plan_and_code_objects_run_without_the_loader)
@@ -161,10 +164,11 @@ Test(extract, plan_and_code_objects_run_without_the_loader)
 
 Test(extract, hostile_names_stay_inside_the_folder)
 {
-    cr_assert_str_eq(shell_ok("mkdir a; cd a; hgc compile ../hostile.json --arch gfx942,gfx1100 -o m\n"
-                              "hgc extract m -o b/c; cd ..\n"
-                              "find . -type f | sed 's|/[A-Za-z0-9_]*\\.h|/k.h|' | LC_ALL=C sort -u"),
-                     "./a/b/c/gfx1100/k.hip\n./a/b/c/gfx1100/k.hsaco\n./a/b/c/gfx942/k.hip\n"
-                     "./a/b/c/gfx942/k.hsaco\n./a/b/c/plan.json\n./a/m\n./hostile.json\n"
-                     "./relu.json\n./two.json\n");
+    cr_assert_str_eq(
+        shell_ok("mkdir a; cd a; hgc compile ../hostile.json --arch gfx942,gfx1100 -o m\n"
+                 "hgc extract m -o b/c; cd ..\n"
+                 "find . -type f | sed 's|/[A-Za-z0-9_]*\\.h|/k.h|' | LC_ALL=C sort -u"),
+        "./a/b/c/gfx1100/k.hip\n./a/b/c/gfx1100/k.hsaco\n./a/b/c/gfx942/k.hip\n"
+        "./a/b/c/gfx942/k.hsaco\n./a/b/c/plan.json\n./a/m\n./hostile.json\n"
+        "./relu.json\n./two.json\n");
 }

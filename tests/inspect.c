@@ -63,14 +63,16 @@ Test(inspect, lists_one_kernel_or_all)
 Test(inspect, goes_on_without_a_disassembler_but_not_without_graphviz)
 {
     shell_ok("hgc compile two.json --arch gfx942 -o m.hgc");
-    shell_fails(0, "install llvm-22", "HGC_OBJDUMP=absent hgc inspect m.hgc --json | grep -q vgprs");
+    shell_fails(0, "install llvm-22",
+                "HGC_OBJDUMP=absent hgc inspect m.hgc --json | grep -q vgprs");
     shell_fails(3, "install llvm-22", "HGC_OBJDUMP=absent hgc inspect m.hgc --asm");
     shell_fails(3, "install graphviz", "HGC_DOT=absent hgc inspect m.hgc --html m.html");
 }
 
 Test(inspect, hostile_names_stay_text)
 {
-    const char *table = shell_ok("hgc compile hostile.json --arch gfx942 -o m.hgc; hgc inspect m.hgc");
+    const char *table =
+        shell_ok("hgc compile hostile.json --arch gfx942 -o m.hgc; hgc inspect m.hgc");
     assert_holds(table, "größe 重み\\u001b[2J");
     cr_assert(!strchr(table, '\033') && !strstr(table, "\n#error"));
     assert_holds(shell_ok("hgc inspect m.hgc --json"), "\"*/ #error\"");
@@ -94,11 +96,12 @@ Test(inspect, json_follows_its_schema)
 {
     g_autoptr(Arena) arena = arena_new();
     bool nvidia = tool_find(&(Tools){.arena = arena}, TOOL_NVRTC);
-    shell_ok(textf("hgc compile " CONV " --arch gfx942%s -o m.hgc; hgc inspect m.hgc --json > 1.json\n"
-                   "hgc compile two.json --arch gfx942 -o m.hgc; hgc inspect m.hgc --json > 2.json\n"
-                   "hgc compile hostile.json --arch gfx942 --strip -o m.hgc; hgc extract m.hgc -o .\n"
-                   "sed 's/\"uid\":\t\"0\"/\"uid\": 0/' 2.json > wrong.json",
-                   nvidia ? ",sm_90" : ""));
+    shell_ok(
+        textf("hgc compile " CONV " --arch gfx942%s -o m.hgc; hgc inspect m.hgc --json > 1.json\n"
+              "hgc compile two.json --arch gfx942 -o m.hgc; hgc inspect m.hgc --json > 2.json\n"
+              "hgc compile hostile.json --arch gfx942 --strip -o m.hgc; hgc extract m.hgc -o .\n"
+              "sed 's/\"uid\":\t\"0\"/\"uid\": 0/' 2.json > wrong.json",
+              nvidia ? ",sm_90" : ""));
     cJSON *plans = cJSON_Parse(shell_ok("echo [; cat 1.json; echo ,; cat 2.json; echo ]"));
     assert_keys_described(plans, shell_ok("cat " SCHEMA));
     cJSON_Delete(plans);

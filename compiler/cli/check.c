@@ -1,5 +1,6 @@
 #include "check/check.h"
 #include "cli/command.h"
+#include "optimize/optimize.h"
 
 void check_command(Invocation *call)
 {
@@ -11,10 +12,9 @@ void check_command(Invocation *call)
     const char *text = input ? command_graph_text(call, input, &size) : NULL;
     if (!text)
         return;
-    /* It shows the graph as written, so the later passes run only to check the weights. */
-    g_autoptr(Graph) graph = call->options.weights
-                                 ? pipeline_graph(text, size, &call->options, call->diag)
-                                 : graph_read(text, size, &call->options.read, call->diag);
+    g_autoptr(Graph) graph = graph_read(text, size, &call->options.read, call->diag);
+    if (graph && call->options.weights)
+        graph_bind_weights(graph, call->options.weights, call->diag);
     if (!graph || quiet || call->diag->errors)
         return;
     GString *out = arena_text(call->arena);

@@ -131,6 +131,9 @@ static bool apply_kernel_options(Invocation *call, const GivenOptions *given)
                                        .allow_atomics = given->allow_atomics,
                                        .allow_narrowing = given->allow_narrowing,
                                        .schedule = given->schedule};
+    call->options.tuning = given->tuning;
+    if (given->tuning)
+        g_ptr_array_add(call->files_read, given->tuning);
     if (given->workspace_limit && !read_workspace_limit(call, given->workspace_limit))
         return false;
     for (char **op = given->custom_ops; op && *op; op++)

@@ -65,8 +65,9 @@ static const char *node_box(Drawing *drawing, const Node *node)
     if (k == NO_KERNEL)
         state_once(drawing, "n%d [label=\"%s\"]", node->number, text);
     else
-        state_once(drawing, "subgraph cluster%d { label=\"#%d\" tooltip=\"%s\" %s n%d [label=\"%s\"] }", k, k,
-                   label(drawing, kernel), link, node->number, text);
+        state_once(drawing,
+                   "subgraph cluster%d { label=\"#%d\" tooltip=\"%s\" %s n%d [label=\"%s\"] }", k,
+                   k, label(drawing, kernel), link, node->number, text);
     return arena_printf(arena, "n%d", node->number);
 }
 

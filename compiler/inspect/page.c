@@ -77,8 +77,10 @@ static bool put_target(GString *out, const Report *report, const TargetReport *t
     g_string_append(out, "<div class=\"figures\"><figure class=\"drawing\"><h3>Graph</h3><div>\n");
     if (!figure_graph(out, report, target, diag))
         return false;
-    g_string_append(out, "</div><figcaption>A blue box is the kernel of that number. A dashed edge was not fused."
-                         "</figcaption></figure>\n<div><figure><h3>Roofline</h3>\n");
+    g_string_append(
+        out,
+        "</div><figcaption>A blue box is the kernel of that number. A dashed edge was not fused."
+        "</figcaption></figure>\n<div><figure><h3>Roofline</h3>\n");
     figure_roofline(out, report, target);
     g_string_append(out, "<figcaption>Each dot is a kernel at its bound, not a measurement."
                          "</figcaption></figure>\n<figure><h3>Workspace</h3>\n");

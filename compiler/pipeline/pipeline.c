@@ -1,8 +1,10 @@
 #include "pipeline/pipeline.h"
 
 #include "emit/emit.h"
+#include "optimize/optimize.h"
 #include "pack/model.h"
 #include "toolchain/object.h"
+#include "tune/file.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -21,15 +23,25 @@ char *pipeline_clean_text(const char *text, size_t size)
 
 Graph *pipeline_graph(const char *text, size_t size, const CompileOptions *options, Diag *diag)
 {
-    return graph_read(text, size, &options->read, diag);
+    g_autoptr(Graph) graph = graph_read(text, size, &options->read, diag);
+    OptimizeOptions passes = {.weights = options->weights, .no_fuse = options->plan.no_fuse};
+    return graph && graph_optimize(graph, &passes, diag) ? g_steal_pointer(&graph) : NULL;
 }
 
 static bool plan_targets(Compiled *compiled, const CompileOptions *options, Diag *diag)
 {
+    const Tuning *tuning = NULL;
+    if (options->tuning && !(tuning = tuning_read(compiled->arena, options->tuning, diag)))
+        return false;
     for (int t = 0; t < options->target_count; t++) {
-        Plan *plan = plan_graph(compiled->graph, options->targets[t], &options->plan, diag);
+        PlanOptions choices = options->plan;
+        if (tuning)
+            choices.tuning = tuning_for(tuning, options->targets[t]);
+        Plan *plan = plan_graph(compiled->graph, options->targets[t], &choices, diag);
         if (!plan)
             return false;
+        if (tuning)
+            tuning_check_use(tuning, plan, diag);
         arena_own(compiled->arena, plan->arena, (GDestroyNotify)arena_free);
         compiled->plans[compiled->target_count++] = plan;
     }
@@ -82,7 +94,7 @@ static const char *describe_options(Arena *arena, const CompileOptions *options)
         {plan->limit_workspace,
          arena_printf(arena, "--workspace-limit %" PRId64, plan->workspace_limit)},
         {plan->custom_ops != NULL, "--custom-op"},
-        {plan->tuning != NULL, "--tuning"},
+        {options->tuning != NULL, "--tuning"},
         {plan->schedule != NULL,
          arena_printf(arena, "--schedule '%s'", plan->schedule ? plan->schedule : "")},
         {options->weights != NULL, "--weights"},

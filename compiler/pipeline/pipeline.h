@@ -15,6 +15,7 @@ typedef struct {
     PlanOptions plan;
     ToolchainOptions toolchain;
     const char *weights; /* --weights: the path of a safetensors file, or NULL */
+    const char *tuning;  /* --tuning: the path of a file that gives each target its plan.tuning */
     bool strip;          /* --strip */
     int target_count;
     const Target *targets[MAX_TARGETS];

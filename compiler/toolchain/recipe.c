@@ -108,7 +108,7 @@ static bool rtc_recipe(Recipe *recipe, const Job *job, Tools *tools, Diag *diag)
             "-fuse-cuid=none");
     else
         ADD(step, arena_printf(tools->arena, "--gpu-architecture=%sa", job->target->arch),
-            "--std=c++20");
+            "--std=c++20", "-default-device");
     add(step, job->flags);
     return true;
 }
