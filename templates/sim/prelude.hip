@@ -5,6 +5,10 @@
 #define __global__
 #define __host__
 #define __launch_bounds__(...)
+#define amdgpu_flat_work_group_size(...)
+#define amdgpu_waves_per_eu(...)
+#define amdgpu_num_vgpr(...)
+#define amdgpu_num_sgpr(...)
 #define __shared__ static __attribute__((used, section(".bss.hgc_lds")))
 
 // The kernel's LDS arrays land between two guards.
@@ -304,8 +308,10 @@ template <class... A> constexpr u32 argument_bytes(void (*)(A...))
 }
 
 #define HGC_SIM_ENTRY(kernel)                                                                      \
+    namespace hgc {                                                                                \
     extern "C" void hgc_sim_entry(const char *block) { sim::call(kernel, block); }                 \
-    extern "C" const unsigned hgc_sim_argument_bytes = sim::argument_bytes(kernel);
+    extern "C" const unsigned hgc_sim_argument_bytes = sim::argument_bytes(kernel);           \
+    }
 
 } // namespace sim
 
