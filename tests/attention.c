@@ -100,7 +100,7 @@ Test(attention, a_large_head_goes_backward_in_slices)
 
 Test(attention, q_k_and_v_in_different_layouts)
 {
-    verify_graph(SDPA(.type = "bfloat16", .heads = 16, .queries = 62, .width = 128, .v_layout = LAYOUT_BSHD),
+    verify_graph(SDPA(.type = "bfloat16", .heads = 16, .queries = 62, .width = 128, .v_layout = LAID_BSHD),
                  "gfx950");
 }
 

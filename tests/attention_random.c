@@ -32,11 +32,11 @@ static void pick_shape(GRand *random, Sdpa *s)
 
 static void pick_layouts(GRand *random, Sdpa *s)
 {
-    Layout *layouts[] = {&s->q_layout, &s->k_layout, &s->v_layout};
+    Arrangement *layouts[] = {&s->q_layout, &s->k_layout, &s->v_layout};
     const bool ragged = one_in(random, 6), aligned = one_in(random, 2);
     for (int i = 0; i < 3; i++)
-        *layouts[i] = ragged ? LAYOUT_RAGGED
-                             : (Layout)g_rand_int_range(random, 0, aligned ? LAYOUT_PADDED : LAYOUT_RAGGED);
+        *layouts[i] = ragged ? LAID_RAGGED
+                             : (Arrangement)g_rand_int_range(random, 0, aligned ? LAID_PADDED : LAID_RAGGED);
     s->page = !ragged && !s->backward && one_in(random, 4) ? PICK(random, 5, 16, 64) : 0;
     s->lengths = one_in(random, 3);
 }

@@ -27,20 +27,20 @@ static const char *dims(int b, int h, int rows, int columns)
 }
 
 /* Ragged offsets count tokens; uid 1000 has those of the queries, and 1001 those of the keys. */
-static void add_matrix(Writer *writer, const char *role, const char *type, Layout layout, int h,
+static void add_matrix(Writer *writer, const char *role, const char *type, Arrangement layout, int h,
                        bool of_keys, int d)
 {
     const Sdpa *sdpa = &writer->sdpa;
     const bool paged = of_keys && sdpa->page;
     const int s = paged ? sdpa->page : of_keys ? sdpa->keys : sdpa->queries;
     const int b = sdpa->batch * (paged ? (int)ceil_div(sdpa->keys, sdpa->page) : 1);
-    const int strides[][4] = {[LAYOUT_BHSD] = {h * s * d, s * d, d, 1},
-                              [LAYOUT_BSHD] = {h * s * d, d, h * d, 1},
-                              [LAYOUT_PADDED] = {h * s * (d + 3), s * (d + 3), d + 3, 1},
-                              [LAYOUT_TRANSPOSED] = {h * s * d, s * d, 1, s},
-                              [LAYOUT_RAGGED] = {h * s * d, d, h * d, 1}};
+    const int strides[][4] = {[LAID_BHSD] = {h * s * d, s * d, d, 1},
+                              [LAID_BSHD] = {h * s * d, d, h * d, 1},
+                              [LAID_PADDED] = {h * s * (d + 3), s * (d + 3), d + 3, 1},
+                              [LAID_TRANSPOSED] = {h * s * d, s * d, 1, s},
+                              [LAID_RAGGED] = {h * s * d, d, h * d, 1}};
     const int *of = strides[layout];
-    const char *ragged = layout != LAYOUT_RAGGED ? ""
+    const char *ragged = layout != LAID_RAGGED ? ""
         : textf(", \"ragged_offset_tensor_uid\": %d, \"ragged_offset_multiplier\": %d", 1000 + of_keys, h * d);
     add(writer, role, type,
         textf("%s, \"strides\": [%d, %d, %d, %d]%s", dims(b, h, s, d), of[0], of[1], of[2], of[3], ragged));
@@ -53,9 +53,9 @@ static void add_matrices(Writer *writer)
     add_matrix(writer, "k", s->type, s->k_layout, s->k_heads, true, s->width);
     add_matrix(writer, "v", s->type, s->v_layout, s->v_heads, true, s->value_width);
     add_matrix(writer, "o", s->result_type, s->q_layout, s->heads, false, s->value_width);
-    if (s->q_layout == LAYOUT_RAGGED)
+    if (s->q_layout == LAID_RAGGED)
         declare(writer, "q_offsets", "int32", textf("\"uid\": 1000, %s", dims(s->batch + 1, 1, 1, 1)));
-    if (s->k_layout == LAYOUT_RAGGED || s->v_layout == LAYOUT_RAGGED)
+    if (s->k_layout == LAID_RAGGED || s->v_layout == LAID_RAGGED)
         declare(writer, "k_offsets", "int64", textf("\"uid\": 1001, %s", dims(s->batch + 1, 1, 1, 1)));
     if (!s->backward)
         return;

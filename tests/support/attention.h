@@ -5,12 +5,12 @@
 #include <stdbool.h>
 
 typedef enum {
-    LAYOUT_BHSD,
-    LAYOUT_BSHD,
-    LAYOUT_PADDED,     /* three elements after each row, which spoils the alignment */
-    LAYOUT_TRANSPOSED, /* the sequence is contiguous */
-    LAYOUT_RAGGED
-} Layout;
+    LAID_BHSD,
+    LAID_BSHD,
+    LAID_PADDED,     /* three elements after each row, which spoils the alignment */
+    LAID_TRANSPOSED, /* the sequence is contiguous */
+    LAID_RAGGED
+} Arrangement;
 
 /* Zeroed members take the defaults in brackets. */
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
     int k_heads, v_heads;      /* [heads], [k_heads] */
     int queries, keys;         /* keys: [queries] */
     int width, value_width;    /* value_width: [width] */
-    Layout q_layout, k_layout, v_layout; /* gradients and o lie as their tensors do */
+    Arrangement q_layout, k_layout, v_layout; /* gradients and o lie as their tensors do */
     int page;                  /* rows of a page of k and v; 0 if they are not paged */
     const char *bias;          /* its dims, such as "1, 2, 1, 33" */
     bool backward, lengths, stats, sink, block_mask, dropout_mask, philox, launch_scale;
