@@ -130,6 +130,13 @@ Test(builds, a_missing_tool_says_what_to_install)
                 "sed -i s/relu_fwd/tan/ relu.json; HGC_OCML=absent " COMPILE);
 }
 
+Test(builds, needs_nothing_from_whoever_starts_it)
+{
+    shell_ok("env --ignore-signal=CHLD " COMPILE "--no-cache <&- >&- 2>&-\n"
+             "echo kept > log; hgc compile relu.json --arch gfx942 -o /dev/stdout >> log\n"
+             "{ echo kept; cat out/m.hgc; } | cmp - log");
+}
+
 Test(builds, an_interruption_leaves_the_old_output_and_no_child)
 {
     put_file("out/m.hgc", "old\n");

@@ -13,7 +13,9 @@ static const int interruptions[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 
 static bool is_standard_stream(const char *path)
 {
-    return strcmp(path, "-") == 0;
+    /* The names in /dev may lead to a regular file, which is not ours to replace or to rewind. */
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0 ||
+           strcmp(path, "/dev/stdout") == 0;
 }
 
 const char *file_label(const char *path)

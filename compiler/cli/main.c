@@ -63,6 +63,8 @@ int main(int argc, char **argv)
     (void)setlocale(LC_CTYPE, "C.UTF-8");
     /* A file size limit then shows as a failed write, which is cleaned up. */
     (void)signal(SIGXFSZ, SIG_IGN);
+    /* Whoever started hgc may ignore this, and then no child's status could be read. */
+    (void)signal(SIGCHLD, SIG_DFL);
 
     if (argc < 2) {
         print_help(stderr);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -36,8 +37,12 @@ static void become_child(pid_t parent, const int *streams)
     (void)signal(SIGTERM, SIG_DFL);
     pthread_sigmask(SIG_SETMASK, &none, NULL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    /* By way of copies, because if hgc's own streams are closed these may have their numbers. */
+    int copies[STREAMS];
     for (int i = 0; i < STREAMS; i++)
-        if (dup2(streams[i], i) < 0)
+        copies[i] = fcntl(streams[i], F_DUPFD_CLOEXEC, STREAMS);
+    for (int i = 0; i < STREAMS; i++)
+        if (dup2(copies[i], i) < 0)
             _exit(CANNOT_START);
     for (size_t i = 0; i < G_N_ELEMENTS(overrides); i++)
         unsetenv(overrides[i]);

@@ -1,5 +1,7 @@
 #include "support/shell.h"
 
+#include "base/file.h"
+
 #include <glib/gstdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -37,7 +39,7 @@ void leave_scratch(void)
 
 void put_file(const char *path, const char *text)
 {
-    cr_assert(g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0666, NULL));
+    cr_assert(file_write(path, text, strlen(text), &(Diag){0}));
 }
 
 static double seconds_of_children(void)
