@@ -86,6 +86,14 @@ template <int Batches, int Copies> HGC_FN void barrier_after_copies()
 #endif
 }
 
+// Orders the LDS accesses of a wave's lanes. It takes no instruction.
+HGC_FN void wave_barrier()
+{
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+    __builtin_amdgcn_wave_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+
 enum class Unit { vector = 0x2, matrix = 0x8, global_read = 0x20, lds_read = 0x100, lds_write = 0x200 };
 
 // A run of these calls fixes the order of the instructions since the last schedule_fence().

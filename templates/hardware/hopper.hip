@@ -16,8 +16,6 @@ HGC_FN bool elect_one()
     return chosen;
 }
 
-HGC_FN void wave_barrier() { __syncwarp(); }
-
 // A whole warpgroup calls one of these, first thing in its branch of the kernel. 8 divides `Count`.
 template <int Count> HGC_FN void shrink_registers()
 {
@@ -60,6 +58,12 @@ HGC_FN u32 cluster_address(u32 address, u32 rank)
 {
     asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
     return address;
+}
+
+HGC_FN void write_cluster(u32 address, float first, float second)
+{
+    asm volatile("st.shared::cluster.v2.f32 [%0], {%1, %2};" ::"r"(address), "f"(first), "f"(second)
+                 : "memory");
 }
 
 // Eight bytes of LDS. A phase ends when all its arrivals and expected bytes have come.

@@ -19,7 +19,7 @@ template <bool Near> struct Global {
     template <int Bytes> HGC_FN auto load(bool valid, Offset own, Offset shared = 0) const
     {
         using Raw = typename Chunk<Bytes>::Type;
-        return valid ? __ldg(reinterpret_cast<const Raw *>(base + shared + own)) : Raw{};
+        return valid ? *reinterpret_cast<const Raw *>(base + shared + own) : Raw{};
     }
 
     HGC_FN void copy(char *to, bool valid, Offset own, Offset shared = 0) const
@@ -55,6 +55,8 @@ template <int Batches, int Copies> HGC_FN void barrier_after_copies()
     wait_copies<Batches>();
     barrier();
 }
+
+HGC_FN void wave_barrier() { __syncwarp(); }
 
 // The assembler does its own scheduling.
 enum class Unit { vector, matrix, global_read, lds_read, lds_write };

@@ -19,13 +19,16 @@ namespace hgc {
 
 using Bytes16 = Chunk<16>::Type;
 
+template <bool Choice, class A, class B> struct Either { using Type = A; };
+template <class A, class B> struct Either<false, A, B> { using Type = B; };
+
 // Rows x Cols elements in LDS, aligned to 8 rows. A row of 32, 64 or 128 bytes has its 16-byte
 // chunks permuted, so that reads of fragments and writes of rows meet no bank conflict. Longer rows
-// are cut into panels of 128 bytes. Hopper's bulk copies and wgmma use the same layout.
-template <class T, int Rows, int Cols> struct LdsTile {
+// are cut into panels of Pitch bytes. Hopper's bulk copies and wgmma use the same layout.
+template <class T, int Rows, int Cols, int Pitch = 128> struct LdsTile {
     using Element = T;
     static constexpr u32 size = sizeof(T), rows = Rows, cols = Cols, bytes = Rows * Cols * size;
-    static constexpr u32 pitch = least(Cols * size, 128u), panel = Rows * pitch;
+    static constexpr u32 pitch = least<u32>(Cols * size, Pitch), panel = Rows * pitch;
     static_assert(pitch >= 32 && 128 % pitch == 0 && Cols * size % pitch == 0);
 
     char *base;
@@ -97,26 +100,27 @@ HGC_FN auto gather_depths(const Tile &tile, u32 first, u32 row, u32 k, Depth dep
     return out;
 }
 
-// For types that a chip of 32 lanes has no matrix instruction for.
+// For types that a chip has no matrix instruction for.
 template <class T> struct PlainMma {
     using Sum = T;
-    static constexpr int depth = 16 / sizeof(T), count = 8, run = 2, instructions = 1;
+    static constexpr int depth = 16 / sizeof(T), count = 256 / wave_size, run = 2, instructions = 1;
+    static constexpr int height = count / 4; // a lane has that many rows, and four columns
     static constexpr bool transposes = false;
     using Acc = Vec<T, count>;
-    using Rows = Vec<Vec<T, depth>, 2>;
+    using Rows = Vec<Vec<T, depth>, height>;
     using Cols = Vec<Vec<T, depth>, 4>;
 
-    static HGC_FN u32 row(int e) { return lane_id() / 4 + e / 2 % 2 * 8; }
-    static HGC_FN u32 col(int e) { return lane_id() % 4 * 2 + e % 2 + e / 4 * 8; }
+    static HGC_FN u32 row(int e) { return lane_id() / 4 + e / 2 % height * 8; }
+    static HGC_FN u32 col(int e) { return lane_id() % 4 * 2 + e % 2 + e / 2 / height * 8; }
     static HGC_FN constexpr u32 slot(u32 k) { return k; }
 
     template <bool IsRows, bool Transposed, class Tile>
     static HGC_FN auto read(const Tile &tile, u32 first, u32 k)
     {
-        Vec<Vec<T, depth>, IsRows ? 2 : 4> out;
+        Vec<Vec<T, depth>, IsRows ? height : 4> out;
 #pragma unroll
-        for (int i = 0; i < (IsRows ? 2 : 4); i++) {
-            const u32 line = IsRows ? row(2 * i) : col(i % 2 + i / 2 * 4);
+        for (int i = 0; i < (IsRows ? height : 4); i++) {
+            const u32 line = IsRows ? row(2 * i) : col(i % 2 + i / 2 * 2 * height);
             if constexpr (Transposed)
                 out[i] = gather_depths<depth>(tile, first, line, k, [](int e) { return e; });
             else
@@ -131,7 +135,7 @@ template <class T> struct PlainMma {
         for (int k = 0; k < depth; k++)
 #pragma unroll
             for (int e = 0; e < count; e++) {
-                const T a = rows[e / 2 % 2][k], b = cols[e % 2 + e / 4 * 2][k];
+                const T a = rows[e / 2 % height][k], b = cols[e % 2 + e / 2 / height * 2][k];
                 if constexpr (is_same<T, float>)
                     acc[e] = fma(a, b, acc[e]);
                 else

@@ -114,9 +114,6 @@ template <bool R, bool C> struct Transposes<R, C> {
     HGC_CASE(13, 208, __VA_ARGS__) HGC_CASE(14, 224, __VA_ARGS__) \
     HGC_CASE(15, 240, __VA_ARGS__) HGC_CASE(16, 256, __VA_ARGS__)
 
-template <bool Choice, class A, class B> struct Either { using Type = A; };
-template <class A, class B> struct Either<false, A, B> { using Type = B; };
-
 // Starts acc[0 .. N / 16) = rows x cols, plus what they held if `add`, over Mma<R, C>::depth.
 template <int N, class R, bool RowsTransposed, class C, bool ColsTransposed>
 HGC_FN void start_product(Vec<float, 8> *acc, Described<R, RowsTransposed> rows,

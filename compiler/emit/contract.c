@@ -1,0 +1,176 @@
+/* Kernels for products: one for each piece, and one more to merge a piece that is split. */
+#include "emit/contract.h"
+
+#include "emit/kernel_state.h"
+#include "emit/source.h"
+#include "schedule/tiled.h"
+
+const char *const operand_names[3] = {"A", "B", "C"};
+
+static void add_sizes(Kernel *kernel, const Product *product)
+{
+    kernel_extent(kernel, "batches", product_extent(product, BATCHES));
+    kernel_extent(kernel, "rows", product_extent(product, ROWS));
+    kernel_extent(kernel, "cols", product_extent(product, COLS));
+    kernel_line(kernel, "static constexpr int products = %d, vector = %d, threads = %d;",
+                product->products, product->vector, kernel->threads);
+    kernel_line(kernel, "using Sum = %s;", type_info[product->contract->sum].hip);
+}
+
+Kernel *contract_begin(Emitter *emitter, const Product *product, const Tiles *tiles)
+{
+    Kernel *kernel = kernel_begin(emitter, NULL);
+    kernel->threads = tiles->threads;
+    kernel->resident = tiles->resident;
+    kernel->lds_bytes = tiles->lds_bytes;
+    kernel->hint = product->contract->hint;
+    kernel->operations = 2.0 * product->products;
+    for (Dimension d = 0; d < DIMENSION_COUNT; d++)
+        kernel->operations *= product_size(product, d);
+    if (has_matrix_instruction(product->target, product->operands[0].type))
+        kernel->matrix_type = product->operands[0].type;
+
+    add_sizes(kernel, product);
+    kernel_line(kernel, "static constexpr int tile_m = %d, tile_n = %d, tile_k = %d, stages = %d;",
+                tiles->tile_m, tiles->tile_n, tiles->tile_k, tiles->stages);
+    kernel_line(kernel, "static constexpr int splits = %d, band = %d, cluster_m = %d, cluster_n = %d;",
+                tiles->split, tiles->band, tiles->cluster_m, tiles->cluster_n);
+    return kernel;
+}
+
+const Size *contract_work(Kernel *kernel, const Product *product, const Tiles *tiles)
+{
+    Arena *arena = kernel->emitter->arena;
+    const Size *count = size_apply(
+        arena, SIZE_MUL,
+        kernel_tiles(kernel, product_extent(product, ROWS), (int64_t)tiles->tile_m * tiles->cluster_m),
+        kernel_tiles(kernel, product_extent(product, COLS), (int64_t)tiles->tile_n * tiles->cluster_n));
+    count = size_apply(arena, SIZE_MUL, count,
+                       kernel_tiles(kernel, extent_scale(product_extent(product, BATCHES), tiles->split), 1));
+    kernel_reaches(kernel, saturating_mul(count->max, tiles->band));
+    return count;
+}
+
+void contract_operand(Kernel *kernel, const Operand *operand, const char *name)
+{
+    const char *source = ir_base((Value *)operand->value)->name;
+    kernel_line(kernel, "%s", "");
+    kernel_line(kernel, "struct %s { // the %s, from \"%s\"", name, operand->side == ROWS ? "rows" : "columns",
+                source_comment(kernel->emitter->arena, source ? source : ""));
+    kernel_line(kernel, "    using Type = %s;", type_info[operand->type].hip);
+}
+
+void contract_bind(Body *body, const Product *product, const char *element)
+{
+    for (int i = 0; i < product->products; i++) {
+        g_autofree char *text = g_strdup_printf("sums[%d][%s]", i, element);
+        body_bind(body, product_anchor(product, i), text);
+    }
+}
+
+void contract_results(Kernel *kernel, const Product *product, const Buffer *partial)
+{
+    const Piece *piece = product->piece;
+    Body *body = body_new(kernel, product->vector, 1);
+    const Index *col = index_times(product_variable(product, "col", COLS, product->vector), product->vector);
+    Point point = product_point(product, product_variable(product, "batch", BATCHES, 1),
+                                product_variable(product, "row", ROWS, 1), index_add(col, body_e(body)), NULL);
+    Guard guards[MAX_SPATIAL];
+    for (int i = 0; i < piece->guard_count; i++)
+        guards[i] = (Guard){index_at(piece->guards[i].index, point.at), piece->guards[i].limit};
+
+    kernel_line(kernel, "%s", "");
+    kernel_line(kernel, "// `col` counts vectors.");
+    kernel_line(kernel, "HGC_FN bool has_result(Index batch, Index row, Index col) const");
+    kernel_line(kernel, "{\n        return row < rows && col < cols / vector%s%s;\n    }",
+                piece->guard_count ? " && " : "",
+                piece->guard_count ? kernel_guards_text(kernel, piece->guard_count, guards) : "");
+
+    const char *finish = "void finish(Index split, Index batch, Index row, Index col,\n"
+                         "                       const Vec<Vec<Sum, vector>, products> &sums, const Inputs &in)";
+    if (partial) {
+        kernel_line(kernel, "struct Inputs {};");
+        kernel_line(kernel, "HGC_FN Inputs load_inputs(Index, Index, Index) const { return {}; }");
+        kernel_line(kernel, "HGC_FN %s const\n    {", finish);
+        kernel_line(kernel, "    const Index place = ((split * batches + batch) * rows + row) * cols + col * vector;");
+        kernel_line(kernel, "    hgc::store<16>(%s, place * products, bit_cast<Vec<Sum, products * vector>>(sums));",
+                    kernel_writes(kernel, partial));
+        kernel_line(kernel, "}");
+        return;
+    }
+    contract_bind(body, product, "e");
+    body_epilogue(body, product_anchor(product, 0), result_coords(product, &point));
+    body_split(body, "Inputs", "load_inputs(Index batch, Index row, Index col)", finish);
+}
+
+static Extent result_count(const Product *product)
+{
+    return extent_mul(product_extent(product, BATCHES),
+                      extent_mul(product_extent(product, ROWS), product_extent(product, COLS)));
+}
+
+/* With no `partial` sums, every result is a sum of nothing. */
+static void emit_merge(Emitter *emitter, const Product *product, int splits, const Buffer *partial)
+{
+    enum { THREADS = 256, BUSY_THREADS = 1024, MOST_WAYS = 8 };
+    const Target *target = emitter->target;
+    Extent vectors = extent_div(result_count(product), extent_of(product->vector));
+    int ways = 1;
+    while (ways < MOST_WAYS && 4 * ways <= splits &&
+           vectors.typical * ways < (int64_t)target->compute_units * BUSY_THREADS / 2)
+        ways *= 2;
+
+    Kernel *kernel = kernel_begin(emitter, partial ? "merge" : "zeros");
+    kernel->threads = THREADS;
+    kernel_include(kernel, "contract/merge.hip");
+    add_sizes(kernel, product);
+    kernel_line(kernel, "static constexpr int splits = %d, ways = %d;", splits, ways);
+    if (partial)
+        kernel_line(kernel, "HGC_FN auto partial_sums() const { return reinterpret_cast<const Vec<Vec<Sum, vector>, products> *>(%s); }",
+                    kernel_reads(kernel, partial));
+    contract_results(kernel, product, NULL);
+    kernel_reaches(kernel, vectors.max);
+    kernel_grid(kernel, kernel_tiles(kernel, vectors, THREADS / ways));
+    kernel_finish(kernel, "merge_sums");
+}
+
+static void emit_piece(Emitter *emitter, const Product *whole)
+{
+    Search search = search_begin(emitter->choices);
+    Bulk bulk;
+    bool in_bulk = search.given.bulk != 0 && bulk_plan(whole, &bulk);
+    const Product *product = in_bulk ? &bulk.product : whole;
+    if (in_bulk)
+        search_bulk(&search, &bulk);
+    else
+        search_tiled(&search, product);
+    Tiles tiles;
+    if (!search_finish(&search, &tiles))
+        return;
+    if (in_bulk)
+        choices_offer(emitter->choices, "bulk=0");
+
+    const Buffer *partial = NULL;
+    if (tiles.split > 1 && !tiles.gather) {
+        Extent dims[] = {extent_of(tiles.split), result_count(product), extent_of(product->products)};
+        partial = emitter_scratch(emitter, "partial sums", product->contract->sum, 3, dims);
+    }
+    if (in_bulk)
+        emit_bulk(emitter, &bulk, &tiles, partial);
+    else
+        emit_tiled(emitter, product, &tiles, partial);
+    if (partial)
+        emit_merge(emitter, product, tiles.split, partial);
+}
+
+void emit_contract(Emitter *emitter)
+{
+    const Value *anchor = g_ptr_array_index(emitter->group->anchors, 0);
+    for (guint i = 0; i < anchor->contract->pieces->len; i++) {
+        Product product = product_of(emitter->fusion, emitter->group, (int)i);
+        if (product.operands[0].value)
+            emit_piece(emitter, &product);
+        else
+            emit_merge(emitter, &product, 0, NULL);
+    }
+}

@@ -1,0 +1,25 @@
+/* What the emitters of a product's two main loops share. */
+#ifndef HGC_EMIT_CONTRACT_H
+#define HGC_EMIT_CONTRACT_H
+
+#include "emit/body.h"
+#include "schedule/bulk.h"
+
+/* What templates call the rows' operand, and each product's columns. */
+extern const char *const operand_names[3];
+
+/* Starts a kernel with the product's sizes and tiles: see templates/contract/work.hip. */
+Kernel *contract_begin(Emitter *emitter, const Product *product, const Tiles *tiles);
+/* The tiles of all batches and splits, a cluster's counting as one. */
+const Size *contract_work(Kernel *kernel, const Product *product, const Tiles *tiles);
+/* Opens the struct that describes an operand. */
+void contract_operand(Kernel *kernel, const Operand *operand, const char *name);
+/* Binds each product to `sums[product][element]`. */
+void contract_bind(Body *body, const Product *product, const char *element);
+/* Adds has_result(), load_inputs() and finish(): the epilogue, or the store of `partial` sums. */
+void contract_results(Kernel *kernel, const Product *product, const Buffer *partial);
+
+void emit_tiled(Emitter *emitter, const Product *product, const Tiles *tiles, const Buffer *partial);
+void emit_bulk(Emitter *emitter, const Bulk *bulk, const Tiles *tiles, const Buffer *partial);
+
+#endif

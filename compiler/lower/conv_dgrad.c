@@ -1,0 +1,152 @@
+/* The data gradient, as products that multiply no zeros.
+ *
+ * Along a dimension, only every `period`-th tap reaches any one input position. The first of them
+ * is that position's phase, and the positions of one phase lie `stride` apart. Each phase is then a
+ * plain convolution of dy. Phases with equally many taps make one piece, as its batches; the
+ * positions that no tap reaches make another. */
+#include "lower/conv.h"
+#include "lower/lower.h"
+
+typedef struct {
+    int64_t period, first, count, taps;
+} Phases;
+
+/* The phases with one tap more than the others, or the others. There may be none. */
+static Phases phases_of(const Conv *conv, int i, bool longer)
+{
+    int64_t stride = conv->options.stride[i], taps = conv->taps[i].max;
+    int64_t period = stride / gcd(stride, conv->options.dilation[i]), extra = taps % period;
+    if (longer)
+        return (Phases){period, 0, extra, taps / period + 1};
+    return (Phases){period, extra, taps < period ? 0 : period - extra, taps / period};
+}
+
+static Extent positions(const Conv *conv, int i)
+{
+    Extent stride = extent_of(conv->options.stride[i]);
+    return extent_divides(stride, conv->in[i]) ? extent_div(conv->in[i], stride)
+                                               : extent_of(ceil_div(conv->in[i].max, stride.max));
+}
+
+static void add_piece(Ir *ir, const Conv *conv, Contract *contract, const Phases *phases, Value *dy,
+                      Value *w)
+{
+    const ConvAttributes *options = &conv->options;
+    Piece *piece = piece_new(ir, contract);
+    const Index *phase[MAX_SPATIAL], *place[MAX_SPATIAL];
+    ConvTerm term = {.g = piece_axis(ir, piece, PART_BATCH, extent_of(options->groups))};
+    for (int i = 0; i < options->spatial; i++)
+        phase[i] = index_plus(piece_axis(ir, piece, PART_BATCH, extent_of(phases[i].count)),
+                              phases[i].first);
+    term.n = piece_axis(ir, piece, PART_M, conv->images);
+    for (int i = 0; i < options->spatial; i++)
+        place[i] = piece_axis(ir, piece, PART_M, positions(conv, i));
+    term.c = piece_axis(ir, piece, PART_N, conv->inputs);
+    piece->result[0] = term.n;
+    piece->result[1] = index_add(index_mul(term.g, conv->inputs), term.c);
+
+    Windows windows = {0, dy, PART_M, .spatial = options->spatial};
+    bool same_windows = true;
+    for (int i = 0; i < options->spatial; i++) {
+        /* Taps count backward, so that dy is read forward. */
+        const Index *tap = piece_axis(ir, piece, PART_K, extent_of(phases[i].taps));
+        const Index *back = index_plus(index_times(tap, -1), phases[i].taps - 1);
+        const Index *reach = index_plus(index_times(phase[i], options->dilation[i]), -options->pre[i]);
+        Extent stride = extent_of(options->stride[i]);
+        windows.stride[i] = 1;
+        windows.dilation[i] = phases[i].period * options->dilation[i] / stride.max;
+        const Index *lower = index_plus(index_times(index_div(reach, stride), -1),
+                                        (1 - phases[i].taps) * windows.dilation[i]);
+        same_windows = index_is_constant(lower, &windows.lower[i]) && same_windows;
+
+        term.r[i] = index_add(phase[i], index_times(back, phases[i].period));
+        term.o[i] = index_add(index_add(place[i], lower), index_times(tap, windows.dilation[i]));
+        piece->result[2 + i] = index_add(index_mul(place[i], stride), index_mod(reach, stride));
+        if (!index_within(piece->result[2 + i], conv->in[i]))
+            piece->guards[piece->guard_count++] = (Guard){piece->result[2 + i], conv->in[i]};
+    }
+    term.k = piece_axis(ir, piece, PART_K, conv->outputs);
+    piece->windows = same_windows ? ARENA_COPY(ir->arena, Windows, &windows, 1) : NULL;
+    conv_operand(ir, piece, 0, dy, conv_y(conv, &term));
+    conv_operand(ir, piece, 1, w, conv_w(conv, &term));
+}
+
+/* The x below `modulus` for which a * x leaves 1. They have no common factor. */
+static int64_t inverse_modulo(int64_t a, int64_t modulus)
+{
+    int64_t x = 1, next_x = 0;
+    for (int64_t b = modulus; b;) {
+        int64_t quotient = a / b, remainder = a % b, after = x - quotient * next_x;
+        a = b, b = remainder;
+        x = next_x, next_x = after;
+    }
+    return (x % modulus + modulus) % modulus;
+}
+
+/* 1 if no tap reaches `position` along dimension i, else 0. */
+static const Index *unreached(const Conv *conv, int i, const Index *position)
+{
+    int64_t stride = conv->options.stride[i], dilation = conv->options.dilation[i];
+    Extent common = extent_of(gcd(stride, dilation)), period = extent_of(stride / common.max);
+    const Index *padded = index_plus(position, conv->options.pre[i]);
+    /* Its phase, or a number from `period` up if it lies between the dilated taps. */
+    int64_t inverse = inverse_modulo(dilation / common.max, period.max);
+    const Index *phase = index_mod(index_times(index_div(padded, common), inverse), period);
+    phase = index_add(phase, index_mul(index_mod(padded, common), period));
+    return index_div(index_plus(phase, stride - MIN(conv->taps[i].max, period.max)), extent_of(stride));
+}
+
+static void add_empty_piece(Ir *ir, const Conv *conv, Contract *contract)
+{
+    Piece piece = {0};
+    const Index *misses = index_constant(ir->pool, -1);
+    piece.result[0] = piece_axis(ir, &piece, PART_M, conv->images);
+    for (int i = 0; i < conv->options.spatial; i++) {
+        piece.result[2 + i] = piece_axis(ir, &piece, PART_M, conv->in[i]);
+        misses = index_add(misses, unreached(conv, i, piece.result[2 + i]));
+    }
+    piece.result[1] = piece_axis(ir, &piece, PART_N, extent_scale(conv->inputs, conv->options.groups));
+    piece.guards[piece.guard_count++] = (Guard){misses, extent_of(MAX_SPATIAL)};
+    if (misses->high >= 0)
+        *piece_new(ir, contract) = piece;
+}
+
+/* Whether every dimension that is cut into phases has a size that allows it. */
+static bool can_phase(const Conv *conv)
+{
+    for (int i = 0; i < conv->options.spatial; i++)
+        if (!extent_is_fixed(conv->taps[i]) ||
+            !(extent_is_fixed(conv->in[i]) || conv->in[i].factor % conv->options.stride[i] == 0))
+            return false;
+    return true;
+}
+
+void lower_conv_dgrad(Ir *ir)
+{
+    Conv conv = conv_describe(ir, ROLE_DX, ROLE_W, ROLE_DY);
+    Value *dy = ir_operand(ir, ROLE_DY), *w = ir_operand(ir, ROLE_W);
+    if (conv_is_narrow(&conv) || !can_phase(&conv)) {
+        ir_define(ir, ROLE_DX, narrow_conv_dgrad(ir, &conv, dy, w));
+        return;
+    }
+    int spatial = conv.options.spatial;
+    Extent depth = extent_mul(conv.outputs, extent_product(conv.taps, spatial));
+    Contract *contract = contract_new(ir, dy, w, conv.terms, depth);
+    dy = contract_place(ir, contract, 0, dy, 1);
+    w = contract_place(ir, contract, 1, w, 1);
+    dy = conv_channels_last(ir, &conv, contract, 0, dy, &conv.outputs,
+                            VECTOR_BYTES * 8 / type_info[contract->types[0]].bits);
+
+    for (int longer = (1 << spatial) - 1; longer >= 0; longer--) {
+        Phases phases[MAX_SPATIAL];
+        bool any = true;
+        for (int i = 0; i < spatial; i++) {
+            phases[i] = phases_of(&conv, i, longer >> i & 1);
+            any = any && phases[i].count;
+        }
+        if (any)
+            add_piece(ir, &conv, contract, phases, dy, w);
+    }
+    add_empty_piece(ir, &conv, contract);
+    ir_define(ir, ROLE_DX, conv_value(ir, contract, ROLE_DX, NULL));
+}

@@ -1,0 +1,58 @@
+/* Hopper's bulk copies, for a product's operands and its result.
+ *
+ * A box spans two dimensions of the product. Along each, it stays within a run: the last axes of
+ * that dimension, as far as they lie evenly in memory. Whatever else makes up the address becomes
+ * the tensor map's third coordinate. The windows of a convolution use the im2col mode instead. */
+#ifndef HGC_SCHEDULE_BULK_H
+#define HGC_SCHEDULE_BULK_H
+
+#include "plan/plan.h"
+#include "schedule/tiles.h"
+
+typedef struct {
+    const Operand *operand; /* or NULL, and then: */
+    const Value *value;     /* of the store's shape */
+    Dimension spans[2];     /* lines and depth, or rows and columns */
+    int run[2];             /* how many axes each has */
+    bool transposed;        /* the first is the contiguous one */
+    bool windows;
+    const Buffer *buffer;
+} Boxes;
+
+typedef struct {
+    Product product; /* the original, perhaps with more batches */
+    Boxes operands[3];
+    /* If the result can leave in boxes: its store, and an operand of the epilogue that can come in
+     * them. Their `buffer` is NULL otherwise. */
+    Boxes out, addend;
+    const Store *store;
+    bool extras_by_row; /* whether the epilogue's other loads vary along the rows */
+} Bulk;
+
+typedef struct {
+    TensorMap map;
+    const Index *corner[TENSOR_MAP_RANK], *tap[MAX_SPATIAL];
+} BoxMap;
+
+/* Whether bulk copies can bring all the operands. `bulk` points into itself and must stay put. */
+bool bulk_plan(const Product *product, Bulk *bulk);
+
+/* The longest box along spans[which] that divides `tile` and never leaves a run. */
+int boxes_length(const Bulk *bulk, const Boxes *boxes, int which, int tile);
+/* The steps of that depth that the operands take. */
+double bulk_steps(const Bulk *bulk, int tile_k);
+/* For boxes of `lengths`. The corner is over "batch" and two variables that count boxes. */
+BoxMap boxes_map(const Bulk *bulk, const Boxes *boxes, const int *lengths, const char *const *names);
+
+/* Schedules for Hopper's main loop. */
+void search_bulk(Search *search, const Bulk *bulk);
+/* The lines in a box of an operand, and the columns in a box of the result. */
+int operand_box(const Bulk *bulk, const Tiles *tiles, int operand);
+int result_box(const Bulk *bulk, const Tiles *tiles);
+/* LDS for the results, and the registers that the multiplying warpgroups take, or 0 if they need no
+ * more than their share. */
+int result_lds_bytes(const Bulk *bulk, const Tiles *tiles);
+int sum_registers(const Bulk *bulk, const Tiles *tiles);
+int grown_registers(const Bulk *bulk, const Tiles *tiles);
+
+#endif

@@ -1,0 +1,22 @@
+/* Schedules for the tiled main loop, which serves every chip, type and layout. */
+#ifndef HGC_SCHEDULE_TILED_H
+#define HGC_SCHEDULE_TILED_H
+
+#include "schedule/tiles.h"
+
+/* How an operand gets to LDS: see templates/contract/operand.hip. */
+typedef struct {
+    bool direct, along_lines;
+    int vector;
+    bool turns; /* it is transposed in registers */
+} Loading;
+
+Loading loading_of(const Product *product, const Operand *operand);
+/* Narrows the vectors to suit a tile. Returns the depths in a block that turns, or 0. */
+int loading_fit(Loading *loading, const Operand *operand, const Tiles *tiles);
+/* Whether the type has matrix instructions on this chip. */
+bool has_matrix_instruction(const Target *target, DataType type);
+
+void search_tiled(Search *search, const Product *product);
+
+#endif

@@ -1,0 +1,200 @@
+// A product on the matrix cores of any chip. A workgroup of waves_m x waves_n waves computes one
+// tile of tile_m x tile_n results, from operands K::A (the rows) and K::B (the columns). A second
+// product has columns K::C.
+#include "contract/operand.hip"
+#include "contract/results.hip"
+
+namespace hgc {
+
+template <class K> struct Tiled {
+    using Index = typename K::Index;
+    using M = typename K::Matrix;
+    using RowLoader = Loader<K, M, typename K::A, K::tile_m>;
+    using ColLoader = Loader<K, M, typename K::B, K::tile_n>;
+    using PairLoader = Loader<K, M, typename K::C, K::tile_n>;
+    static constexpr bool paired = K::products == 2;
+    static constexpr int down = K::tile_m / K::waves_m / 16, across = K::tile_n / K::waves_n / 16;
+    static constexpr int slices = K::tile_k / M::depth;
+    static constexpr u32 cols_at = RowLoader::Tile::bytes, pair_at = cols_at + ColLoader::Tile::bytes;
+    static constexpr u32 stage_bytes = cols_at + K::products * ColLoader::Tile::bytes;
+
+    // Instructions of a wave: in a slice of M::depth, and in a step.
+    static constexpr int multiplies = down * across * K::products * M::instructions;
+    static constexpr int reads =
+        (down * (1 + RowLoader::transposed) + K::products * across * (1 + ColLoader::transposed)) *
+        sizeof(typename M::Rows) / 16;
+    static constexpr int loads = RowLoader::loads + K::products * ColLoader::loads;
+    static constexpr int writes = RowLoader::writes + K::products * ColLoader::writes;
+
+    struct Slice {
+        typename M::Rows rows[down];
+        typename M::Cols cols[K::products * across];
+    };
+
+    RowLoader row_loader;
+    ColLoader col_loader;
+    PairLoader pair_loader;
+    typename M::Acc acc[down][K::products * across];
+    u32 wave = wave_id();
+
+    HGC_FN u32 wave_row() const { return wave / K::waves_n * (16 * down); }
+    HGC_FN u32 wave_col() const { return wave % K::waves_n * (16 * across); }
+
+    // Calls f(loader, its tile's place in a stage).
+    template <class F> HGC_FN void each_loader(F f)
+    {
+        f(row_loader, 0);
+        f(col_loader, cols_at);
+        if constexpr (paired)
+            f(pair_loader, pair_at);
+    }
+
+    HGC_FN Slice read(char *stage, int slice) const
+    {
+        Slice out;
+#pragma unroll
+        for (int j = 0; j < K::products * across; j++)
+            out.cols[j] = read_cols<M, ColLoader::transposed>(
+                typename ColLoader::Tile{stage + (j < across ? cols_at : pair_at)},
+                wave_col() + j % across * 16, slice * M::depth);
+#pragma unroll
+        for (int i = 0; i < down; i++)
+            out.rows[i] = read_rows<M, RowLoader::transposed>(typename RowLoader::Tile{stage},
+                                                              wave_row() + i * 16, slice * M::depth);
+        return out;
+    }
+
+    HGC_FN void multiply(const Slice &slice)
+    {
+#pragma unroll
+        for (int i = 0; i < down; i++)
+#pragma unroll
+            for (int part = 0; part < M::instructions; part++)
+#pragma unroll
+                for (int j = 0; j < K::products * across; j++)
+                    M::add_part(part, acc[i][j], slice.rows[i], slice.cols[j]);
+    }
+
+    // Multiplies all of a stage but its last slice, which it returns. Each slice is read under the
+    // multiplies of the one before.
+    HGC_FN Slice multiply_most(char *stage)
+    {
+        Slice slice = read(stage, 0);
+        schedule_next<Unit::lds_read, reads>();
+#pragma unroll
+        for (int s = 1; s < slices; s++) {
+            multiply(slice);
+            slice = read(stage, s);
+            interleave<reads, 0, 0>();
+        }
+        return slice;
+    }
+
+    // Spreads that many accesses evenly over the multiplies of one slice.
+    template <int Reads, int Writes, int Loads> static HGC_FN void interleave()
+    {
+        constexpr int turns = least(greatest(Reads, greatest(Writes, Loads)), least(multiplies, 16));
+        repeat<K::scheduled ? turns : 0>([](auto turn) HGC_LAMBDA {
+            constexpr int i = turn.value;
+            schedule_next<Unit::lds_write, Writes *(i + 1) / turns - Writes * i / turns>();
+            schedule_next<Unit::global_read, Loads *(i + 1) / turns - Loads * i / turns>();
+            schedule_next<Unit::matrix, multiplies *(i + 1) / turns - multiplies * i / turns>();
+            schedule_next<Unit::lds_read, Reads *(i + 1) / turns - Reads * i / turns>();
+        });
+    }
+
+    // One stage of LDS. The next tiles wait in registers, and go in under the last slice's multiplies.
+    HGC_FN void through_registers(Index begin, Index end, char *lds)
+    {
+        const auto fetch = [&](Index step) HGC_LAMBDA {
+            each_loader([&](auto &loader, u32) HGC_LAMBDA { loader.fetch(step); });
+        };
+        const auto put = [&](Index step) HGC_LAMBDA {
+            each_loader([&](auto &loader, u32 at) HGC_LAMBDA { loader.put(lds + at, step); });
+        };
+        fetch(begin);
+        put(begin);
+        if (begin + 1 < end)
+            fetch(begin + 1);
+        barrier();
+#pragma unroll 1
+        for (Index next = begin + 1; next < end; next++) {
+            const Slice last = multiply_most(lds);
+            schedule_fence();
+            barrier();
+            put(next);
+            fetch(least(next + 1, end - 1));
+            multiply(last);
+            interleave<0, writes, loads>();
+            schedule_fence();
+            barrier();
+        }
+        multiply(multiply_most(lds));
+    }
+
+    // `restrict` tells the compiler that the reads need not wait for these copies.
+    HGC_FN void copy_and_multiply(Index step, char *__restrict__ to, char *__restrict__ from)
+    {
+        each_loader([&](auto &loader, u32 at) HGC_LAMBDA { loader.copy(to + at, step); });
+        commit_copies();
+        multiply(multiply_most(from));
+    }
+
+    // A ring of stages that copies from global memory fill by themselves.
+    HGC_FN void through_copies(Index begin, Index end, char *lds)
+    {
+        constexpr int ahead = K::stages - 1;
+        // A wave that makes more copies than this waits for a few more than it must.
+        constexpr int copies =
+            RowLoader::chunks / K::threads + K::products * (ColLoader::chunks / K::threads);
+        const auto after = [](u32 stage) { return stage == ahead * stage_bytes ? 0 : stage + stage_bytes; };
+#pragma unroll
+        for (int i = 0; i < ahead; i++) {
+            if (begin + i < end)
+                each_loader([&](auto &loader, u32 at) HGC_LAMBDA {
+                    loader.copy(lds + i * stage_bytes + at, begin + i);
+                });
+            commit_copies();
+        }
+        u32 reading = 0, filling = ahead * stage_bytes;
+#pragma unroll 1
+        for (Index step = begin + ahead; step < end; step++) {
+            barrier_after_copies<ahead - 1, copies>();
+            copy_and_multiply(step, lds + filling, lds + reading);
+            filling = reading;
+            reading = after(reading);
+        }
+        barrier_after_copies<0, copies>();
+#pragma unroll 1
+        for (u32 left = least<Index>(end - begin, ahead); left > 0; left--) {
+            multiply(multiply_most(lds + reading));
+            reading = after(reading);
+        }
+    }
+};
+
+template <class K> HGC_FN void contract_tiled(const K &k, char *lds)
+{
+    using Index = typename K::Index;
+    using T = Tiled<K>;
+    const Index count = work_count(k), number = workgroup_number<K>();
+    if (K::grid_width != 0 && number >= count)
+        return;
+    // Workgroups are dealt to the chiplets in turn. Each chiplet gets neighbouring tiles.
+    const Work<Index> work =
+        work_of(k, share_start<Index>(count, K::chiplets, number % K::chiplets) + number / K::chiplets);
+
+    T tiled{{{k, work.batch}, work.row}, {{k, work.batch}, work.col}, {{k, work.batch}, work.col}, {}};
+    if (K::splits == 1 || work.begin < work.end) {
+        if constexpr (K::stages > 1)
+            tiled.through_copies(work.begin, work.end, lds);
+        else
+            tiled.through_registers(work.begin, work.end, lds);
+    }
+    barrier();
+    finish_tiles<typename T::M, T::down, T::across>(
+        k, work, work.row + tiled.wave_row(), work.col + tiled.wave_col(), tiled.acc,
+        lds + tiled.wave * (K::products * Strip<typename T::M::Sum>::bytes));
+}
+
+} // namespace hgc
