@@ -1,0 +1,172 @@
+"""A short-form graph under construction."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+Size = int | str
+"""A number, or a product of symbols such as "12*batch"."""
+
+TYPE_NAMES = {
+    torch.float64: "double",
+    torch.float32: "float",
+    torch.float16: "half",
+    torch.bfloat16: "bfloat16",
+    torch.int64: "int64",
+    torch.int32: "int32",
+    torch.int8: "int8",
+    torch.uint8: "uint8",
+    torch.bool: "boolean",
+}
+
+
+class ExportError(Exception):
+    """The module does something that no hgc graph can."""
+
+
+@dataclass(frozen=True)
+class Range:
+    """A dimension that is chosen at launch. Kernels are tuned for `typical`, or else for `max`."""
+
+    name: str
+    min: int
+    max: int
+    typical: int | None = None
+
+
+@dataclass(eq=False)
+class Tensor:
+    """A tensor of the graph. `dims` is empty for a scalar, as in PyTorch."""
+
+    name: str
+    dims: list[Size]
+    dtype: torch.dtype
+    data: torch.Tensor | None = None  # of weights
+    is_bound: bool = False  # an input or an output
+    has_one_reader: bool = True
+    declares_dims: bool = False  # a result whose dims hgc could not infer
+    layout: str | None = None
+
+    @property
+    def rank(self) -> int:
+        return len(self.dims)
+
+
+Operand = Tensor | float
+
+
+@dataclass
+class Node:
+    """`fields` holds operands by role, and options by key."""
+
+    type: str
+    name: str
+    fields: dict[str, Any]
+    role: str
+    result: Tensor
+
+    def operands(self) -> Iterator[Tensor]:
+        for value in self.fields.values():
+            for item in value if isinstance(value, list) else [value]:
+                if isinstance(item, Tensor):
+                    yield item
+
+
+def type_name(dtype: torch.dtype) -> str:
+    if dtype not in TYPE_NAMES:
+        raise ExportError(f"hgc has no type for {dtype}")
+    return TYPE_NAMES[dtype]
+
+
+@dataclass
+class Graph:
+    name: str
+    io_type: torch.dtype
+    ranges: list[Range]
+    inputs: list[Tensor] = field(default_factory=list)
+    outputs: list[Tensor] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
+    names: set[str] = field(default_factory=set)
+
+    def tensor(self, name: str, dims: Sequence[Size], dtype: torch.dtype) -> Tensor:
+        """A new tensor, with `name` or one like it."""
+        unique, count = name, 1
+        while unique in self.names:
+            count += 1
+            unique = f"{name}:{count}"
+        self.names.add(unique)
+        return Tensor(unique, list(dims), dtype)
+
+    def weights(self, name: str, data: torch.Tensor) -> Tensor:
+        tensor = self.tensor(name, data.shape, data.dtype)
+        tensor.data = data
+        return tensor
+
+    def add(self, type_: str, role: str, result: Tensor, fields: dict[str, Any]) -> Tensor:
+        given = {key: value for key, value in fields.items() if value is not None}
+        self.nodes.append(Node(type_, result.name, given, role, result))
+        return result
+
+    def live_nodes(self) -> list[Node]:
+        """Those that an output needs. Recognising a pattern leaves its parts behind."""
+        needed, live = set(self.outputs), []
+        for node in reversed(self.nodes):
+            if node.result in needed:
+                needed.update(node.operands())
+                live.append(node)
+        return live[::-1]
+
+    def live_weights(self) -> list[Tensor]:
+        operands = (tensor for node in self.live_nodes() for tensor in node.operands())
+        return [tensor for tensor in dict.fromkeys(operands) if tensor.data is not None]
+
+    def declaration(self, tensor: Tensor) -> dict[str, Any]:
+        entry: dict[str, Any] = {"name": tensor.name}
+        is_virtual = not tensor.is_bound and tensor.data is None
+        if not is_virtual or tensor.declares_dims:
+            entry["dims"] = tensor.dims or [1]
+        if tensor.dtype != self.io_type:
+            entry["data_type"] = type_name(tensor.dtype)
+        if tensor.layout:
+            entry["layout"] = tensor.layout
+        if is_virtual and len(entry) > 1:
+            entry["virtual"] = True
+        return entry
+
+    def to_json(self) -> str:
+        """One tensor or node a line."""
+        live = self.live_nodes()
+        results = [node.result for node in live if not node.result.is_bound]
+        declared = self.inputs + self.outputs + self.live_weights() + results
+        tensors = [entry for entry in map(self.declaration, declared) if len(entry) > 1]
+        infinities: dict[str, dict[str, Any]] = {}
+
+        def spell(value: object) -> object:
+            if isinstance(value, list):
+                return [spell(item) for item in value]
+            if isinstance(value, float) and not math.isfinite(value):  # JSON has no such number
+                infinities[str(value)] = {"name": str(value), "value": str(value)}
+                return str(value)
+            return value.name if isinstance(value, Tensor) else value
+
+        nodes = [
+            {"type": node.type, "name": node.name}
+            | {key: spell(value) for key, value in node.fields.items()}
+            | {node.role: node.result.name}
+            for node in live
+        ]
+        head: dict[str, Any] = {"name": self.name, "io_data_type": type_name(self.io_type)}
+        if self.ranges:
+            head["symbols"] = {
+                r.name: {"min": r.min, "max": r.max, "typical": r.typical or r.max}
+                for r in self.ranges
+            }
+        lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in head.items()]
+        for key, rows in (("tensors", tensors + list(infinities.values())), ("nodes", nodes)):
+            body = ",\n".join(f"    {json.dumps(row)}" for row in rows)
+            lines.append(f'  "{key}": [\n{body}\n  ]')
+        return "{\n" + ",\n".join(lines) + "\n}\n"

@@ -1,0 +1,207 @@
+"""Exports modules, runs them with hgc, and compares with PyTorch. `make test-pytorch` runs this."""
+
+import copy
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import nn
+from torch.nn import functional
+
+import models
+from hgc_export import ExportError, Range, export
+
+HGC = os.environ.get("HGC", "hgc")
+
+
+def hgc(*arguments):
+    done = subprocess.run([HGC, *map(str, arguments)], capture_output=True, text=True, check=False)
+    if done.returncode or "warning" in done.stderr:
+        raise AssertionError(f"hgc {arguments[0]} gave {done.returncode}:\n{done.stderr}")
+    return done.stdout
+
+
+def node_types(exported):
+    return [node["type"] for node in json.loads(exported.graph)["nodes"]]
+
+
+class Function(nn.Module):
+    def __init__(self, function, **parts):
+        super().__init__()
+        self.function = function
+        for name, part in parts.items():
+            setattr(self, name, nn.Parameter(part) if isinstance(part, torch.Tensor) else part)
+        self.eval()
+
+    def forward(self, *inputs):
+        return self.function(self, *inputs)
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        torch.manual_seed(0)
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def compile(self, exported, arch="gfx942"):
+        stem = self.folder / "model"
+        exported.save(stem)
+        weights = ["--weights", f"{stem}.safetensors"] if exported.weights else []
+        hgc("compile", f"{stem}.json", "--arch", arch, *weights, "-o", f"{stem}.hgc")
+
+    def agree(self, module, inputs, names, tolerance):
+        """The expected values come from the same weights and inputs, in float64."""
+        given, got = self.folder / "in.safetensors", self.folder / "out.safetensors"
+        safetensors.torch.save_file({k: t.contiguous() for k, t in inputs.items()}, given)
+        hgc("run", self.folder / "model.hgc", "--device", "sim", "-i", given, "-o", got)
+        results = safetensors.torch.load_file(got)
+        with torch.no_grad():
+            wide = (t.double() if t.is_floating_point() else t for t in inputs.values())
+            expected = copy.deepcopy(module).double()(*wide)
+        expected = expected if isinstance(expected, tuple) else (expected,)
+        self.assertEqual(sorted(results), sorted(names))
+        for name, want in zip(names, expected, strict=True):
+            self.assertEqual(results[name].shape, want.shape or (1,), name)
+            error = (results[name].double() - want.double()).norm() / want.double().norm()
+            self.assertLess(error.item(), tolerance, name)
+
+
+class Networks(Case):
+    """Small versions, in half precision, between them on every AMD target."""
+
+    def network(self, name, arch, sizes, *, dynamic=False):
+        network = models.build(name, small=True)
+        example = network.inputs(batch=2, length=16) if dynamic else network.inputs(**sizes[0])
+        ranges = network.dynamic if dynamic else None
+        exported = export(network.module, example, dynamic=ranges, outputs=network.outputs)
+        self.compile(exported, arch)
+        for size in sizes:
+            self.agree(network.module, network.inputs(**size), network.outputs, 5e-3)
+        return node_types(exported)
+
+    def test_resnet(self):
+        types = self.network("resnet", "gfx942", [{"batch": 2}])
+        self.assertEqual(types.count("batchnorm_inference"), types.count("conv"))
+
+    def test_mobilenet(self):
+        self.network("mobilenet", "gfx1100", [{"batch": 1}, {"batch": 3}], dynamic=True)
+
+    def test_vit(self):
+        types = self.network("vit", "gfx950", [{"batch": 2}])
+        self.assertEqual((types.count("sdpa"), types.count("layernorm")), (2, 5))
+
+    def test_bert(self):
+        sizes = [{"batch": 1, "length": 1}, {"batch": 3, "length": 37}]
+        self.network("bert", "gfx90a", sizes, dynamic=True)
+
+    def test_llama(self):
+        sizes = [{"batch": 1, "length": 5}, {"batch": 2, "length": 19}]
+        types = self.network("llama", "gfx1201", sizes, dynamic=True)
+        self.assertEqual((types.count("sdpa"), types.count("rmsnorm")), (1, 2))
+
+
+class Operators(Case):
+    """What the networks do not use, in single precision."""
+
+    def check(self, module, **inputs):
+        with torch.no_grad():
+            results = module(*inputs.values())
+        names = [f"y{i}" for i in range(len(results))]
+        exported = export(module, inputs, outputs=names)
+        self.compile(exported)
+        self.agree(module, inputs, names, 1e-5)
+        return node_types(exported)
+
+    def test_pointwise(self):
+        def function(_, x, y):
+            return (
+                functional.hardswish(x) + functional.hardsigmoid(y) * functional.leaky_relu(x, 0.2),
+                torch.add(x, y, alpha=3) - (2 - x).clamp(min=0.5) / (y**2 + 1) + x**3,
+                torch.where((x > 0) & ~(y > 1), x, y).masked_fill(x < -1, 7.0).clamp(-0.5, 8),
+                functional.gelu(x, approximate="tanh") + functional.elu(y) + functional.mish(x),
+                (x * 3).long() + torch.arange(2, 20, 3),
+                x.triu(1) + 2 * y.tril() + torch.full((6,), 0.25) + torch.ones_like(x),
+                x,
+            )
+
+        self.check(Function(function), x=torch.randn(4, 6), y=torch.randn(4, 6))
+
+    def test_movement(self):
+        def function(_, x, places):
+            a, b = x.split([2, 4], dim=1)
+            return (
+                torch.cat([b[:, 1::2], a, x[:, -1:]], dim=1).permute(2, 0, 1),
+                torch.stack(x.unbind(0), dim=-1)[2, :, 1:],
+                x[:, places] + x.index_select(1, places.abs()),
+                x.softmax(1).amax(0) + x.mean((0, 2), keepdim=True)[0] + x.sum(),
+            )
+
+        self.check(Function(function), x=torch.randn(3, 6, 5), places=torch.tensor([5, -2, 0]))
+
+    def test_images(self):
+        def function(m, x):
+            return (
+                functional.max_pool2d(x, 3, 2, ceil_mode=True),
+                functional.avg_pool2d(x, 3, 2, 1, count_include_pad=False),
+                functional.adaptive_avg_pool2d(x, (3, 4)),
+                functional.interpolate(x, scale_factor=2),
+                functional.interpolate(x, size=(11, 7), mode="bilinear"),
+                m.norm(m.conv(x)),
+            )
+
+        conv, norm = nn.Conv2d(4, 6, (2, 3), padding="same", groups=2), nn.GroupNorm(2, 6)
+        nn.init.normal_(norm.weight)
+        self.check(Function(function, conv=conv, norm=norm), x=torch.randn(2, 4, 8, 10))
+
+    def test_products(self):
+        def function(m, x):
+            return (
+                x @ m.w @ m.w.t() @ m.v,
+                torch.einsum("bij,bik->jk", x, x),
+                torch.addmm(m.v, x[0], m.w @ m.w.t(), beta=2, alpha=0.5),
+            )
+
+        module = Function(function, w=torch.randn(8, 3), v=torch.randn(8))
+        self.check(module, x=torch.randn(2, 5, 8))
+
+    def test_masked_encoder_layer(self):
+        layer = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
+        module = Function(lambda m, x, pad: (m.layer(x, src_key_padding_mask=pad),), layer=layer)
+        pad = torch.arange(5) >= torch.tensor([[3], [5]])
+        self.assertIn("sdpa", self.check(module, x=torch.randn(2, 5, 16), pad=pad))
+
+    def test_spelled_out_norm_and_grouping_become_single_nodes(self):
+        def function(m, q, kv):
+            q = m.weight * (q * torch.rsqrt(q.pow(2).mean(-1, keepdim=True) + 1e-6))
+            kv = kv[:, :, None].expand(1, 2, 3, 5, 8).reshape(1, 6, 5, 8)
+            return (functional.scaled_dot_product_attention(q, kv, kv, is_causal=True),)
+
+        module = Function(function, weight=torch.randn(8))
+        types = self.check(module, q=torch.randn(1, 6, 5, 8), kv=torch.randn(1, 2, 5, 8))
+        self.assertEqual(types, ["rmsnorm", "sdpa"])
+
+
+class Refusals(unittest.TestCase):
+    def test_every_unmapped_operator_is_named(self):
+        inner = Function(lambda _, x: x.cumsum(0))
+        module = Function(lambda m, x: m.inner(x).relu().sort()[0] + 1, inner=inner)
+        with self.assertRaises(ExportError) as raised:
+            export(module, {"x": torch.randn(4)})
+        self.assertRegex(str(raised.exception), r"aten.cumsum.*\(in inner\)\n.*aten.sort")
+
+    def test_training_mode(self):
+        with self.assertRaisesRegex(ExportError, r"\.eval\(\)"):
+            export(nn.BatchNorm1d(3), {"x": torch.randn(4, 3)})
+
+    def test_size_that_is_no_product(self):
+        module = Function(lambda _, x: torch.cat([x, x[:1]]))
+        with self.assertRaisesRegex(ExportError, r"rows \+ 1 is not a product"):
+            export(module, {"x": torch.randn(4, 3)}, dynamic={"x": {0: Range("rows", 2, 9)}})
+
+
+if __name__ == "__main__":
+    unittest.main()
