@@ -72,7 +72,7 @@ static void print_struct(GString *out, const Kernel *kernel)
 static void print_entry(GString *head, GString *tail, const Kernel *kernel, const char *run)
 {
     const GPtrArray *parameters = kernel->state->parameters;
-    g_string_append_printf(head, "HGC_KERNEL(%d, %d)%s%s\n", kernel->threads, MAX(kernel->resident, 1),
+    g_string_append_printf(head, "HGC_KERNEL(%d, %d)%s%s\n", kernel->threads, kernel->resident,
                            kernel->attributes ? " " : "", kernel->attributes ? kernel->attributes : "");
     g_string_append_c(tail, '(');
     for (guint i = 0; i < parameters->len; i++) {

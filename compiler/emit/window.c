@@ -29,6 +29,7 @@ void emit_window(Emitter *emitter)
     const char *lane = arena_printf(emitter->arena, "f * %d + e", s.lanes);
     Kernel *kernel = kernel_begin(emitter, NULL);
     kernel->threads = s.threads;
+    kernel->resident = s.resident;
     kernel->operations = 2 * (double)group->rows.count.typical * (double)group->rows.length.typical;
     kernel_grid(kernel, kernel_tiles(kernel, tiles, s.threads));
     kernel_include(kernel, "window/window.hip");

@@ -151,6 +151,7 @@ ReduceSchedule schedule_reduce(const Fusion *fusion, const Group *group, Choices
         s.splits = choose(choices, "splits", (int)CLAMP(MIN(resident / tiles, steps / 4), 2, 4096), 2, 65535);
     if (group->guest)
         s.workgroups = choose(choices, "workgroups", (int)MIN(tiles, resident / 2), 1, 65535);
+    s.resident = choose(choices, "resident", 0, 0, 2048 / (s.along * s.across));
     offer_arrangements(choices, &s);
     return s;
 }
@@ -195,6 +196,7 @@ WindowSchedule schedule_window(const Fusion *fusion, const Group *group, Choices
     }
     s.lanes = choose_lanes(choices, "lanes", (int)gcd(s.lanes, count.factor), count);
     s.threads = choose_power(choices, "threads", 128, target->wave, MOST_THREADS);
+    s.resident = choose(choices, "resident", 0, 0, 2048 / s.threads);
     choices_offer(choices, "threads=256");
     return s;
 }

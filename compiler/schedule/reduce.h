@@ -13,6 +13,7 @@ typedef struct {
     int unroll;
     int splits;     /* workgroups that share a row */
     int workgroups; /* a host has this many, which take turns at the rows; else 0 */
+    int resident;   /* as in Kernel */
     int rounds, passes;
 } ReduceSchedule;
 
@@ -21,7 +22,7 @@ ReduceSchedule schedule_reduce(const Fusion *fusion, const Group *group, Choices
 ReduceSchedule schedule_merge(const Fusion *fusion, const Group *group, int splits);
 
 typedef struct {
-    int threads;
+    int threads, resident;
     int lanes;      /* outputs along the fastest axes */
     int strip;      /* neighbouring outputs along `strip_axis`, which share their loads */
     int strip_axis;

@@ -18,7 +18,7 @@
 #define HGC_KERNEL(threads, resident)                                                              \
     extern "C" __global__                                                                          \
         __attribute__((amdgpu_flat_work_group_size(threads, threads),                              \
-                       amdgpu_waves_per_eu(((threads) / HGC_WAVE * (resident) + 3) / 4))) void
+                       amdgpu_waves_per_eu(((threads) / HGC_WAVE * (resident) - 1) / 4 + 1))) void
 
 #include "core/base.hip"
 
