@@ -5,10 +5,6 @@
 
 #include <inttypes.h>
 
-#if !__has_include("lower/contract.h")
-#define emit_contract NULL
-#endif
-
 static void (*const emitters[FAMILY_COUNT])(Emitter *emitter) = {
     [FAMILY_MAP] = emit_map,           [FAMILY_REDUCE] = emit_reduce,
     [FAMILY_WINDOW] = emit_window,     [FAMILY_CONTRACT] = emit_contract,

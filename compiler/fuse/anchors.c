@@ -1,11 +1,7 @@
 /* Placing reductions and products: several can share a kernel. */
 #include "fuse/fuser.h"
 
-#if __has_include("lower/contract.h")
 #include "lower/contract.h"
-#else
-#define contract_can_pair(ir, first, second) false
-#endif
 
 enum {
     MOST_REDUCTIONS = 8,

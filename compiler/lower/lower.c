@@ -2,18 +2,6 @@
 
 #include "lower/attention.h"
 
-#if !__has_include("lower/contract.h")
-static void lower_unbuilt(Ir *ir)
-{
-    diag_error(ir->diag, ir->node->place, "products are not built yet");
-}
-#define lower_matmul lower_unbuilt
-#define lower_conv lower_unbuilt
-#define lower_conv_dgrad lower_unbuilt
-#define lower_conv_wgrad lower_unbuilt
-#define lower_contraction lower_unbuilt
-#endif
-
 static void lower_matmul_or_attention(Ir *ir)
 {
     if (ir->options->no_fuse || !lower_attention_pattern(ir))
