@@ -60,6 +60,22 @@ void contract_operand(Kernel *kernel, const Operand *operand, const char *name)
     kernel_line(kernel, "    using Type = %s;", type_info[operand->type].hip);
 }
 
+void contract_function(Kernel *kernel, const char *signature, const char *result)
+{
+    kernel_line(kernel, "HGC_FN %s const\n    {\n        return %s;\n    }", signature, result);
+}
+
+const char *conjunction(const GString *terms)
+{
+    return terms->len ? terms->str + sizeof " && " - 1 : "true";
+}
+
+bool is_ragged(const Product *product, const Tiles *tiles, Dimension side)
+{
+    int length = side == ROWS ? tiles->tile_m * tiles->cluster_m : tiles->tile_n * tiles->cluster_n;
+    return !extent_divides(extent_of(length), product_extent(product, side));
+}
+
 void contract_bind(Body *body, const Product *product, const char *element)
 {
     for (int i = 0; i < product->products; i++) {
@@ -68,23 +84,31 @@ void contract_bind(Body *body, const Product *product, const char *element)
     }
 }
 
-void contract_results(Kernel *kernel, const Product *product, const Buffer *partial)
+static void add_has_result(Kernel *kernel, const Product *product, const Tiles *tiles,
+                           const Point *point)
 {
-    const Piece *piece = product->piece;
+    g_autoptr(GString) text = g_string_new("");
+    if (!tiles || is_ragged(product, tiles, ROWS))
+        g_string_append(text, " && row < rows");
+    if (!tiles || is_ragged(product, tiles, COLS))
+        g_string_append(text, " && col < cols / vector");
+    for (int i = 0; i < product->piece->guard_count; i++) {
+        Guard guard = product->piece->guards[i];
+        guard.index = index_at(guard.index, point->at);
+        g_string_append_printf(text, " && %s", kernel_guards_text(kernel, 1, &guard));
+    }
+    kernel_line(kernel, "%s", "");
+    kernel_line(kernel, "// `col` counts vectors.");
+    contract_function(kernel, "bool has_result(Index batch, Index row, Index col)", conjunction(text));
+}
+
+void contract_results(Kernel *kernel, const Product *product, const Tiles *tiles, const Buffer *partial)
+{
     Body *body = body_new(kernel, product->vector, 1);
     const Index *col = index_times(product_variable(product, "col", COLS, product->vector), product->vector);
     Point point = product_point(product, product_variable(product, "batch", BATCHES, 1),
                                 product_variable(product, "row", ROWS, 1), index_add(col, body_e(body)), NULL);
-    Guard guards[MAX_SPATIAL];
-    for (int i = 0; i < piece->guard_count; i++)
-        guards[i] = (Guard){index_at(piece->guards[i].index, point.at), piece->guards[i].limit};
-
-    kernel_line(kernel, "%s", "");
-    kernel_line(kernel, "// `col` counts vectors.");
-    kernel_line(kernel, "HGC_FN bool has_result(Index batch, Index row, Index col) const");
-    kernel_line(kernel, "{\n        return row < rows && col < cols / vector%s%s;\n    }",
-                piece->guard_count ? " && " : "",
-                piece->guard_count ? kernel_guards_text(kernel, piece->guard_count, guards) : "");
+    add_has_result(kernel, product, tiles, &point);
 
     const char *finish = "void finish(Index split, Index batch, Index row, Index col,\n"
                          "                       const Vec<Vec<Sum, vector>, products> &sums, const Inputs &in)";
@@ -128,7 +152,7 @@ static void emit_merge(Emitter *emitter, const Product *product, int splits, con
     if (partial)
         kernel_line(kernel, "HGC_FN auto partial_sums() const { return reinterpret_cast<const Vec<Vec<Sum, vector>, products> *>(%s); }",
                     kernel_reads(kernel, partial));
-    contract_results(kernel, product, NULL);
+    contract_results(kernel, product, NULL, NULL);
     kernel_reaches(kernel, vectors.max);
     kernel_grid(kernel, kernel_tiles(kernel, vectors, THREADS / ways));
     kernel_finish(kernel, "merge_sums");

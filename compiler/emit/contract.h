@@ -14,10 +14,17 @@ Kernel *contract_begin(Emitter *emitter, const Product *product, const Tiles *ti
 const Size *contract_work(Kernel *kernel, const Product *product, const Tiles *tiles);
 /* Opens the struct that describes an operand. */
 void contract_operand(Kernel *kernel, const Operand *operand, const char *name);
+/* Adds a member function of one expression. */
+void contract_function(Kernel *kernel, const char *signature, const char *result);
+/* The expression for terms that each start with " && ". */
+const char *conjunction(const GString *terms);
+/* Whether the last tile along a side may reach past its end. */
+bool is_ragged(const Product *product, const Tiles *tiles, Dimension side);
 /* Binds each product to `sums[product][element]`. */
 void contract_bind(Body *body, const Product *product, const char *element);
-/* Adds has_result(), load_inputs() and finish(): the epilogue, or the store of `partial` sums. */
-void contract_results(Kernel *kernel, const Product *product, const Buffer *partial);
+/* Adds has_result(), load_inputs() and finish(): the epilogue, or the store of `partial` sums.
+ * `tiles` is NULL for a kernel that has none. */
+void contract_results(Kernel *kernel, const Product *product, const Tiles *tiles, const Buffer *partial);
 
 void emit_tiled(Emitter *emitter, const Product *product, const Tiles *tiles, const Buffer *partial);
 void emit_bulk(Emitter *emitter, const Bulk *bulk, const Tiles *tiles, const Buffer *partial);

@@ -50,7 +50,7 @@ static void add_bulk_results(Kernel *kernel, const Bulk *bulk, const Tiles *tile
     int registers = grown ? grown : consumers == 1 ? 248 : consumers == 2 ? 168 : 128;
     kernel_line(kernel, "static constexpr bool adds = %d, extras_by_row = %d, ragged_cols = %d;",
                 bulk->addend.buffer != NULL, bulk->extras_by_row,
-                !extent_divides(extent_of((int64_t)tiles->tile_n * tiles->cluster_n), product_extent(product, COLS)));
+                is_ragged(product, tiles, COLS));
     kernel_constant(kernel, "spare_registers", MAX(registers - sum_registers(bulk, tiles) - 64, 0));
 
     Body *body = body_new(kernel, 2, 2);
@@ -105,7 +105,7 @@ void emit_bulk(Emitter *emitter, const Bulk *bulk, const Tiles *tiles, const Buf
     if (tiles->slots)
         add_bulk_results(kernel, bulk, tiles);
     else
-        contract_results(kernel, product, partial);
+        contract_results(kernel, product, tiles, partial);
 
     const Size *work = contract_work(kernel, product, tiles);
     kernel->grid[0] = tiles->gather ? work

@@ -36,17 +36,16 @@ static void add_inside(Kernel *kernel, const Product *product, const Operand *op
                        const Loading *loading, const Tiles *tiles, const Spot *place, const Access *access)
 {
     g_autoptr(GString) text = g_string_new("");
-    int tile = operand->side == ROWS ? tiles->tile_m : tiles->tile_n;
     Extent lines = product_extent(product, operand->side);
-    if (!extent_divides(extent_of(tile), lines))
+    if (is_ragged(product, tiles, operand->side))
         g_string_append_printf(text, " && line < %s",
                                kernel_extent_text(kernel, extent_div(lines, extent_of(loading->along_lines ? loading->vector : 1))));
     if (place->in_depth.index)
         g_string_append_printf(text, " && %s", kernel_guards_text(kernel, 1, &place->in_depth));
     if (access->guard_count)
         g_string_append_printf(text, " && %s", kernel_guards_text(kernel, access->guard_count, access->guards));
-    kernel_line(kernel, "HGC_FN bool inside(%s, " PLACE ") const\n    {\n        return %s;\n    }", name,
-                text->len ? text->str + sizeof " && " - 1 : "true");
+    contract_function(kernel, arena_printf(kernel->emitter->arena, "bool inside(%s, " PLACE ")", name),
+                      conjunction(text));
 }
 
 /* An address in three parts, each of which starts at 0: the workgroup's, the step's, and the lane's. */
@@ -144,7 +143,7 @@ void emit_tiled(Emitter *emitter, const Product *product, const Tiles *tiles, co
         add_operand(kernel, product, tiles, i);
     if (product->products == 1)
         kernel_line(kernel, "using C = B;");
-    contract_results(kernel, product, partial);
+    contract_results(kernel, product, tiles, partial);
     kernel_grid(kernel, contract_work(kernel, product, tiles));
     kernel_finish(kernel, "contract_tiled");
 }

@@ -187,6 +187,9 @@ static double estimate(const Product *product, const Traits *traits, const Tiles
     double busy = own * tiles->tile_k * (multiply + load) + results * traits->result_bytes / bytes_a_microsecond;
 
     double resident = fmin(floor((double)isa_info[target->isa].lds_pool / tiles->lds_bytes), 16.0 / waves);
+    /* With one wave to a SIMD, nothing runs while it waits at a barrier. */
+    if (tiles->stages == 1 && fmin(resident, each) * waves < 8)
+        busy *= 1.25;
     double waiting = ceil(each / resident) * latency * (2 + own / fmax(tiles->stages - 1, 1));
     return fmax(each * busy, waiting) + 0.2 * fmin(each * busy, waiting) +
            split_microseconds(product, tiles->split);

@@ -31,11 +31,14 @@ template <class K> struct Tiled {
         typename M::Cols cols[K::products * across];
     };
 
+    // There are too few registers to read one slice while another is in use.
+    static constexpr bool crowded = sizeof(Slice) >= 256;
+
     RowLoader row_loader;
     ColLoader col_loader;
     PairLoader pair_loader;
     typename M::Acc acc[down][K::products * across];
-    u32 wave = wave_id();
+    u32 wave = thread_id() / wave_size;
 
     HGC_FN u32 wave_row() const { return wave / K::waves_n * (16 * down); }
     HGC_FN u32 wave_col() const { return wave % K::waves_n * (16 * across); }
@@ -80,10 +83,12 @@ template <class K> struct Tiled {
     HGC_FN Slice multiply_most(char *stage)
     {
         Slice slice = read(stage, 0);
-        schedule_next<Unit::lds_read, reads>();
+        schedule_next<Unit::lds_read, K::scheduled ? reads : 0>();
 #pragma unroll
         for (int s = 1; s < slices; s++) {
             multiply(slice);
+            if constexpr (crowded)
+                schedule_fence();
             slice = read(stage, s);
             interleave<reads, 0, 0>();
         }
@@ -130,6 +135,7 @@ template <class K> struct Tiled {
             barrier();
         }
         multiply(multiply_most(lds));
+        schedule_fence();
     }
 
     // `restrict` tells the compiler that the reads need not wait for these copies.

@@ -46,8 +46,8 @@ template <class T, int Rows, int Cols, int Pitch = 128> struct LdsTile {
     // and `col0` is a multiple of a power of two that exceeds `col` and fits a panel.
     HGC_FN char *at(u32 row0, u32 col0, u32 row, u32 col) const
     {
-        return base + (col0 * size / pitch * panel + row0 * pitch) +
-               (row * pitch + (col0 * size % pitch ^ (col * size ^ swizzle(row))));
+        return base + (col0 * size / pitch * panel + row0 * pitch +
+                       (row * pitch + (col0 * size % pitch ^ (col * size ^ swizzle(row)))));
     }
 
     // The first element of the 16 bytes at `base + 16 * chunk`.
