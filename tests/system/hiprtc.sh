@@ -17,8 +17,8 @@ status=0
 ((status == 0)) || { ((status == 3)) && [[ ! -e newer.hgc ]] && grep -q 'toolchain clang' log; }
 [[ -z $(ls -A tmp) ]]
 
-if [[ -z $CASES ]]; then
-    echo 'skipped the conformance cases: CASES is not set'
+if [[ ! -d $CASES ]]; then
+    echo "skipped the conformance cases: there is no $CASES"
     exit
 fi
 find "$CASES" -name graph.json | sort > graphs
