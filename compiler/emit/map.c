@@ -23,6 +23,7 @@ static void emit_flat(Kernel *kernel, const MapSchedule *s)
     int64_t tail = s->along.length.factor % s->along.lanes, tile = (int64_t)s->threads * s->unroll;
     kernel_include(kernel, "map/flat.hip");
     kernel_constant(kernel, "unroll", s->unroll);
+    kernel_constant(kernel, "backward", s->backward);
     kernel_constant(kernel, "tail", tail);
     kernel_extent(kernel, "vectors", vectors);
     kernel_grid(kernel, kernel_tiles(kernel, vectors, tile));

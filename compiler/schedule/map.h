@@ -17,6 +17,7 @@ typedef struct {
     AxisRun along, across, outer;
     int threads;
     int unroll; /* vectors that a thread has in flight */
+    bool backward; /* from the last element to the first */
     int width;  /* layout change: threads side by side in `along` */
 } MapSchedule;
 

@@ -50,7 +50,7 @@ static int lanes_along(const Fusion *fusion, const Group *group, const int *axes
         const GArray *loads = group_loads(fusion, group, anchor->args[0], at);
         g_array_append_vals(accesses, loads->data, loads->len);
     }
-    int64_t elements = group->family == FAMILY_WINDOW ? group->rows.count.typical / 4
+    int64_t elements = group->family == FAMILY_WINDOW ? group->rows.count.typical
                                                       : extent_product(domain->dims, domain->rank).typical;
     return best_lanes(accesses, position, length, elements, false);
 }

@@ -43,12 +43,18 @@ HGC_FN void await_inputs() {}
 // Tells the compiler that the whole wave holds this value, so that it can use a scalar register.
 HGC_FN u32 wave_uniform(u32 x) { return __builtin_amdgcn_readfirstlane(x); }
 
+#if __clang_major__ >= 19
+#define HGC_LDS_SCOPE "workgroup", "local"
+#else
+#define HGC_LDS_SCOPE "workgroup"
+#endif
+
 // Orders the workgroup's LDS accesses. Loads from global memory stay in flight across it.
 HGC_FN void barrier()
 {
-    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, HGC_LDS_SCOPE);
     __builtin_amdgcn_s_barrier();
-    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, HGC_LDS_SCOPE);
 }
 
 // The word held by lane `lane_id() ^ Mask`. The whole wave must call it.

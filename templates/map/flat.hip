@@ -7,7 +7,11 @@ namespace hgc {
 template <class K> HGC_FN void map_flat(const K &k, char *)
 {
     using Index = typename K::Index;
-    const Index first = workgroup_number<K>() * (K::threads * K::unroll) + thread_id();
+    constexpr int size = K::threads * K::unroll;
+    Index tile = workgroup_number<K>();
+    if (K::backward && tile < ceil_div(k.vectors, size))
+        tile = ceil_div(k.vectors, size) - 1 - tile;
+    const Index first = tile * size + thread_id();
 
     // All the loads are in flight before the first result is needed.
     typename K::Inputs in[K::unroll];
