@@ -71,6 +71,10 @@ void trial_verify(Trial *trial);
 /* Fills the outputs from the reference, in place of a run. */
 void trial_evaluate(Trial *trial);
 
+/* Heads a block that is entered after trial_evaluate(), and again after trial_run(). */
+#define BY_REFERENCE_AND_KERNELS(trial)                                                            \
+    for (int way = 0; way < 2 && ((way ? trial_run : trial_evaluate)(trial), true); way++)
+
 /* Checks an output against values that repeat as for TRIAL_SET. `within` is absolute. */
 #define TRIAL_EXPECT(trial, name, within, ...)                                                     \
     trial_expect(trial, name, within, VALUES(__VA_ARGS__))

@@ -1,0 +1,59 @@
+/* `hgc verify`, as a person uses it. */
+#include "support/shell.h"
+#include "support/trial.h"
+
+/* clang-format off */
+static void enter(void)
+{
+    enter_scratch();
+    put_file("g.json", JSON({"io_data_type": "float", "symbols": {"rows": {"min": 1, "max": 9, "typical": 4}},
+        "tensors": [{"name": "x", "dims": ["rows", 3]}, {"name": "w", "dims": [2, 3]}, {"name": "y"}],
+        "nodes": [{"type": "slice", "x": "w", "y": "row", "slices": [[1, 2], [0, 3]]},
+                  {"type": "add", "in_0": "x", "in_1": "row", "out_0": "y"}]}));
+    shell_ok("cp $SOURCE/tests/fuzz/tensor_files/fortran_big_endian.npy w.npy");
+}
+/* clang-format on */
+
+TestSuite(verify_command, .init = enter, .fini = leave_scratch);
+
+Test(verify_command, takes_a_graph_or_a_model_and_says_what_ran)
+{
+    const char *out = shell_ok("hgc verify g.json --device sim");
+    assert_holds(out, "ran gfx942 in the simulator, rows=4\nok     \"y\" (uid 2), float: normwise");
+    assert_holds(out, "\npassed");
+    shell_ok("hgc compile g.json --arch gfx942 -o m.hgc");
+    assert_holds(shell_ok("hgc verify m.hgc --device sim --dim rows=7"), "rows=7");
+    assert_holds(shell_ok("hgc verify m.hgc --device sim -i x=w.npy -i w.npy"), "rows=2");
+    shell_fails(1, "\"rows\" is 10; need 1 to 9", "hgc verify m.hgc --device sim --dim rows=10");
+    shell_fails(1, "symbolic dimensions are: rows", "hgc verify m.hgc --device sim --dim row=1");
+    shell_fails(2, "one --arch", "hgc verify m.hgc --arch gfx942,gfx1100");
+    shell_fails(1, "--strip", "hgc compile g.json --arch gfx942 --strip -o s.hgc; hgc verify s.hgc");
+}
+
+Test(verify_command, the_seed_decides_the_inputs)
+{
+    shell_ok("for run in 1:a 1:b 2:c; do"
+             "  hgc verify g.json --device sim --seed ${run%:*} --save-inputs ${run#*:}; done;"
+             "cmp a b; if cmp -s a c; then exit 1; fi");
+}
+
+Test(verify_command, fails_when_the_model_holds_other_weights)
+{
+    shell_ok("hgc verify g.json --device sim --save-inputs w=other.npy;"
+             "hgc compile g.json --arch gfx942 --weights w.npy -o m.hgc;"
+             "hgc verify m.hgc --device sim --weights w.npy");
+    Ran ran = shell("hgc verify m.hgc --device sim --weights w=other.npy");
+    cr_assert_eq(ran.status, 1);
+    assert_holds(ran.out, "FAILED \"y\"");
+    assert_holds(ran.err, "1 of 1 outputs differ");
+}
+
+/* clang-format off */
+Test(verify_command, names_an_index_that_is_out_of_range)
+{
+    put_file("gather.json", JSON({"io_data_type": "float",
+        "tensors": [{"name": "x", "dims": [4]}, {"name": "w", "dims": [2, 3], "data_type": "int32"}, {"name": "y"}],
+        "nodes": [{"type": "gather", "x": "x", "indices": "w", "y": "y"}]}));
+    shell_fails(1, "element 4 of \"w\" (uid 1) is 4; need 0 to 3", "hgc verify gather.json --device sim -i w.npy");
+}
+/* clang-format on */
