@@ -1,1 +1,0 @@
-extern "C" __bf16 f(float x){return x;}
