@@ -2,6 +2,7 @@
 
 #include "emit/launches.h"
 #include "lower/lower.h"
+#include "schedule/variants.h"
 
 #include <inttypes.h>
 
@@ -11,7 +12,14 @@ static void (*const emitters[FAMILY_COUNT])(Emitter *emitter) = {
     [FAMILY_ATTENTION] = emit_attention, [FAMILY_CUSTOM] = emit_custom,
 };
 
-Launches *launches_new(Arena *arena)
+typedef struct {
+    const Target *target;
+    const PlanOptions *options;
+    bool frugal;
+    Diag *diag;
+} Request;
+
+static Launches *launches_new(Arena *arena)
 {
     Launches launches = {.codes = arena_list(arena),
                          .launches = arena_list(arena),
@@ -40,33 +48,85 @@ static void emit_group(const Fusion *fusion, const Group *group, Launches *launc
     }
 }
 
-static Plan *make_plan(const Graph *graph, const Target *target, const PlanOptions *options,
-                       bool frugal, Diag *diag)
+/* Appends a graph's launches and regions. Returns NULL after reporting why it cannot. */
+static const Fusion *emit_graph(Arena *arena, const Graph *graph, const Request *request, Launches *launches)
 {
-    g_autoptr(Arena) arena = arena_new();
-    int errors = diag->errors;
-    Ir *ir = lower_graph(arena, graph, target, options, frugal, diag);
+    int errors = request->diag->errors;
+    Ir *ir = lower_graph(arena, graph, request->target, request->options, request->frugal, request->diag);
     if (!ir)
         return NULL;
     const Fusion *fusion = fuse(ir);
-    Launches *launches = launches_new(arena);
-    for (guint i = 0; i < fusion->groups->len && diag->errors == errors; i++)
+    for (guint i = 0; i < fusion->groups->len && request->diag->errors == errors; i++)
         emit_group(fusion, g_ptr_array_index(fusion->groups, i), launches);
-    if (diag->errors != errors)
+    return request->diag->errors == errors ? fusion : NULL;
+}
+
+/* Whether the launches from `first` on only repeat those from `previous` up to there. */
+static bool repeats(const GPtrArray *launches, guint previous, guint first)
+{
+    Launch *const *all = (Launch *const *)launches->pdata;
+    for (guint i = 0; launches->len - first == first - previous && i < first - previous; i++)
+        if (all[previous + i]->code != all[first + i]->code)
+            return false;
+    return launches->len - first == first - previous;
+}
+
+/* Appends each variant that has kernels of its own. Returns the size of the workspace, or NULL. */
+static const Size *emit_variants(Arena *arena, const Graph *graph, const Request *request,
+                                 Launches *launches, GPtrArray **boundaries)
+{
+    Variant variants[MOST_VARIANTS];
+    int count = variants_of(arena, graph, variants);
+    const Size *workspace = size_constant(arena, 0);
+    Condition when = {0};
+    guint previous = 0;
+    for (int v = 0; v < count; v++) {
+        guint first = launches->launches->len, first_region = launches->regions->len;
+        const Fusion *fusion = emit_graph(arena, variants[v].graph, request, launches);
+        if (!fusion)
+            return NULL;
+        if (v && repeats(launches->launches, previous, first)) {
+            g_ptr_array_set_size(launches->launches, (gint)first);
+            g_ptr_array_set_size(launches->regions, (gint)first_region);
+            when.min = variants[v].when.min;
+        } else {
+            const Size *bytes = workspace_arrange(arena, (Region **)launches->regions->pdata + first_region,
+                                                  launches->regions->len - first_region);
+            if (v)
+                bytes = size_with(arena, SIZE_LEAST, bytes, variant_bound(&variants[v], bytes));
+            else
+                *boundaries = fusion->boundaries;
+            workspace = size_apply(arena, SIZE_GREATEST, workspace, bytes);
+            when = variants[v].when;
+            previous = first;
+        }
+        for (guint i = previous; i < launches->launches->len; i++)
+            ((Launch *)g_ptr_array_index(launches->launches, i))->when = previous || when.min ? when : (Condition){0};
+    }
+    return workspace;
+}
+
+static Plan *make_plan(const Graph *graph, const Request *request)
+{
+    g_autoptr(Arena) arena = arena_new();
+    Launches *launches = launches_new(arena);
+    GPtrArray *boundaries = arena_list(arena);
+    const Size *workspace = emit_variants(arena, graph, request, launches, &boundaries);
+    if (!workspace)
         return NULL;
 
     Plan *plan = ARENA_NEW(arena, Plan, 1);
     *plan = (Plan){.graph = graph,
-                   .target = target,
-                   .workspace_bytes = workspace_arrange(arena, launches->regions),
+                   .target = request->target,
+                   .workspace_bytes = workspace,
                    .code_count = (int)launches->codes->len,
                    .launch_count = (int)launches->launches->len,
                    .region_count = (int)launches->regions->len,
-                   .boundary_count = (int)fusion->boundaries->len,
+                   .boundary_count = (int)boundaries->len,
                    .codes = (Code **)launches->codes->pdata,
                    .launches = (Launch **)launches->launches->pdata,
                    .regions = (Region **)launches->regions->pdata,
-                   .boundaries = (Boundary **)fusion->boundaries->pdata};
+                   .boundaries = (Boundary **)boundaries->pdata};
     plan->arena = g_steal_pointer(&arena);
     return plan;
 }
@@ -76,7 +136,7 @@ Plan *plan_graph(const Graph *graph, const Target *target, const PlanOptions *op
     int64_t limit = options->limit_workspace ? options->workspace_limit : INT64_MAX - 1;
     int64_t least = INT64_MAX;
     for (int frugal = 0; frugal < 2; frugal++) {
-        Plan *plan = make_plan(graph, target, options, frugal, diag);
+        Plan *plan = make_plan(graph, &(Request){target, options, frugal, diag});
         if (!plan || plan->workspace_bytes->max <= limit)
             return plan;
         least = MIN(least, plan->workspace_bytes->max);

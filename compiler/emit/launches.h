@@ -12,12 +12,12 @@ typedef struct Launches {
     GHashTable *partials;         /* a guest's reduction -> the Buffer that its host fills */
 } Launches;
 
-Launches *launches_new(Arena *arena);
+
 
 /* The buffer's region, which now lives at least until the next launch. */
 const Region *launches_region(Emitter *emitter, const Buffer *buffer);
 
 /* Gives each region its offset, and returns the size of the whole workspace. */
-const Size *workspace_arrange(Arena *arena, GPtrArray *regions);
+const Size *workspace_arrange(Arena *arena, Region *const *regions, guint count);
 
 #endif

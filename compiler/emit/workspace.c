@@ -78,19 +78,19 @@ static void settle(Arena *arena, Slot *slot)
         size_apply(arena, SIZE_ADD, offset, size_with(arena, SIZE_MUL, units, WORKSPACE_ALIGNMENT));
 }
 
-const Size *workspace_arrange(Arena *arena, GPtrArray *regions)
+const Size *workspace_arrange(Arena *arena, Region *const *regions, guint count)
 {
     g_autoptr(Arena) scratch = arena_new();
-    Slot *slots = ARENA_NEW(scratch, Slot, regions->len);
+    Slot *slots = ARENA_NEW(scratch, Slot, count);
     GPtrArray *order = arena_list(scratch);
-    for (guint i = 0; i < regions->len; i++) {
-        slots[i] = (Slot){.region = g_ptr_array_index(regions, i), .rivals = arena_list(scratch)};
+    for (guint i = 0; i < count; i++) {
+        slots[i] = (Slot){.region = regions[i], .rivals = arena_list(scratch)};
         g_ptr_array_add(order, &slots[i]);
     }
     /* Regions are listed as they come to life. */
-    for (guint i = 0; i < regions->len; i++) {
+    for (guint i = 0; i < count; i++) {
         for (guint j = i + 1;
-             j < regions->len && slots[j].region->first_launch <= slots[i].region->last_launch; j++) {
+             j < count && slots[j].region->first_launch <= slots[i].region->last_launch; j++) {
             g_ptr_array_add(slots[i].rivals, &slots[j]);
             g_ptr_array_add(slots[j].rivals, &slots[i]);
         }

@@ -60,3 +60,22 @@ const Size *size_with(Arena *arena, SizeKind kind, const Size *a, int64_t b)
 {
     return size_apply(arena, kind, a, size_constant(arena, b));
 }
+
+static int64_t evaluate(const Size *size, const int64_t *values, GHashTable *known)
+{
+    if (!size->a)
+        return size->kind == SIZE_SYMBOL ? values[size->value] : size->value;
+    int64_t *value = g_hash_table_lookup(known, size);
+    if (!value) {
+        value = g_new(int64_t, 1);
+        *value = combine(size->kind, evaluate(size->a, values, known), evaluate(size->b, values, known));
+        g_hash_table_insert(known, (void *)size, value);
+    }
+    return *value;
+}
+
+int64_t size_value(const Size *size, const int64_t *values)
+{
+    g_autoptr(GHashTable) known = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    return evaluate(size, values, known);
+}

@@ -27,7 +27,9 @@ typedef struct Size {
 const Size *size_constant(Arena *arena, int64_t value);
 const Size *size_of(Arena *arena, Extent extent, const Symbol *symbols);
 const Size *size_apply(Arena *arena, SizeKind kind, const Size *a, const Size *b);
-/* The same with a constant for `b`. */
+/* What it comes to with symbol s set to values[s]. */
+int64_t size_value(const Size *size, const int64_t *values);
+/* size_apply with a constant for `b`. */
 const Size *size_with(Arena *arena, SizeKind kind, const Size *a, int64_t b);
 
 #endif
