@@ -153,7 +153,7 @@ class Operators(Case):
                 m.norm(m.conv(x)),
             )
 
-        conv, norm = nn.Conv2d(4, 6, (2, 3), padding="same", groups=2), nn.GroupNorm(2, 6)
+        conv, norm = nn.Conv2d(4, 6, (5, 3), padding="same", groups=2), nn.GroupNorm(2, 6)
         nn.init.normal_(norm.weight)
         self.check(Function(function, conv=conv, norm=norm), x=torch.randn(2, 4, 8, 10))
 

@@ -73,7 +73,8 @@ class Call:
         dims = self.dims() if dims is None else dims
         if 0 in dims:
             raise ExportError("hgc has no empty tensors")
-        name = f"{self.module_path()}:{operator_name(self.node)}".lstrip(":") or self.node.name
+        path = ".".join(self.module_path().split(".")[-3:])
+        name = f"{path}:{operator_name(self.node)}".lstrip(":") or self.node.name
         return self.graph.tensor(name, dims, dtype or self.example().dtype)
 
     def emit(self, type_: str, role: str, result: Tensor | None = None, **fields: object) -> Tensor:
