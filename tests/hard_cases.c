@@ -113,13 +113,15 @@ Test(hard, the_stride_of_a_size_one_dim_means_nothing)
                         {"name": "w", "dims": [4, 1, 3, 3]}, {"name": "y"}],
             "nodes": [{"type": "conv", "x": "x", "w": "w", "y": "y"}]}), strides[i]));
         cr_assert_eq(t->plan->launch_count, 1);
-        source = source ? source : textf("%s", t->plan->codes[0]->source);
-        cr_assert(strcmp(t->plan->codes[0]->source, source) == 0, "a stride of %d changes the kernel", strides[i]);
+        g_autoptr(GString) code = g_string_new(t->plan->codes[0]->source);
+        g_string_replace(code, textf("strides [784, %d, 28, 1]", strides[i]), "", 0); /* a comment */
+        source = source ? source : textf("%s", code->str);
+        cr_assert(strcmp(code->str, source) == 0, "a stride of %d changes the kernel", strides[i]);
         trial_verify(t);
     }
 }
 
-/* The executor aligns each buffer only as far as its tensor declares. */
+/* The executor binds these at addresses that are no better aligned than they declare. */
 Test(hard, tensors_that_declare_a_small_alignment)
 {
     verify_graph(JSON({"io_data_type": "half",
@@ -218,7 +220,6 @@ Test(hard, a_prologue_does_not_leak_into_padding)
     }
 }
 
-/* The simulator changes the order of its waves from run to run. */
 static void repeat_weight_gradient(int batch, int channels, int size, int runs)
 {
     g_autoptr(Trial) t = trial_new(textf(JSON({"io_data_type": "half",

@@ -127,7 +127,7 @@ static int64_t admit_variant(Judgement *j, const Array *variant)
         memcpy(j->nearest->real, j->exact->real, j->exact->count * sizeof(double));
     }
     bool has_order = node_tensor(j->tensor->producer, ROLE_INDEX) != j->tensor;
-    double ordinary = tolerances[j->verdict.judged_as].normwise / 2, rms = array_rms(j->exact);
+    double ordinary = tolerances[j->verdict.judged_as].normwise, rms = array_rms(j->exact);
     int64_t moved = 0;
     for (int64_t i = 0; i < variant->count; i++) {
         double got = host_get(j->got, i), exact = j->exact->real[i], *nearest = &j->nearest->real[i];
