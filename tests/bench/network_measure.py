@@ -8,6 +8,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from ctypes import POINTER, byref, c_char_p, c_int64, c_size_t
 from pathlib import Path
 
@@ -89,8 +90,11 @@ def gpu_inputs(network: models.Network, sizes: Sizes) -> dict[str, torch.Tensor]
 
 
 def prepare_hgc(job: Job, network: models.Network, setup: Setup) -> Measure:
-    model = compile_stem(export_job(job, network, setup), setup, setup.arch or "native")
-    exact = exact_copy(network.module, list(gpu_inputs(network, job.sizes[0]).values()))
+    stem = export_job(job, network, setup)
+    with ThreadPoolExecutor() as pool:
+        compiling = pool.submit(compile_stem, stem, setup, setup.arch or "native")
+        exact = exact_copy(network.module, list(gpu_inputs(network, job.sizes[0]).values()))
+    model = compiling.result()
 
     def load(sizes: Sizes) -> tuple[Sizes, Tensors, Tensors, Network]:
         inputs = gpu_inputs(network, sizes)

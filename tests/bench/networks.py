@@ -13,7 +13,9 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from fnmatch import fnmatch
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -26,12 +28,10 @@ sys.path.insert(0, str(ROOT / "examples" / "pytorch"))
 LONGEST_TURN_SECONDS = 60
 
 
-def work(pipe: Connection, job: Job, setup: Setup) -> None:
+def work(pipe: Connection, job: Job, prepare: Callable[[Job], Callable[[], list[Row]]]) -> None:
     """Prepares alongside the other jobs, and measures when told that it has the GPU to itself."""
-    from network_measure import prepare
-
     try:
-        measure = prepare(job, setup)
+        measure = prepare(job)
         pipe.send([])
         pipe.recv()
         pipe.send(measure())
@@ -52,11 +52,16 @@ def receive(pipe: Connection, job: Job, seconds: float) -> list[Row]:
 
 def run_jobs(jobs: list[Job], setup: Setup, seconds: float, out: Path) -> list[Row]:
     """Saves after each job, so that a run that is cut short still leaves its results."""
-    context, start = multiprocessing.get_context("spawn"), time.time()
+    # PyTorch is imported once, as that is slow, and the workers fork before CUDA starts.
+    context, start = multiprocessing.get_context("fork"), time.time()
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+    from network_measure import prepare
+
+    print(f"{time.time() - start:4.0f} s  imported PyTorch", flush=True)
     workers = []
     for job in jobs:
         ours, theirs = context.Pipe()
-        process = context.Process(target=work, args=(theirs, job, setup))
+        process = context.Process(target=work, args=(theirs, job, partial(prepare, setup=setup)))
         process.start()
         theirs.close()
         workers.append((job, ours, process))
