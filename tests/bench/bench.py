@@ -6,15 +6,18 @@ python tests/bench/bench.py my.json --variant='--schedule tile_m=64'
 """
 
 import argparse
+import faulthandler
+import importlib
 import multiprocessing
 import os
+import signal
 import sys
 import tempfile
-import time
 from fnmatch import fnmatch
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
+from compiling import fill_kernel_cache, native_arch
 from graph_file import read_graph
 from results import Result, Settings, draw_chart, load, rows, save, table
 
@@ -24,11 +27,13 @@ SETS = ("main", "other")
 
 def work(pipe: Connection, settings: Settings) -> None:
     """Measures the graphs that it is sent. An error ends it, as the GPU context may be spoilt."""
+    import torch
     from measure import measure, start_device
     from timing import GpuLock
 
     lock = GpuLock(settings.scratch / "gpu.lock")
     device = start_device(lock, settings)
+    settings.note("a worker has the GPU")
     while path := pipe.recv():
         result = Result(path.parent.name, path.stem, device)
         try:
@@ -38,12 +43,25 @@ def work(pipe: Connection, settings: Settings) -> None:
         pipe.send(result)
         if "run" in result.errors:
             break
+        torch.cuda.empty_cache()
     os._exit(0)  # unloading PyTorch takes seconds
 
 
+def import_pytorch(settings: Settings) -> None:
+    """Once, for all the workers to inherit. Nothing here may start CUDA, which cannot be forked."""
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")  # the workers fill the cores
+    compiler = ["torch._dynamo", "torch._inductor.compile_fx", "triton"]
+    for module in ["measure", *(compiler if settings.use_compile else [])]:
+        importlib.import_module(module)
+        settings.note(f"imported {module}")
+
+
 def start_worker(settings: Settings) -> Connection:
+    import torch
+
     ours, theirs = multiprocessing.Pipe()
-    context = multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("spawn" if torch.cuda.is_initialized() else "fork")
     context.Process(target=work, args=(theirs, settings), daemon=True).start()
     theirs.close()
     return ours
@@ -54,7 +72,10 @@ def run_all(paths: list[Path], settings: Settings, workers: int, out: Path) -> l
     results: list[Result] = []
     busy: dict[Connection, Path] = {}
     idle: list[Connection] = []
-    start = time.time()
+    multiprocessing.get_context("fork").Process(
+        target=fill_kernel_cache, args=(paths, settings, workers), daemon=True
+    ).start()
+    import_pytorch(settings)
     while paths or busy:
         while paths and len(busy) < workers:
             pipe = idle.pop() if idle else start_worker(settings)
@@ -71,7 +92,7 @@ def run_all(paths: list[Path], settings: Settings, workers: int, out: Path) -> l
                 idle.append(pipe)
             results.append(result)
             save(results, out)
-            print(f"{time.time() - start:4.0f} s", *rows(result), flush=True)
+            settings.note(" ".join(rows(result)), always=True)
     for pipe in idle:
         pipe.send(None)
     return results
@@ -93,6 +114,13 @@ def find_graphs(patterns: list[str]) -> list[Path]:
     return sorted(dict.fromkeys(found), key=is_autotuned, reverse=True)  # the slowest first
 
 
+def report(results: list[Result], out: Path) -> int:
+    save(results, out)
+    print(f"\n{table(results)}", flush=True)
+    draw_chart(results, out / "results.svg")
+    return 0 if all(result.speed() for result in results) else 1
+
+
 def main() -> int:
     build = HERE.parent.parent / "build"
     parser = argparse.ArgumentParser(
@@ -101,7 +129,7 @@ def main() -> int:
     parser.add_argument("graphs", nargs="*", help="main, other, names (with * and ?) or files")
     parser.add_argument("--hgc", type=Path, default=build / "hgc")
     parser.add_argument("--library", type=Path, default=build / "libhgc.so")
-    parser.add_argument("--arch", default="native")
+    parser.add_argument("--arch", help="default: that of the GPU")
     parser.add_argument("--out", type=Path, default=build / "bench", help="folder for the results")
     parser.add_argument("--eager-only", action="store_true", help="leave out torch.compile")
     parser.add_argument(
@@ -114,29 +142,28 @@ def main() -> int:
         "--variant", action="append", default=[], help="also time hgc with these flags"
     )
     parser.add_argument("--workers", type=int, default=min(len(os.sched_getaffinity(0)), 16))
+    parser.add_argument("-v", "--verbose", action="store_true", help="say when each step ends")
     parser.add_argument("--redraw", type=Path, help="make the table and chart of a results.json")
     given = parser.parse_args()
 
     given.out.mkdir(parents=True, exist_ok=True)
-    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")  # the workers fill the cores
-    with tempfile.TemporaryDirectory() as scratch:
+    faulthandler.register(signal.SIGTERM, chain=True)  # a run that is stopped says where it was
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        if given.redraw:
+            return report(load(given.redraw), given.out)
+        hgc, simplest = given.hgc.resolve(), HERE / "graphs" / "main" / "pointwise_chain.json"
         settings = Settings(
-            hgc=given.hgc.resolve(),
+            hgc=hgc,
             library=given.library.resolve(),
-            arch=given.arch,
+            arch=given.arch or native_arch(hgc, simplest, Path(scratch)),
             variants=given.variant,
             use_compile=not given.eager_only,
-            compile_deadline=time.time() + given.compile_seconds,
+            compile_seconds=given.compile_seconds,
             scratch=Path(scratch),
+            verbose=given.verbose,
         )
-        if given.redraw:
-            results = load(given.redraw)
-        else:
-            results = run_all(find_graphs(given.graphs), settings, given.workers, given.out)
-    save(results, given.out)
-    print(f"\n{table(results)}", flush=True)
-    draw_chart(results, given.out / "results.svg")
-    return 0 if all(result.speed() for result in results) else 1
+        results = run_all(find_graphs(given.graphs), settings, given.workers, given.out)
+    return report(results, given.out)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,15 @@
 """One graph: compile it every way, then take a turn on the GPU to time and check each."""
 
 import math
-import shlex
-import subprocess
-import time
 from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 
 import torch
+from compiling import compile_variants
 from data import allocate, disagreement, make_inputs
 from graph_file import Graph, read_graph
-from libhgc import Model
+from loader import Model
 from operators import Tensors
 from peers import Runner, peers_of
 from results import Result, Settings
@@ -22,34 +21,17 @@ def start_device(lock: GpuLock, settings: Settings) -> str:
     torch.set_num_threads(1)
     torch.backends.cudnn.benchmark = True
     torch.cuda.set_stream(torch.cuda.Stream())
-    # Loading cuDNN takes seconds, which must not be spent holding the lock.
-    image = torch.ones(1, 8, 8, 8, device="cuda", dtype=torch.half)
-    torch.conv2d(image.to(memory_format=torch.channels_last), image)
     if settings.use_compile:
         lock.guard_autotuning()
     cudnn = torch.backends.cudnn.version()
     return f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, cuDNN {cudnn}"
 
 
-def compile_variants(
-    path: Path, graph: Graph, settings: Settings, result: Result
-) -> dict[str, Path]:
-    models = {}
-    atomics = ["--allow-atomics"] if "sdpa_bwd" in graph.kinds() else []
-    for number, flags in enumerate(dict.fromkeys(["", *atomics, *settings.variants])):
-        name, model = (
-            f"hgc {flags}".strip(),
-            settings.scratch / f"{result.group}-{path.stem}-{number}.hgc",
-        )
-        command = [settings.hgc, "compile", path, "--arch", settings.arch, "-o", model]
-        done = subprocess.run(
-            [*map(str, command), *shlex.split(flags)], capture_output=True, text=True, check=False
-        )
-        if done.returncode == 0:
-            models[name] = model
-        else:
-            result.errors[name] = done.stderr[:1000]
-    return models
+@cache
+def load_cudnn() -> None:
+    """This takes seconds, which must not be spent holding the lock."""
+    image = torch.ones(1, 8, 8, 8, device="cuda", dtype=torch.half)
+    torch.conv2d(image.to(memory_format=torch.channels_last), image)
 
 
 def warm_peers(
@@ -57,10 +39,12 @@ def warm_peers(
 ) -> dict[str, Runner]:
     runners = {}
     picks_by_timing = any(kind.startswith("conv") for kind in graph.kinds())  # as cuDNN does
+    if picks_by_timing:
+        load_cudnn()
     for name, peer in peers_of(graph, settings.use_compile).items():
         try:
             if name == "torch.compile":
-                if time.time() > settings.compile_deadline:
+                if settings.elapsed() > settings.compile_seconds:
                     raise TimeoutError("not tried: past --compile-seconds")
                 runner = peer(graph, inputs)
                 runner()
@@ -69,6 +53,7 @@ def warm_peers(
                     runner = peer(graph, inputs)
                     runner()
             runners[name] = runner
+            settings.note(f"{result.graph}: {name} is ready")
         except Exception as error:  # noqa: BLE001 (whatever one peer does, the others still count)
             result.errors[name] = repr(error)[:1000]
     return runners
@@ -90,10 +75,12 @@ def hgc_runner(graph: Graph, inputs: Tensors, settings: Settings, model: Path) -
 
 def measure(path: Path, lock: GpuLock, settings: Settings, result: Result) -> None:
     graph = read_graph(path)
-    models = compile_variants(path, graph, settings, result)
     inputs = make_inputs(graph, "cuda")
+    settings.note(f"{path.stem}: inputs made")
     runners = warm_peers(graph, inputs, lock, settings, result)
+    models = compile_variants(path, settings, result.errors)
     with lock.turn():
+        settings.note(f"{path.stem}: timing")
         expected = {name: t.clone() for name, t in next(iter(runners.values()))().items()}
         for name in [*runners, *models]:
             run = runners.get(name) or hgc_runner(graph, inputs, settings, models[name])

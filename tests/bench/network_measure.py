@@ -71,7 +71,9 @@ def results_of(module: Callable[..., object], inputs: Tensors) -> Tensors:
 def judge(row: Row, got: Tensors, exact: torch.nn.Module, inputs: Tensors) -> Row:
     """Compares with `exact`, the network in single precision."""
     expected = results_of(exact, widened(inputs))
-    errors = [((a.float() - b).norm() / b.norm()).item() for a, b in zip(got, expected, strict=True)]
+    errors = [
+        ((a.float() - b).norm() / b.norm()).item() for a, b in zip(got, expected, strict=True)
+    ]
     row.difference = math.nan if any(map(math.isnan, errors)) else max(errors)
     if not row.difference < TOLERANCE:
         row.error = f"wrong output: the normwise error is {row.difference:.3g}"
@@ -167,7 +169,9 @@ def prepare_start(job: Job, network: models.Network, setup: Setup) -> Measure:
         theirs, expected = seconds_to_result([sys.executable, "-c", PYTORCH_START, f"{stem}.pt"], 1)
         row = Row(job.name, job.network, job.sizes[0], ours * 1e6)
         row.difference = math.dist(got, expected) / math.hypot(*expected)
-        row.note = f"From process start to ResNet-50's result: hgc {ours:.2f} s, eager {theirs:.2f} s"
+        row.note = (
+            f"From process start to ResNet-50's result: hgc {ours:.2f} s, eager {theirs:.2f} s"
+        )
         row.error = "" if row.difference < TOLERANCE else f"wrong output: {got}, not {expected}"
         return [row]
 

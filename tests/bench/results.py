@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -13,8 +14,17 @@ class Settings:
     arch: str
     variants: list[str]
     use_compile: bool
-    compile_deadline: float
+    compile_seconds: float
     scratch: Path
+    verbose: bool
+    start: float = field(default_factory=time.time)
+
+    def elapsed(self) -> float:
+        return time.time() - self.start
+
+    def note(self, text: str, always: bool = False) -> None:
+        if always or self.verbose:
+            print(f"{self.elapsed():5.1f} s  {text}", flush=True)
 
 
 @dataclass
@@ -26,10 +36,10 @@ class Result:
     errors: dict[str, str] = field(default_factory=dict)
 
     def valid(self) -> dict[str, float]:
-        return {name: time for name, time in self.microseconds.items() if name not in self.errors}
+        return {name: us for name, us in self.microseconds.items() if name not in self.errors}
 
     def best_peer(self) -> str | None:
-        peers = {name: time for name, time in self.valid().items() if not name.startswith("hgc")}
+        peers = {name: us for name, us in self.valid().items() if not name.startswith("hgc")}
         return min(peers, key=peers.__getitem__, default=None)
 
     def speed(self, variant: str = "hgc") -> float | None:
