@@ -40,7 +40,7 @@ static Reduction reduction_begin(Emitter *emitter, ReduceSchedule s, const char 
     Kernel *kernel = kernel_begin(emitter, part);
     Reduction r = {emitter, kernel, emitter->group, s, s.interleaved ? "e" : "0"};
     kernel->threads = s.along * s.across;
-    kernel->resident = s.resident;
+    
     kernel->lds_bytes = lds_bytes(&r, guest);
     if (kernel->lds_bytes > emitter->target->lds_bytes)
         choices_refuse(emitter->choices, "it needs %d bytes of LDS; use fewer threads or lanes", kernel->lds_bytes);

@@ -1,6 +1,6 @@
 #include "emit/totals.h"
 #include "schedule/lanes.h"
-#include "schedule/reduce.h"
+#include "schedule/window.h"
 
 /* The coordinates of the body's outputs, at tap `tap`. */
 static Coords coordinates(const Emitter *emitter, const WindowSchedule *s, const Body *body,
@@ -29,7 +29,7 @@ void emit_window(Emitter *emitter)
     const char *lane = arena_printf(emitter->arena, "f * %d + e", s.lanes);
     Kernel *kernel = kernel_begin(emitter, NULL);
     kernel->threads = s.threads;
-    kernel->resident = s.resident;
+    
     kernel->operations = 2 * (double)group->rows.count.typical * (double)group->rows.length.typical;
     kernel_grid(kernel, kernel_tiles(kernel, tiles, s.threads));
     kernel_include(kernel, "window/window.hip");

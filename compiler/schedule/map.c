@@ -107,13 +107,14 @@ MapSchedule schedule_map(const Fusion *fusion, const Group *group, Choices *choi
     /* Narrow vectors need several in flight to fill the memory system. */
     int64_t vectors = s.along.length.typical / s.along.lanes;
     int64_t spare = vectors / (2048 * (int64_t)ir->target->compute_units);
-    int unroll = group->nodes->len > 32 ? 1 : power_at_least(spare, s.along.lanes >= 4 ? 2 : 4);
+    /* A reduction that has just read the same elements has left the last of them in the cache. Its
+     * results are then operands, whose loads two vectors can share. */
+    const Group *before = group->number ? g_ptr_array_index(fusion->groups, group->number - 1) : NULL;
+    s.backward = choose(choices, "backward", before && before->rows.split, 0, 1);
+    int unroll = group->nodes->len > 32 ? 1 : power_at_least(spare, s.along.lanes < 4 ? 4 : 1 + s.backward);
     s.threads = choose_power(choices, "threads", MAX(power_at_least(vectors, 256), ir->target->wave),
                              ir->target->wave, 1024);
     s.unroll = choose(choices, "unroll", unroll, 1, 8);
-    /* A reduction that has just read the same elements has left the last of them in the cache. */
-    const Group *before = group->number ? g_ptr_array_index(fusion->groups, group->number - 1) : NULL;
-    s.backward = choose(choices, "backward", before && before->rows.split, 0, 1);
     for (int threads = 128; spare && threads <= 512; threads *= 2)
         for (int offer = 1; offer <= 4; offer *= 2)
             choices_offer(choices, "threads=%d unroll=%d", threads, offer);

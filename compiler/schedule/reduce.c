@@ -36,8 +36,7 @@ int state_bytes(const Group *group)
     return bytes * widest;
 }
 
-/* The best vector along `axes`, the others staying put. */
-static int lanes_along(const Fusion *fusion, const Group *group, const int *axes, int count,
+int reduce_lanes(const Fusion *fusion, const Group *group, const int *axes, int count,
                        Extent length)
 {
     const Value *domain = group->domain;
@@ -79,17 +78,17 @@ static void arrange_interleaved(ReduceSchedule *s, const Target *target, bool he
     s->across = power_at_least(rows, THREADS / s->along);
 }
 
-static void arrange_rows(ReduceSchedule *s, const Target *target, bool held)
+static void arrange_rows(ReduceSchedule *s, const Target *target, bool held, bool hosts)
 {
     /* With few rows, the time is one row's latency: spread each as wide as it goes. */
     bool few = s->rows.typical < 8 * (int64_t)target->compute_units;
     int64_t length = held ? s->length.max : s->length.typical;
-    int each = few || length <= 16 ? 1 : s->lanes >= 4 && length <= 128 ? 2 : 4;
+    int each = few || length <= 16 ? 1 : s->lanes >= 4 && length <= 512 ? 2 : 4;
     s->along = power_at_least(ceil_div(length, each), held || few ? MOST_THREADS : THREADS);
-    /* Where it costs no more registers than planned, stay inside one wave and need no barrier. */
-    if (!few && s->along > target->wave && length <= 4 * (int64_t)target->wave)
+    /* A host has few workgroups, which must not idle at barriers: a short row stays in one wave. */
+    if (hosts && s->along > target->wave && length <= 4 * (int64_t)target->wave)
         s->along = target->wave;
-    s->across = power_at_least(s->rows.typical, MAX((few ? 64 : THREADS) / s->along, 1));
+    s->across = power_at_least(s->rows.typical, MAX((hosts ? THREADS : few ? 64 : 128) / s->along, 1));
 }
 
 static void offer_arrangements(Choices *choices, const ReduceSchedule *s)
@@ -105,13 +104,13 @@ static void offer_arrangements(Choices *choices, const ReduceSchedule *s)
     }
 }
 
-static void arrange(ReduceSchedule *s, const Target *target, const Rows *rows, bool held,
-                    Choices *choices)
+static void arrange(ReduceSchedule *s, const Target *target, const Group *group, bool held, Choices *choices)
 {
+    const Rows *rows = &group->rows;
     if (s->interleaved)
         arrange_interleaved(s, target, held, rows->split);
     else
-        arrange_rows(s, target, held);
+        arrange_rows(s, target, held, group->guest != NULL);
     if (rows->split && !s->interleaved)
         s->along = MIN(s->along, THREADS);
     s->along = choose_power(choices, "along", s->along, 1, MOST_THREADS);
@@ -127,15 +126,15 @@ ReduceSchedule schedule_reduce(const Fusion *fusion, const Group *group, Choices
     count_passes(&s, fusion, group);
 
     Extent *vectored = s.interleaved ? &s.rows : &s.length;
-    s.lanes = s.interleaved ? lanes_along(fusion, group, rows->kept, rows->kept_count, s.rows)
-                            : lanes_along(fusion, group, rows->reduced, rows->reduced_count, s.length);
+    s.lanes = s.interleaved ? reduce_lanes(fusion, group, rows->kept, rows->kept_count, s.rows)
+                            : reduce_lanes(fusion, group, rows->reduced, rows->reduced_count, s.length);
     while (s.interleaved && s.lanes > 1 && s.lanes * state_bytes(group) * THREADS > MOST_LDS)
         s.lanes /= 2;
     s.lanes = choose_lanes(choices, "lanes", s.lanes, *vectored);
     *vectored = extent_div(*vectored, extent_of(s.lanes));
 
     bool held = rows->held && (s.passes > 1 || group->guest);
-    arrange(&s, target, rows, held, choices);
+    arrange(&s, target, group, held, choices);
     if (held)
         s.held = (int)ceil_div(s.length.max, s.along);
     if (s.held > MOST_HELD)
@@ -150,8 +149,8 @@ ReduceSchedule schedule_reduce(const Fusion *fusion, const Group *group, Choices
     if (rows->split)
         s.splits = choose(choices, "splits", (int)CLAMP(MIN(resident / tiles, steps / 4), 2, 4096), 2, 65535);
     if (group->guest)
-        s.workgroups = choose(choices, "workgroups", (int)MIN(tiles, resident / 2), 1, 65535);
-    s.resident = choose(choices, "resident", 0, 0, 2048 / (s.along * s.across));
+        s.workgroups = choose(choices, "workgroups", (int)MIN(tiles, MAX(resident / MAX(s.held, 2), target->compute_units)), 1, 65535);
+    
     offer_arrangements(choices, &s);
     return s;
 }
@@ -163,40 +162,5 @@ ReduceSchedule schedule_merge(const Fusion *fusion, const Group *group, int spli
     s.across = MAX(power_at_least(s.rows.typical, THREADS / s.along),
                    fusion->ir->target->wave / s.along);
     s.unroll = power_at_least(ceil_div(splits, s.along), 8);
-    return s;
-}
-
-WindowSchedule schedule_window(const Fusion *fusion, const Group *group, Choices *choices)
-{
-    static const int strips[] = {4, 3, 2, 7, 5};
-    const Target *target = fusion->ir->target;
-    const Rows *rows = &group->rows;
-    WindowSchedule s = {.strip = 1, .strip_axis = -1};
-    s.lanes = MIN(lanes_along(fusion, group, rows->kept, rows->kept_count, rows->count), 8);
-    /* A thread may hold every tap's weight for each of its lanes. */
-    while (s.lanes > 2 && s.lanes * rows->length.max > 100)
-        s.lanes /= 2;
-
-    Extent count = rows->count;
-    if (rows->kept_count > 1) {
-        s.strip_axis = rows->kept[rows->kept_count - 2];
-        Extent along = group->domain->dims[s.strip_axis];
-        for (size_t i = 0; i < G_N_ELEMENTS(strips); i++) {
-            int64_t size = (int64_t)strips[i] * s.lanes;
-            if (along.factor % strips[i] || count.factor % size)
-                continue;
-            choices_offer(choices, "strip=%d", strips[i]);
-            if (s.strip == 1 && size * state_bytes(group) <= 256 && rows->length.max * strips[i] <= 200 &&
-                count.typical / size >= 512 * (int64_t)target->compute_units)
-                s.strip = strips[i];
-        }
-        choices_offer(choices, "strip=1");
-        s.strip = choose_lanes(choices, "strip", s.strip, along);
-        count = extent_div(count, extent_of(s.strip));
-    }
-    s.lanes = choose_lanes(choices, "lanes", (int)gcd(s.lanes, count.factor), count);
-    s.threads = choose_power(choices, "threads", 128, target->wave, MOST_THREADS);
-    s.resident = choose(choices, "resident", 0, 0, 2048 / s.threads);
-    choices_offer(choices, "threads=256");
     return s;
 }

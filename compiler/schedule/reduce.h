@@ -1,4 +1,4 @@
-/* How reduce and window kernels share their work among threads. */
+/* How reduce kernels share their work among threads. */
 #ifndef HGC_SCHEDULE_REDUCE_H
 #define HGC_SCHEDULE_REDUCE_H
 
@@ -13,7 +13,6 @@ typedef struct {
     int unroll;
     int splits;     /* workgroups that share a row */
     int workgroups; /* a host has this many, which take turns at the rows; else 0 */
-    int resident;   /* as in Kernel */
     int rounds, passes;
 } ReduceSchedule;
 
@@ -21,14 +20,8 @@ ReduceSchedule schedule_reduce(const Fusion *fusion, const Group *group, Choices
 /* For merging `splits` partial results for each row of `group`. */
 ReduceSchedule schedule_merge(const Fusion *fusion, const Group *group, int splits);
 
-typedef struct {
-    int threads, resident;
-    int lanes;      /* outputs along the fastest axes */
-    int strip;      /* neighbouring outputs along `strip_axis`, which share their loads */
-    int strip_axis;
-} WindowSchedule;
-
-WindowSchedule schedule_window(const Fusion *fusion, const Group *group, Choices *choices);
+/* The best vector along `axes` of the domain, which count through `length` elements. */
+int reduce_lanes(const Fusion *fusion, const Group *group, const int *axes, int count, Extent length);
 
 /* The fields of one reducer share a state, which the first of them owns. */
 bool same_state(const Value *a, const Value *b);

@@ -1,0 +1,16 @@
+/* How a window kernel shares its outputs among threads. */
+#ifndef HGC_SCHEDULE_WINDOW_H
+#define HGC_SCHEDULE_WINDOW_H
+
+#include "schedule/choices.h"
+
+typedef struct {
+    int threads;
+    int lanes; /* outputs along the fastest axes */
+    int strip; /* neighbouring outputs along `strip_axis`, which share their loads */
+    int strip_axis;
+} WindowSchedule;
+
+WindowSchedule schedule_window(const Fusion *fusion, const Group *group, Choices *choices);
+
+#endif
