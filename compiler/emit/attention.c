@@ -113,7 +113,6 @@ static void emit_problem(Kernel *kernel, const Pass *pass)
     const Attention *attention = pass->attention;
     const bool own_keys = pass->info->own_keys, is_float = attention->precision == TYPE_F32;
     const bool padded = attention->operands[OPERAND_QUERY_LENGTH] || attention->operands[OPERAND_KEY_LENGTH];
-    const bool bounded = attention->left_bound >= 0 || attention->right_bound >= 0;
     kernel_line(kernel, "using Operand = %s;", type_info[is_float ? TYPE_BF16 : attention->precision].hip);
     emit_constants(kernel, "int",
                    (Constant[]){{"planes", is_float ? 3 : 1},
@@ -128,7 +127,7 @@ static void emit_problem(Kernel *kernel, const Pass *pass)
                      {"bottom_right", attention->bottom_right},
                      {"alibi", attention->alibi},
                      {"padded", padded},
-                     {"masked", padded || bounded || pass->walk_length.factor % pass->walk_tile != 0},
+                     {"whole_steps", !padded && pass->walk_length.factor % pass->walk_tile == 0},
                      {"whole_key_tiles",
                       attention->keys.factor % (own_keys ? pass->own_tile : pass->walk_tile) == 0},
                      {0}});

@@ -54,12 +54,12 @@ template <class K> struct Backward {
             gradient[m].begin(rows_of(k, work, m));
 
         const auto body = [&](Step<K> step, char *stage) HGC_LAMBDA {
-            Tiles p = first.dot(step, stage), ds = {};
+            Tiles p = first.scores(step, stage), ds = {};
             if constexpr (needs_ds<K>)
                 ds = second.dot(step, stage);
 #pragma unroll
             for (int m = 0; m < K::wave_tiles; m++) {
-                gradient[m].weights(rows_of(k, work, m), step, stage + saved.place, p[m]);
+                gradient[m].weights(stage + saved.place, p[m]);
                 gradient[m].scores(rows_of(k, work, m), step, stage + saved.place, p[m], ds[m]);
             }
             use(step, stage, p, ds);

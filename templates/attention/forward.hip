@@ -12,17 +12,10 @@ template <class K> HGC_FN void forward(const K &k, char *lds)
     Stream<K, Keys, Queries, true, false> keys(k, work, 0);
     Stream<K, Values, void, false, true> values(k, work, keys.bytes);
     PerTile<K, Softmax<K>> softmax;
-    const auto scores = [&](Step<K> step, char *stage) HGC_LAMBDA {
-        auto s = keys.dot(step, stage);
-#pragma unroll
-        for (int m = 0; m < K::wave_tiles; m++)
-            rows_of(k, work, m).score(step, s[m]);
-        return s;
-    };
 
     if constexpr (Softmax<K>::rounds) {
         const auto find_top = [&](Step<K> step, char *stage) HGC_LAMBDA {
-            const auto s = scores(step, stage);
+            const auto s = keys.scores(step, stage);
 #pragma unroll
             for (int m = 0; m < K::wave_tiles; m++)
                 softmax[m].raise(s[m]);
@@ -36,7 +29,7 @@ template <class K> HGC_FN void forward(const K &k, char *lds)
 
     PerTile<K, Sums<decltype(values)::gathered>> o = {};
     const auto attend = [&](Step<K> step, char *stage) HGC_LAMBDA {
-        auto s = scores(step, stage);
+        auto s = keys.scores(step, stage);
 #pragma unroll
         for (int m = 0; m < K::wave_tiles; m++)
             rescale(o[m], softmax[m].step(rows_of(k, work, m), step, s[m]));

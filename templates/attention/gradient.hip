@@ -80,10 +80,9 @@ template <class K> struct Gradient {
         });
     }
 
-    // Turns products into p.
-    HGC_FN void weights(const Rows<K> &rows, Step<K> step, const char *lds, Sums<N> &s) const
+    // Turns scores into p.
+    HGC_FN void weights(const char *lds, Sums<N> &s) const
     {
-        rows.score(step, s);
         each_saved<false>(lds, [&](int t, int e, float top)
                                    HGC_LAMBDA { s[t][e] = weight_of<K>(s[t][e], top); });
     }

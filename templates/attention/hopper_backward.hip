@@ -73,7 +73,8 @@ template <class K> struct HopperBackward {
         if constexpr (K::own_keys)
             saved.wait_full();
         wait_for<needs_ds<K>>(p);
-        gradient.weights(rows, step, saved.buffer(), p);
+        rows.score(step, p);
+        gradient.weights(saved.buffer(), p);
         if constexpr (needs_ds<K>) {
             settle(p, walked);
             wait_for<0>(ds);

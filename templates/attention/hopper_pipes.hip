@@ -105,12 +105,7 @@ struct TilePipe
 
 template <class K> HGC_FN Origin<K> own_origin(const Work<K> &work)
 {
-    return {work.b, work.h, work.first_row, work.own_length(), 0};
-}
-
-template <class K> HGC_FN Origin<K> step_origin(const Work<K> &work, Step<K> step, u32 column = 0)
-{
-    return {work.b, step.h, step.first, work.walk_length(), column};
+    return {work.b, work.h, work.first_row, work.own_length() * K::pack - work.first_row, 0};
 }
 
 template <class K> HGC_FN Rows<K> consumer_rows(const K &k, const Work<K> &work)

@@ -111,12 +111,18 @@ template <class Matrix, class K> HGC_FN Planes<K, 8> read_own(const Rows<K> &row
     return own;
 }
 
-// The corner of a tile, and the length past which its rows read as zeros.
+// The corner of a tile, and how many rows follow; any others read as zeros.
 template <class K> struct Origin {
     typename K::Index b, h;
-    i32 row, length;
+    i32 row, rows;
     u32 column;
 };
+
+template <class K> HGC_FN Origin<K> step_origin(const Work<K> &work, Step<K> step, u32 column = 0)
+{
+    const i32 rows = K::whole_steps ? K::walk_tile : work.walk_length() - step.first;
+    return {work.b, step.h, step.first, rows, column};
+}
 
 // Moves Count x Width tiles to LDS, eight columns to a thread at a time: by asynchronous copies if
 // it can, else through registers. LDS gets the planes of a plain tile, of a transposed one, or both.
@@ -145,7 +151,10 @@ struct Stager {
     using Held = Vec<u32, 2 * sizeof(T)>;
     Vec<Vec<Held, height>, passes> held;
 
-    static HGC_FN u32 thread() { return thread_id() % Threads; }
+    // When tiles are too small for all the threads, the two matrices of a step go to different ones.
+    static constexpr bool second = is_same<Matrix, Values> || is_same<Matrix, Gradients>;
+    static constexpr u32 shift = second && !copies && units < Threads ? Threads / 2 : 0;
+    static HGC_FN u32 thread() { return thread_id() % Threads ^ shift; }
     static HGC_FN constexpr u32 line_of(u32 unit) { return unit / 8 % lines; }
     static HGC_FN constexpr u32 panel_of(u32 unit) { return unit / 8 / lines * 64; }
     static HGC_FN bool takes_part(int pass) { return pass * Threads + thread() < units; }
@@ -177,7 +186,7 @@ struct Stager {
             const u32 row = own_row + shared_row, column = own_column() + panel_of(pass * Threads);
             const Index h = origin.h + (origin.row + row) % Pack, at = (origin.row + row) / Pack;
             const bool valid = takes_part(pass) &&
-                               i32(own_row) < origin.length * Pack - origin.row - i32(shared_row) &&
+                               i32(own_row) < origin.rows - i32(shared_row) &&
                                (E::width % Width == 0 || origin.column + column < E::width);
             Offset own = (Offset(own_row) * Offset(corner.pitch) + own_column()) * sizeof(T);
             Offset shared =

@@ -92,7 +92,7 @@ template <class K> struct Rows {
                 s[t][e] = fma(alibi_slope<K::heads>(h), float(i32(j - i)), s[t][e]);
             });
         }
-        if constexpr (K::masked) {
+        if constexpr (!K::whole_steps || K::left_bound >= 0 || K::right_bound >= 0) {
             const Span all = work.seen_by_all(first, 16);
             if (step.first < all.begin || step.first + N > all.end)
                 mask(step, s);

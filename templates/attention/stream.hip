@@ -95,15 +95,10 @@ template <class K, class Matrix, class Own, bool Dots, bool Gathers> struct Stre
                 own[m][step] = read_own<Own>(rows_of(k, work, m), column + step * depth);
     }
 
-    HGC_FN Origin<K> origin(Step<K> step, u32 column) const
-    {
-        return {work.b, step.h, step.first, work.walk_length(), column};
-    }
-
     HGC_FN void fetch(Step<K> step, char *stage)
     {
         if constexpr (bytes > 0)
-            stager.fetch(k, origin(step, Dots ? 0 : work.part * gathered), stage + place);
+            stager.fetch(k, step_origin(work, step, Dots ? 0 : work.part * gathered), stage + place);
     }
 
     HGC_FN void commit(char *stage) const
@@ -115,7 +110,7 @@ template <class K, class Matrix, class Own, bool Dots, bool Gathers> struct Stre
     template <class Slice> HGC_FN void move_slice(Step<K> step, u32 column, char *stage) const
     {
         Slice slice;
-        slice.fetch(k, origin(step, column), stage);
+        slice.fetch(k, step_origin(work, step, column), stage);
         barrier();
         slice.commit(stage);
         barrier();
@@ -134,6 +129,15 @@ template <class K, class Matrix, class Own, bool Dots, bool Gathers> struct Stre
             multiply<K, dotted / depth, false, Tile>(
                 s, [&](int m, int at) HGC_LAMBDA { return own[m][at]; }, stage + place, Tile::bytes);
         }
+        return s;
+    }
+
+    HGC_FN PerTile<K, Sums<N>> scores(Step<K> step, char *stage)
+    {
+        PerTile<K, Sums<N>> s = dot(step, stage);
+#pragma unroll
+        for (int m = 0; m < K::wave_tiles; m++)
+            rows_of(k, work, m).score(step, s[m]);
         return s;
     }
 
