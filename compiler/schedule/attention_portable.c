@@ -2,7 +2,7 @@
  * the LDS and still fill the chip. */
 #include "schedule/attention.h"
 
-enum { REGISTERS = 256, SPARE_REGISTERS = 36, MAX_WAVES = 8, MASK_BLOCK = 128 };
+enum { REGISTERS = 256, SPARE_REGISTERS = 50, MAX_WAVES = 8, MASK_BLOCK = 128 };
 
 static int planes_of(const Pass *pass)
 {
@@ -12,6 +12,11 @@ static int planes_of(const Pass *pass)
 static bool reads_transposed(const Target *target)
 {
     return target->isa == ISA_CDNA4 || target->isa == ISA_HOPPER;
+}
+
+static int shortest_walk(const Pass *pass)
+{
+    return target_is_cdna(pass->ir->target) || pass->waves < MAX_WAVES || !target_is_amd(pass->ir->target) ? 32 : 16;
 }
 
 /* What a stream costs: bytes of a stage, and registers of a lane. */
@@ -68,7 +73,7 @@ static int complete(Pass *pass)
     const bool extras = attention->operands[OPERAND_BIAS] || attention->operands[OPERAND_SEED] ||
                         attention->operands[OPERAND_DROPOUT_MASK];
     return first.registers + second.registers + (totals + extras) * scores + 16 * planes_of(pass) +
-           (target->isa == ISA_RDNA3 ? 8 * planes_of(pass) * pass->wave_tiles : 0) + SPARE_REGISTERS;
+           (target->isa == ISA_RDNA3 ? 16 + 8 * planes_of(pass) * pass->wave_tiles : 0) + SPARE_REGISTERS;
 }
 
 /* Two stages save a barrier, and asynchronous copies need them. Otherwise it is better to have the
@@ -117,7 +122,7 @@ static bool shrink_to_fit(Pass *pass)
     const bool long_steps = pass->walk_length.typical > 32 && pass->own_tile > 16 && !pass->slice;
     for (; pass->wave_tiles >= 1; pass->wave_tiles /= 2) {
         for (pass->waves = waves; pass->waves <= MAX_WAVES; pass->waves *= 2) {
-            for (pass->walk_tile = long_steps ? 64 : 32; pass->walk_tile >= 32; pass->walk_tile /= 2) {
+            for (pass->walk_tile = long_steps ? 64 : 32; pass->walk_tile >= shortest_walk(pass); pass->walk_tile /= 2) {
                 pass->stages = stages_rule(*pass);
                 if (complete(pass) <= REGISTERS && is_possible(pass))
                     return true;
@@ -193,7 +198,7 @@ void portable_schedule(Choices *choices, Pass *pass)
     offer_others(choices, pass);
     pass->waves = pass_choose(choices, pass, "waves", pass->waves, 1, MAX_WAVES);
     pass->wave_tiles = pass_choose(choices, pass, "wave_tiles", pass->wave_tiles, 1, 4);
-    pass->walk_tile = pass_choose(choices, pass, "walk", pass->walk_tile, 32, 128);
+    pass->walk_tile = pass_choose(choices, pass, "walk", pass->walk_tile, shortest_walk(pass), 128);
     pass->stages = pass_choose(choices, pass, "stages", stages_rule(*pass), 1, pass->slice ? 1 : 2);
     const int registers = complete(pass);
     if (!is_power_of_two(pass->waves) || !is_power_of_two(pass->wave_tiles) ||

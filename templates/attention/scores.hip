@@ -72,8 +72,8 @@ template <class K> struct Rows {
         });
     }
 
-    // Turns products into scores. Hidden ones become -infinity, whatever they were.
-    HGC_FN void score(Step<K> step, Sums<N> &s) const
+    // Turns products into scores, hidden or not.
+    HGC_FN void adjust(Step<K> step, Sums<N> &s) const
     {
         if constexpr (!raw_scores<K>) {
             each_run<K::score_run, true>(step, [&](int t, int e, Index h, Index i, Index j) HGC_LAMBDA {
@@ -92,13 +92,24 @@ template <class K> struct Rows {
                 s[t][e] = fma(alibi_slope<K::heads>(h), float(i32(j - i)), s[t][e]);
             });
         }
-        if constexpr (!K::whole_steps || K::left_bound >= 0 || K::right_bound >= 0) {
-            const Span all = work.seen_by_all(first, 16);
-            if (step.first < all.begin || step.first + N > all.end)
-                mask(step, s);
-        }
     }
 
+    // Whether any of `count` rows from these cannot see all of the step.
+    HGC_FN bool meets_edge(Step<K> step, int count) const
+    {
+        const Span all = work.seen_by_all(first, count);
+        return (!K::whole_steps || K::left_bound >= 0 || K::right_bound >= 0) &&
+               (step.first < all.begin || step.first + N > all.end);
+    }
+
+    HGC_FN void score(Step<K> step, Sums<N> &s) const
+    {
+        adjust(step, s);
+        if (meets_edge(step, 16))
+            mask(step, s);
+    }
+
+    // Hidden scores become -infinity, whatever they were.
     HGC_FN void mask(Step<K> step, Sums<N> &s) const
     {
         constexpr bool has_begin = (K::own_keys ? K::right_bound : K::left_bound) >= 0;
@@ -138,12 +149,14 @@ template <class K> struct Rows {
         for (int n = 0; n < tile_fours; n++) {
             const int r = row_of_four(n);
             const Index h = head(work.h, r), row = position(r);
+            // Padding may have made NaN. A mask removes it with no branch.
+            const u32 kept_bits = K::padded ? -u32(factor[r] != 0) : ~0u;
 #pragma unroll
             for (int t = 0; t < Tiles; t++) {
                 Vec<float, 4> four = four_of(acc[t], n);
 #pragma unroll
                 for (int e = 0; e < 4; e++)
-                    four[e] = K::padded && factor[r] == 0 ? 0 : four[e] * factor[r];
+                    four[e] = bit_cast<float>(bit_cast<u32>(four[e] * factor[r]) & kept_bits);
                 const Index column = (work.part * Tiles + t) * 4 + column_of_four(n) / 4;
                 if constexpr (Width % 4 == 0) {
                     if (is_stored(r) && (whole || column < Width / 4))

@@ -118,7 +118,7 @@ template <class K, class Matrix, class Own, bool Dots, bool Gathers> struct Stre
 
     HGC_FN PerTile<K, Sums<N>> dot(Step<K> step, char *stage)
     {
-        using Tile = LdsTile<typename K::Operand, N, dot_width>;
+        using Tile = PlainTile<typename K::Operand, N, dot_width>;
         PerTile<K, Sums<N>> s = {};
 #pragma unroll 1
         for (u32 column = 0; column < width; column += dotted) {
@@ -127,7 +127,7 @@ template <class K, class Matrix, class Own, bool Dots, bool Gathers> struct Stre
                 move_slice<Mover<dot_width, true, false>>(step, column, stage);
             }
             multiply<K, dotted / depth, false, Tile>(
-                s, [&](int m, int at) HGC_LAMBDA { return own[m][at]; }, stage + place, Tile::bytes);
+                s, [&](int m, int at) HGC_LAMBDA { return own[m][at]; }, stage + place, 2 * N * dot_width);
         }
         return s;
     }
@@ -137,22 +137,28 @@ template <class K, class Matrix, class Own, bool Dots, bool Gathers> struct Stre
         PerTile<K, Sums<N>> s = dot(step, stage);
 #pragma unroll
         for (int m = 0; m < K::wave_tiles; m++)
-            rows_of(k, work, m).score(step, s[m]);
+            rows_of(k, work, m).adjust(step, s[m]);
+        // One branch for all the tiles: the compiler would sink products below any earlier one.
+        if (rows_of(k, work, 0).meets_edge(step, 16 * K::wave_tiles)) {
+#pragma unroll
+            for (int m = 0; m < K::wave_tiles; m++)
+                rows_of(k, work, m).mask(step, s[m]);
+        }
         return s;
     }
 
     HGC_FN void gather(Step<K> step, char *stage, const PerTile<K, Sums<N>> &weights,
                        PerTile<K, Sums<gathered>> &acc) const
     {
-        using Tile = LdsTile<typename K::Operand, N, gather_width>;
+        using Tile = PlainTile<typename K::Operand, N, gather_width>;
         const auto weight = [&](int m, int at) HGC_LAMBDA { return weights_at<K>(weights[m], at); };
         if constexpr (sliced)
             move_slice<Mover<gather_width, false, true>>(step, work.part * gathered, stage);
         if constexpr (transposes)
-            multiply<K, N / depth, true, Tile>(acc, weight, stage + place, Tile::bytes);
+            multiply<K, N / depth, true, Tile>(acc, weight, stage + place, 2 * N * gather_width);
         else
             multiply<K, N / depth, false, TransposedTile<N, gather_width>>(
-                acc, weight, stage + place + (Dots && !sliced ? Whole::layout_bytes : 0), Tile::bytes);
+                acc, weight, stage + place + (Dots && !sliced ? Whole::layout_bytes : 0), 2 * N * gather_width);
     }
 };
 

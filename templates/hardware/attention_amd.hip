@@ -88,6 +88,18 @@ HGC_FN void copy_chunk(const Memory &memory, const Tile &tile, u32 pass_chunk, u
     memory.copy(tile.base + 16 * (pass_chunk + wave_id() * wave_size), valid, own, shared);
 }
 
+// An LdsTile for reading. Adding the constant last leaves it to the instruction's offset field.
+template <class T, int Rows, int Width> struct PlainTile {
+    using Element = T;
+    char *base;
+
+    HGC_FN char *at(u32 row0, u32 col0, u32 row, u32 col) const
+    {
+        const LdsTile<T, Rows, Width> tile = {base};
+        return tile.at(0, col0 % 64, row, col) + tile.offset(row0, col0 / 64 * 64);
+    }
+};
+
 // A Rows x Width tile kept transposed, for chips with no transposing read. Each 16 bytes hold one
 // column of eight rows; they are swizzled so that neither writes nor reads meet a bank conflict.
 template <int Rows, int Width> struct TransposedTile {
@@ -103,8 +115,9 @@ template <int Rows, int Width> struct TransposedTile {
     HGC_FN char *at(u32 first, u32 k, u32 line, u32 from) const
     {
         const u32 place = interleaved ? line : line ^ line / 8;
-        return base + (k / 8 * Width + first) * 16 +
-               (from / 8 * Width * 16 + (place * 16 ^ (first / 8 & 6) * 16));
+        const u32 own_rows = interleaved ? 0 : from, shared_rows = k + from - own_rows;
+        return base + (own_rows / 8 * Width * 16 + (place * 16 ^ (first / 8 & 6) * 16)) +
+               (shared_rows / 8 * Width + first) * 16;
     }
 
     // Stores eight columns from `column` of the four rows of `quad`.

@@ -64,6 +64,8 @@ HGC_FN void copy_chunk(const Memory &memory, const Tile &tile, u32, u32 row, u32
     memory.template copy_to<16>(tile.at(row, column), valid, own, shared);
 }
 
+template <class T, int Rows, int Width> using PlainTile = LdsTile<T, Rows, Width>;
+
 // ldmatrix transposes.
 template <int Rows, int Width> struct TransposedTile;
 
