@@ -2,8 +2,12 @@
 
 #include "support/random_nodes.h"
 #include "support/runner.h"
+#include "reference/inputs.h"
+#include "tensors/file.h"
 
-/* A maker adds at most two nodes. */
+#include <glib/gstdio.h>
+
+/* A maker may add one more than is asked for. */
 enum { FEWEST_NODES = 2, MOST_NODES = 12 };
 
 int draw(RandomGraph *g, int count)
@@ -30,6 +34,14 @@ int64_t shape_elements(const RandomGraph *g, Shape shape)
     for (int d = 0; d < shape.rank; d++)
         count *= shape.dims[d] == BATCH ? g->most_batch : shape.dims[d];
     return count;
+}
+
+bool has_inner_symbol(Shape shape)
+{
+    for (int d = 1; d < shape.rank; d++)
+        if (shape.dims[d] == BATCH)
+            return true;
+    return false;
 }
 
 const char *dims_text(RandomGraph *g, Shape shape)
@@ -117,7 +129,7 @@ static void declare(RandomGraph *g, GString *out, const RandomTensor *tensor)
                            type_info[tensor->type].json, dims_text(g, tensor->shape));
     if (tensor->is_result && tensor->is_read && !tensor->is_output)
         g_string_append(out, ", 'virtual': true");
-    else
+    else if (!has_inner_symbol(tensor->shape))
         g_string_append_printf(out, ", 'strides': %s", dims_text(g, draw_strides(g, tensor)));
     if (one_in(g, 16))
         g_string_append_printf(out, ", 'alignment': %d", MAX(type_info[tensor->type].bits / 8, 4));
@@ -128,9 +140,10 @@ static Shape first_shape(RandomGraph *g)
 {
     static const int ranks[] = {2, 2, 3, 3, 4, 4, 4, 4, 5};
     Shape shape = {.rank = ranks[draw(g, G_N_ELEMENTS(ranks))]};
+    int symbolic = !g->most_batch ? -1 : one_in(g, 3) ? draw(g, shape.rank) : 0;
     do {
         for (int d = 0; d < shape.rank; d++)
-            shape.dims[d] = d == 0 && g->most_batch ? BATCH : draw_size(g);
+            shape.dims[d] = d == symbolic ? BATCH : draw_size(g);
     } while (shape_elements(g, shape) > g->most_elements / 2);
     return shape;
 }
@@ -176,18 +189,49 @@ char *random_graph(int seed, bool large)
     return g_strdelimit(g_string_free(out, false), "'", '"');
 }
 
+/* Every input of a fixed size but the first. */
+static bool write_weights(const Graph *graph, const TensorSet *set, const char *path, Diag *diag)
+{
+    g_autoptr(TensorSet) weights = tensor_set_new();
+    for (int t = 1; t < graph->tensor_count; t++) {
+        const Tensor *tensor = graph->tensors[t];
+        if (tensor_is_bound(tensor) && !tensor->producer &&
+            extent_is_fixed(extent_product(tensor->dims, tensor->rank)))
+            tensor_set_add(weights, tensor_set_find(set, tensor->uid));
+    }
+    return tensor_set_write(weights, false, path, diag);
+}
+
+static bool build_agrees(const char *text, const Graph *graph, TensorSet *set, CompileOptions options,
+                         Placement placement, Diag *diag)
+{
+    g_autoptr(Runner) runner = runner_new(text, options, placement, false, diag);
+    if (runner && executor_run(runner->executor, set, diag) &&
+        agrees_with_reference(graph, set, options.plan.allow_narrowing, diag))
+        return true;
+    return diag_fail(diag, STATUS_BAD_INPUT, "that was %s%s, at batch=%d",
+                     options.plan.no_fuse ? "unfused" : options.weights ? "with weights" : "fused",
+                     options.plan.allow_narrowing ? " and narrowing" : "", (int)set->symbols[0]);
+}
+
 bool random_graph_agrees(int seed, bool large, Placement placement, Diag *diag)
 {
-    g_autofree char *text = random_graph(seed, large);
+    g_autofree char *text = random_graph(seed, large), *path = NULL;
     g_autoptr(Graph) graph = graph_read(text, strlen(text), NULL, diag);
     if (!graph)
         return false;
     int64_t batch = graph->symbol_count ? 1 + seed % graph->symbols[0].max : 0;
-    for (int no_fuse = 0; no_fuse < 2; no_fuse++) {
-        CompileOptions options = {.plan.no_fuse = no_fuse};
-        if (!verify_text(text, options, placement, &batch, seed, diag))
-            return diag_fail(diag, STATUS_BAD_INPUT, "that was %s, with seed %d and batch %d",
-                             no_fuse ? "unfused" : "fused", seed, (int)batch);
-    }
-    return true;
+    g_autoptr(TensorSet) set = tensor_set_of_graph(graph, &batch);
+    if (!inputs_generate(graph, set, seed, INPUTS_CONSISTENT, diag) ||
+        !build_agrees(text, graph, set, (CompileOptions){0}, placement, diag) ||
+        !build_agrees(text, graph, set, (CompileOptions){.plan.no_fuse = true}, placement, diag))
+        return false;
+    if (seed % 2 == 0)
+        return true;
+    g_close(g_file_open_tmp("hgc-weights-XXXXXX", &path, NULL), NULL);
+    CompileOptions options = {.weights = path, .plan.allow_narrowing = seed % 4 == 3};
+    bool agrees = path && write_weights(graph, set, path, diag) &&
+                  build_agrees(text, graph, set, options, placement, diag);
+    g_unlink(path);
+    return agrees;
 }

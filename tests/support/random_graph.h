@@ -7,7 +7,8 @@
 /* Short-form text for the caller to free. `large` gives tensors of up to a million elements. */
 char *random_graph(int seed, bool large);
 
-/* Whether that graph's fused and unfused kernels both agree with the reference. */
+/* Whether that graph's fused and unfused kernels both agree with the reference. An odd seed
+ * also gets a build with most of the inputs as weights. */
 bool random_graph_agrees(int seed, bool large, Placement placement, Diag *diag);
 
 #endif

@@ -7,7 +7,7 @@
 static bool fits(const RandomGraph *g, Shape shape)
 {
     for (int d = 0; d < shape.rank; d++)
-        if (shape.dims[d] < 1 && (d > 0 || shape.dims[d] != BATCH))
+        if (shape.dims[d] < 1 && shape.dims[d] != BATCH)
             return false;
     return shape_elements(g, shape) <= g->most_elements;
 }
@@ -133,7 +133,9 @@ static const char *draw_norm(RandomGraph *g, Shape shape, int *scaled, int *aver
     int all = (1 << shape.rank) - 1, trailing = all & (all << (1 + draw(g, shape.rank - 1)));
     *scaled = *kind == 'b' ? 2 : trailing;
     *averaged = *kind == 'b' ? all & ~2 : trailing;
-    return shape_elements(g, only(shape, *averaged & ~1)) >= 4 ? kind : NULL;
+    for (int d = 0; d < shape.rank; d++)
+        shape.dims[d] = MAX(shape.dims[d], 1);
+    return shape_elements(g, only(shape, *averaged)) >= 4 ? kind : NULL;
 }
 
 static const char *axes_option(RandomGraph *g, const char *kind, int axes)
@@ -191,7 +193,7 @@ static bool norm_inference(RandomGraph *g, const RandomTensor *x)
 static bool matmul(RandomGraph *g, const RandomTensor *x)
 {
     int last = x->shape.rank - 1, size = draw_size(g);
-    bool as_b = one_in(g, 4) && x->shape.dims[last - 1] != BATCH;
+    bool as_b = one_in(g, 4);
     Shape other = one_in(g, 2) ? x->shape : only(x->shape, 0), c = with_dim(x->shape, last - as_b, size);
     other.dims[last - as_b] = size;
     other.dims[last - !as_b] = x->shape.dims[last - as_b];
@@ -200,6 +202,39 @@ static bool matmul(RandomGraph *g, const RandomTensor *x)
     const char *name = new_input(g, other, g->type);
     return new_node(g, "'type': 'matmul', 'a': %s, 'b': %s, 'c': %s", as_b ? name : x->name,
                     as_b ? x->name : name, new_result(g, c, TYPE_UNSET));
+}
+
+/* Products that share x, as in attention's projections and gated layers. */
+static bool twin_products(RandomGraph *g, const RandomTensor *x)
+{
+    int last = x->shape.rank - 1;
+    Shape c = with_dim(x->shape, last, draw_size(g));
+    Shape w = with_dim(only(c, 1 << last), last - 1, x->shape.dims[last]);
+    if (g->node_count > 9 || !fits(g, c) || !fits(g, w))
+        return false;
+    const char *results[2];
+    for (int i = 0; i < 2; i++) {
+        const char *weights = new_input(g, w, g->type);
+        results[i] = inner_result(g, c, TYPE_UNSET);
+        new_node(g, "'type': 'matmul', 'a': %s, 'b': %s, 'c': %s", x->name, weights, results[i]);
+    }
+    return new_node(g, "'type': 'mul', 'in_0': %s, 'in_1': %s, 'out_0': %s", results[0], results[1],
+                    new_result(g, c, TYPE_UNSET));
+}
+
+static bool narrow_product(RandomGraph *g, const RandomTensor *x)
+{
+    int last = x->shape.rank - 1;
+    Shape c = with_dim(x->shape, last, draw_size(g));
+    Shape w = with_dim(only(c, 1 << last), last - 1, x->shape.dims[last]);
+    if (!fits(g, c) || !fits(g, w))
+        return false;
+    static const DataType types[] = {TYPE_E4M3, TYPE_E5M2, TYPE_E4M3_FNUZ};
+    DataType type = types[draw(g, G_N_ELEMENTS(types))];
+    const char *a = inner_result(g, x->shape, type);
+    const char *b = new_input(g, w, type);
+    new_node(g, "'type': 'identity', 'in_0': %s, 'out_0': %s", x->name, a);
+    return new_node(g, "'type': 'matmul', 'a': %s, 'b': %s, 'c': %s", a, b, new_result(g, c, TYPE_UNSET));
 }
 
 /* Sums one mode of x against a matrix, and may move the new mode to the end. */
@@ -242,15 +277,16 @@ static bool draw_sliding(RandomGraph *g, Shape shape, bool backward, bool dilate
         pre.dims[d] = draw(g, window);
         post.dims[d] = one_in(g, 4) ? draw(g, window) : pre.dims[d];
         int reach = dilation.dims[d] * (window - 1) + 1 - pre.dims[d] - post.dims[d];
+        int spare = draw(g, step);
         if (backward)
-            s->in.dims[2 + d] = (shape.dims[2 + d] - 1) * step + reach + draw(g, step);
+            s->in.dims[2 + d] = MAX((shape.dims[2 + d] - 1) * step + reach + spare, 0);
         else
             s->out.dims[2 + d] = shape.dims[2 + d] < reach ? 0 : (shape.dims[2 + d] - reach) / step + 1;
     }
     s->options = arena_printf(g->arena, "'pre_padding': %s, 'post_padding': %s, 'stride': %s, '%s': %s",
                               dims_text(g, pre), dims_text(g, post), dims_text(g, stride),
                               dilates ? "dilation" : "window", dims_text(g, dilates ? dilation : s->window));
-    return shape.rank > 2 && fits(g, s->in) && fits(g, s->out);
+    return shape.rank > 2 && !has_inner_symbol(shape) && fits(g, s->in) && fits(g, s->out);
 }
 
 static bool convolution(RandomGraph *g, const RandomTensor *x)
@@ -296,6 +332,8 @@ static bool resize(RandomGraph *g, const RandomTensor *x)
     const char *mode = DRAW(g, "bilinear", "nearest", "maxpool", "avgpool_exclude_padding");
     GString *stride = arena_text(g->arena), *post = arena_text(g->arena), *two = arena_text(g->arena), *half = arena_text(g->arena);
     Shape shape = x->shape;
+    if (has_inner_symbol(shape))
+        return false;
     for (int d = 2; d < shape.rank; d++) {
         int in = shape.dims[d], out = shape.dims[d] = one_in(g, 2) ? 2 * in : 1 + draw(g, 2 * in);
         const char *comma = d > 2 ? ", " : "";
@@ -317,7 +355,8 @@ static bool attention(RandomGraph *g, const RandomTensor *q)
 {
     Shape keys = with_dim(q->shape, 2, draw_size(g));
     keys.dims[1] = one_in(g, 2) ? 1 : keys.dims[1];
-    if (q->shape.rank != 4 || q->type != g->type || g->type == TYPE_F64 || keys.dims[3] > 512 || !fits(g, keys))
+    keys.dims[2] = one_in(g, 2) ? q->shape.dims[2] : keys.dims[2];
+    if (q->shape.rank != 4 || q->type != g->type || g->type == TYPE_F64 || keys.dims[3] > 512 || keys.dims[3] == BATCH || q->shape.dims[1] == BATCH || !fits(g, keys))
         return false;
     const char *k = new_input(g, keys, g->type);
     const char *v = new_input(g, keys, g->type);
@@ -342,7 +381,7 @@ static bool block_scale(RandomGraph *g, const RandomTensor *x)
 static bool reshape(RandomGraph *g, const RandomTensor *x)
 {
     Shape shape = x->shape;
-    int axis = fixed_axis(g, shape), factor = 2 + draw(g, 3);
+    int axis = has_inner_symbol(shape) ? -1 : fixed_axis(g, shape), factor = 2 + draw(g, 3);
     if (axis >= 0 && axis + 1 < shape.rank && shape.rank > 2 && one_in(g, 2)) {
         shape.dims[axis + 1] *= shape.dims[axis];
         memmove(shape.dims + axis, shape.dims + axis + 1, (--shape.rank - axis) * sizeof(int));
@@ -358,8 +397,8 @@ static bool reshape(RandomGraph *g, const RandomTensor *x)
 
 static bool transpose(RandomGraph *g, const RandomTensor *x)
 {
-    int a = fixed_axis(g, x->shape), b = fixed_axis(g, x->shape);
-    if (a < 0 || b < 0 || a == b)
+    int a = draw(g, x->shape.rank), b = draw(g, x->shape.rank);
+    if (a == b)
         return false;
     Shape order = with_dim(with_dim((Shape){x->shape.rank, {0, 1, 2, 3, 4}}, a, b), b, a);
     Shape shape = with_dim(with_dim(x->shape, a, x->shape.dims[b]), b, x->shape.dims[a]);
@@ -412,7 +451,7 @@ static bool gather(RandomGraph *g, const RandomTensor *x)
 static bool rope(RandomGraph *g, const RandomTensor *x)
 {
     int last = x->shape.rank - 1, pairs = x->shape.dims[last] / 2;
-    if (pairs == 0)
+    if (pairs <= 0)
         return false;
     int width = 2 * (one_in(g, 2) ? pairs : 1 + draw(g, pairs));
     const char *freqs = new_input(g, with_dim(only(x->shape, 1 << (last - 1)), last, width), TYPE_F32);
@@ -427,9 +466,10 @@ NodeMaker *draw_maker(RandomGraph *g)
         int weight;
     } makers[] = {
         {unary, 8},   {binary, 10},   {widen, 5},       {choose, 1},    {round_trip, 1},  {reduction, 5},
-        {softmax, 1}, {norm, 3},      {norm_bwd, 1},    {norm_inference, 1}, {matmul, 4}, {contraction, 2},
+        {softmax, 1}, {norm, 3},      {norm_bwd, 1},    {norm_inference, 2}, {matmul, 4}, {contraction, 2},
         {convolution, 6}, {pooling, 3}, {resize, 1},    {attention, 2}, {block_scale, 2}, {reshape, 4},
         {transpose, 4}, {slice, 2},   {concatenate, 2}, {gather, 1},    {rope, 1},
+        {twin_products, 1}, {narrow_product, 1},
     };
     for (;;) {
         int i = draw(g, G_N_ELEMENTS(makers));

@@ -5,7 +5,7 @@
 #include "base/arena.h"
 #include "base/dtype.h"
 
-enum { SHAPE_RANK = 5, BATCH = -1 }; /* BATCH, a symbolic dimension, is only ever dimension 0 */
+enum { SHAPE_RANK = 5, BATCH = -1 }; /* BATCH stands for the symbolic dimension */
 
 typedef struct {
     int rank;
@@ -36,6 +36,7 @@ bool one_in(RandomGraph *g, int count);
 int draw_size(RandomGraph *g);
 /* At the largest batch. */
 int64_t shape_elements(const RandomGraph *g, Shape shape);
+bool has_inner_symbol(Shape shape);
 const char *dims_text(RandomGraph *g, Shape shape);
 
 /* These return the new tensor's name. A result of TYPE_UNSET gets a float type. */
