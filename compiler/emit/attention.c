@@ -80,7 +80,7 @@ static void emit_results(AttentionKernel to, const Pass *pass, Shares shares)
         emit_forward_results(to);
     }
     if (attention->operands[OPERAND_WEIGHT_SCALE]) {
-        kernel_line(to.kernel, "using Weight = %s;", type_info[attention->operands[OPERAND_Q]->type].hip);
+        kernel_line(to.kernel, "using Weight = %s;", type_info[attention->weight_type].hip);
         attention_emit_operand(to, OPERAND_WEIGHT_SCALE, "weight_scale", "bh");
     }
 }
@@ -213,6 +213,7 @@ static void emit_pass(Emitter *emitter, const Pass *pass, Shares shares)
     const Size *count = workgroups_of(kernel, pass);
     if (pass->hopper) {
         const int64_t most = pass->persistent ? (int64_t)emitter->target->compute_units * pass->resident : INT32_MAX;
+        kernel->awaits_itself = true;
         kernel->wide = kernel->wide || count->max > INT32_MAX / 2;
         kernel->grid[0] = size_with(emitter->arena, SIZE_LEAST, count, most);
     } else {

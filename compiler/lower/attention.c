@@ -6,7 +6,6 @@
 
 /* Kernels hold positions, and sums of a few, in 32-bit integers. */
 enum { MAX_POSITIONS = 1 << 29 };
-/* A matrix that this many rows walk past is worth repacking. */
 enum { REPACK_ROWS = 512 };
 
 DataType attention_precision(const Ir *ir, const Attention *attention)
@@ -46,29 +45,44 @@ static Value *addressable(Ir *ir, Value *value)
     return ir_copy(ir, value, value->type, NULL);
 }
 
-static bool has_scattered_rows(Ir *ir, const Value *matrix)
+int attention_row_alignment(IndexPool *pool, const Value *matrix)
 {
-    Extent strides[ATTENTION_RANK], start;
-    return access_strides(ir->pool, matrix, strides, &start) &&
-           !extent_is(strides[ATTENTION_COLUMN], 1) &&
-           !extent_is(matrix->dims[ATTENTION_COLUMN], 1);
+    const Extent width = matrix->dims[ATTENTION_COLUMN];
+    if (width.factor % 8 != 0)
+        return 0;
+    const Index **at = coords_axes(pool, ATTENTION_RANK, matrix->dims);
+    const Index *lane = index_variable(pool, "e", extent_of(8));
+    const Index *run = index_variable(pool, "run", extent_div(width, extent_of(8)));
+    at[ATTENTION_COLUMN] = index_add(index_times(run, 8), lane);
+    Access access;
+    access_of(pool, matrix, at, &access);
+    return access_run(&access, lane) == RUN_CONTIGUOUS ? access_alignment(&access, lane) : 0;
 }
 
-static Value *place_matrix(Ir *ir, const Attention *attention, AttentionOperand which)
+/* With many rows on both sides, one pass that aligns and widens a matrix costs little beside the
+ * products, which then get the quickest loads. */
+static bool repays_repacking(const Ir *ir, const Attention *attention, const Value *matrix)
 {
-    Value *matrix = attention->operands[which];
+    Value *const *operands = attention->operands;
+    if (ir->frugal || MIN(attention->queries.typical, attention->keys.typical) < REPACK_ROWS ||
+        operands[OPERAND_PAGES_K] || operands[OPERAND_PAGES_V] ||
+        matrix->dims[ATTENTION_COLUMN].factor % 8 != 0)
+        return false;
+    return attention_row_alignment(ir->pool, matrix) < 16 ||
+           (attention->precision != TYPE_F32 && matrix->type != attention->precision);
+}
+
+static Value *place_matrix(Ir *ir, const Attention *attention, Value *matrix)
+{
     const int bits = type_info[matrix->type].bits;
     const bool too_wide = bits > type_info[attention->precision].bits && !ir_base(matrix)->buffer;
-    if (bits < 8 || too_wide)
-        return ir_copy(ir, matrix, attention->precision, NULL);
-
-    ir_prefer_fastest(ir, matrix, ATTENTION_COLUMN);
-    matrix = addressable(ir, matrix);
-    const bool reread = which == OPERAND_K || which == OPERAND_V || attention->operands[OPERAND_DO];
-    if (reread && !ir->frugal && attention->queries.typical >= REPACK_ROWS &&
-        has_scattered_rows(ir, matrix))
-        return ir_copy(ir, matrix, matrix->type, NULL);
-    return matrix;
+    if (bits >= 8 && !too_wide) {
+        ir_prefer_fastest(ir, matrix, ATTENTION_COLUMN);
+        matrix = addressable(ir, matrix);
+        if (!repays_repacking(ir, attention, matrix))
+            return matrix;
+    }
+    return ir_copy(ir, matrix, attention->precision, NULL);
 }
 
 bool attention_anchor(Ir *ir, Attention *attention)
@@ -89,7 +103,7 @@ bool attention_anchor(Ir *ir, Attention *attention)
         if (!attention->operands[i])
             continue;
         if (i < MATRIX_COUNT)
-            attention->operands[i] = place_matrix(ir, attention, i);
+            attention->operands[i] = place_matrix(ir, attention, attention->operands[i]);
         else if (i == OPERAND_PAGES_K || i == OPERAND_PAGES_V)
             attention->operands[i] = addressable(ir, attention->operands[i]);
         args[count++] = attention->operands[i];

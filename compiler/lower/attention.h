@@ -27,7 +27,7 @@ typedef enum {
     OPERAND_KEEP,
     OPERAND_BLOCK_MASK,
     OPERAND_SINK,
-    OPERAND_WEIGHT_SCALE, /* weights times this are rounded to the type of q */
+    OPERAND_WEIGHT_SCALE, /* weights times this are rounded to `weight_type` */
     OPERAND_DROPOUT_MASK,
     OPERAND_DROPOUT_SCALE, /* backward only */
     OPERAND_SEED,
@@ -62,6 +62,7 @@ typedef struct Attention {
     Extent batch, queries, keys;
     int64_t heads;
     DataType precision; /* that of the products' operands: half, bfloat16 or float */
+    DataType weight_type; /* that of q as given */
     int64_t left_bound, right_bound; /* as in SdpaAttributes */
     bool bottom_right, alibi;
     bool empty_is_nan;      /* a row with no visible key, as in a softmax that is spelled out */
@@ -83,6 +84,9 @@ static inline int64_t attention_group(const Attention *attention, AttentionOpera
     return attention->heads / attention->operands[matrix]->dims[ATTENTION_HEAD].factor;
 }
 
+/* For a matrix in memory: the alignment in bytes of its runs of eight columns, or 0 if its rows do
+ * not consist of such runs. */
+int attention_row_alignment(IndexPool *pool, const Value *matrix);
 /* The narrowest precision that holds q, k, v and the gradient of o. */
 DataType attention_precision(const Ir *ir, const Attention *attention);
 /* Makes the anchor, once everything above `anchor` and the operands are set. Returns false after

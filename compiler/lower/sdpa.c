@@ -121,14 +121,7 @@ static bool check_matrices(Ir *ir, const Attention *attention)
 {
     for (int i = 0; i < MATRIX_COUNT; i++) {
         const Value *matrix = attention->operands[i];
-        if (!matrix)
-            continue;
-        if (!extent_is_fixed(matrix->dims[ATTENTION_HEAD]) ||
-            !extent_is_fixed(matrix->dims[ATTENTION_COLUMN]))
-            return diag_error(ir->diag, ir->node->place,
-                              "attention has a symbolic head count or head size; only the batch "
-                              "size and the sequence lengths may be symbolic");
-        if (matrix->type == TYPE_F64 || ir->node->compute == TYPE_F64)
+        if (matrix && (matrix->type == TYPE_F64 || ir->node->compute == TYPE_F64))
             return diag_error(ir->diag, ir->node->place,
                               "attention is in double; need half, bfloat16, float or fp8");
     }
@@ -160,6 +153,7 @@ static Attention *read_attention(Ir *ir)
     attention->queries = operands[OPERAND_Q]->dims[ATTENTION_ROW];
     attention->keys = options->keys;
     attention->precision = attention_precision(ir, attention);
+    attention->weight_type = operands[OPERAND_Q]->type;
     attention->left_bound = options->left_bound;
     attention->right_bound = options->right_bound;
     attention->bottom_right = options->bottom_right;

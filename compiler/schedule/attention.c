@@ -97,8 +97,9 @@ static Pass scheduled(Choices *choices, const Attention *attention, PassKind kin
 static bool joins_dk_and_dv(Choices *choices, const Attention *attention)
 {
     const Pass both = new_pass(choices->ir, attention, PASS_DKV);
+    const bool hopper = hopper_fits(new_pass(both.ir, attention, PASS_DK)) && choose(choices, "dkv_hopper", 1, 0, 1);
     if (attention_group(attention, OPERAND_K) != attention_group(attention, OPERAND_V) ||
-        !(hopper_fits(both) || (!hopper_fits(new_pass(both.ir, attention, PASS_DK)) && portable_fits(both))))
+        !(hopper ? hopper_fits(both) : portable_fits(both)))
         return false;
     choices_offer(choices, "dkv_joined=0");
     return choose(choices, "dkv_joined", 1, 0, 1);

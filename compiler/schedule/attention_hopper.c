@@ -2,7 +2,7 @@
 #include "schedule/attention.h"
 
 enum { GROUP_ROWS = 64, GROUP_THREADS = 128, MASK_BLOCK = 128, WIDEST_PRODUCT = 256 };
-enum { REGISTER_FILE = 65536, MOST_REGISTERS = 240, SPARE_REGISTERS = 44, BARRIER_BYTES = 256 };
+enum { REGISTER_FILE = 65536, MOST_REGISTERS = 240, SPARE_REGISTERS = 44, SPARED_IN_ORDER = 4, BARRIER_BYTES = 256 };
 /* Walked matrices of this size stay in the L2 cache, in whatever order they are read. */
 enum { CACHED_BYTES = 24 << 20 };
 
@@ -46,9 +46,11 @@ static bool complete(Pass *pass)
     }
     if (pass->overlaps)
         registers += pass->walk_tile / 4;
-    if (attention->operands[OPERAND_BIAS] || attention->operands[OPERAND_SEED] ||
-        attention->operands[OPERAND_DROPOUT_MASK])
+    const bool draws = attention->operands[OPERAND_SEED] || attention->operands[OPERAND_DROPOUT_MASK];
+    if (draws || (attention->operands[OPERAND_BIAS] && (pass->overlaps || pass->kind != PASS_FORWARD)))
         registers += pass->walk_tile / 4;
+    if (pass->kind == PASS_FORWARD && !pass->overlaps && !draws)
+        registers -= SPARED_IN_ORDER;
     const int saved = pass->kind == PASS_FORWARD ? 0 : 3 * 8 * pass->walk_tile;
     pass->lds_bytes = (int)(2 * own * pass->own_tile * pass->own_stages +
                             2 * walked * pass->walk_tile * pass->stages + saved + BARRIER_BYTES);
@@ -69,9 +71,12 @@ static bool is_possible(const Pass *pass)
 static bool fit_walk(Pass *pass)
 {
     const int shortest = pass->kind == PASS_DKV ? 48 : 32;
+    /* Decoding is bound by memory, and short steps keep more of it in flight. */
+    const bool decodes = pass->own_length.typical * pass->pack <= GROUP_ROWS / 4;
+    const bool crowded = groups_of(pass) * pass->resident >= 4;
     pass->stages = 2;
     pass->own_stages = 1;
-    for (pass->walk_tile = 128; !complete(pass) || !is_possible(pass); pass->walk_tile -= 16)
+    for (pass->walk_tile = decodes || crowded ? 64 : 128; !complete(pass) || !is_possible(pass); pass->walk_tile -= 16)
         if (pass->walk_tile == shortest)
             return false;
     const Value *const *operands = (const Value *const *)pass->attention->operands;
@@ -94,6 +99,28 @@ static void deepen(Pass *pass)
     }
 }
 
+/* With small heads the softmax takes longer than the products, and four warpgroups on a
+ * multiprocessor hide more of it than two that overlap their own work. */
+static void spread_small_heads(Pass *pass)
+{
+    const Attention *attention = pass->attention;
+    if (pass->kind != PASS_FORWARD || pass_result_width(pass) > 64 ||
+        attention_width(attention, OPERAND_K) > 64 || groups_of(pass) < 2 || !all_mapped(pass) ||
+        pass->walk_length.typical <= 128 ||
+        pass_items(pass) < 2 * (int64_t)pass->ir->target->compute_units)
+        return;
+    const bool even = attention->left_bound < 0 && attention->right_bound < 0 &&
+                      !attention->operands[OPERAND_BLOCK_MASK];
+    const int64_t tiles = ceil_div(pass->own_length.typical, pass->own_tile);
+    const bool joined = even && (tiles % 2 == 0 || tiles > 16) && extent_is_fixed(pass->own_length);
+    Pass spread = *pass;
+    spread.overlaps = false;
+    spread.own_tile = (joined ? 4 : 2) * GROUP_ROWS;
+    spread.resident = joined ? 1 : 2;
+    if (fit_walk(&spread) && spread.walk_tile >= 48)
+        *pass = spread;
+}
+
 static bool apply_rules(Pass *pass)
 {
     const int width = pass_result_width(pass);
@@ -106,6 +133,7 @@ static bool apply_rules(Pass *pass)
     const bool few_rows = pass->own_length.typical * pass->pack <= GROUP_ROWS;
     if (few_rows || 2 * pass_items(pass) <= pass->ir->target->compute_units || !fit_walk(pass))
         pass->own_tile = GROUP_ROWS;
+    spread_small_heads(pass);
     return fit_walk(pass);
 }
 
@@ -151,8 +179,14 @@ static void offer_others(Choices *choices, const Pass *pass)
     if (pass->walk_tile > 64)
         choices_offer(choices, "%s_walk=64", prefix);
     choices_offer(choices, "%s_persistent=0", prefix);
-    if (pass->kind == PASS_FORWARD)
-        choices_offer(choices, "fwd_turns=0");
+    if (pass->kind != PASS_FORWARD)
+        return;
+    choices_offer(choices, "fwd_groups=2 fwd_resident=1 fwd_overlap=1 fwd_turns=%d", pass_result_width(pass) <= 64);
+    if (pass_result_width(pass) <= 64 && all_mapped(pass)) {
+        choices_offer(choices, "fwd_groups=1 fwd_resident=2 fwd_overlap=1");
+        choices_offer(choices, "fwd_groups=2 fwd_resident=2 fwd_overlap=0");
+        choices_offer(choices, "fwd_groups=4 fwd_resident=1 fwd_overlap=0");
+    }
 }
 
 void hopper_schedule(Choices *choices, Pass *pass)
@@ -164,7 +198,8 @@ void hopper_schedule(Choices *choices, Pass *pass)
     pass->resident = pass_choose(choices, pass, "resident", pass->resident, 1, 2);
     if (pass->kind == PASS_FORWARD) {
         pass->overlaps = pass_choose(choices, pass, "overlap", pass->overlaps, 0, 1);
-        pass->takes_turns = groups_of(pass) > 1 && pass_choose(choices, pass, "turns", 1, 0, 1);
+        const bool rule = pass->overlaps && pass_result_width(pass) > 64;
+        pass->takes_turns = groups_of(pass) > 1 && pass_choose(choices, pass, "turns", rule, 0, 1);
     }
     fit_walk(pass);
     pass->walk_tile = pass_choose(choices, pass, "walk", pass->walk_tile, 16, WIDEST_PRODUCT);

@@ -28,21 +28,6 @@ Access matrix_access(IndexPool *pool, const Attention *attention, AttentionOpera
     return access;
 }
 
-/* Of runs of eight columns; 0 if the rows do not consist of such runs. */
-static int run_alignment(IndexPool *pool, const Value *value)
-{
-    const Extent width = value->dims[ATTENTION_COLUMN];
-    if (width.factor % 8 != 0)
-        return 0;
-    const Index **at = coords_axes(pool, ATTENTION_RANK, value->dims);
-    const Index *lane = index_variable(pool, "e", extent_of(8));
-    const Index *run = index_variable(pool, "run", extent_div(width, extent_of(8)));
-    at[ATTENTION_COLUMN] = index_add(index_times(run, 8), lane);
-    Access access;
-    access_of(pool, value, at, &access);
-    return access_run(&access, lane) == RUN_CONTIGUOUS ? access_alignment(&access, lane) : 0;
-}
-
 MatrixLayout matrix_layout(IndexPool *pool, const Attention *attention, AttentionOperand matrix,
                            int tile_rows)
 {
@@ -53,7 +38,7 @@ MatrixLayout matrix_layout(IndexPool *pool, const Attention *attention, Attentio
     Access access;
     access_of(pool, value, at, &access);
 
-    MatrixLayout layout = {.buffer = access.buffer, .alignment = run_alignment(pool, value)};
+    MatrixLayout layout = {.buffer = access.buffer, .alignment = attention_row_alignment(pool, value)};
     Extent step;
     layout.even = layout.alignment > 0 && index_stride(access.offset, at[ATTENTION_COLUMN], &step);
     if (extent_is(value->dims[ATTENTION_ROW], 1))

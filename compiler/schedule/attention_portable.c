@@ -124,7 +124,9 @@ static bool shrink_to_fit(Pass *pass)
         for (pass->waves = waves; pass->waves <= MAX_WAVES; pass->waves *= 2) {
             for (pass->walk_tile = long_steps ? 64 : 32; pass->walk_tile >= shortest_walk(pass); pass->walk_tile /= 2) {
                 pass->stages = stages_rule(*pass);
-                if (complete(pass) <= REGISTERS && is_possible(pass))
+                /* The estimate errs high, and past the smallest tiles there are only slices. */
+                const int leeway = pass->walk_tile == 16 && pass->wave_tiles == 1 ? 12 : 0;
+                if (complete(pass) <= REGISTERS + leeway && is_possible(pass))
                     return true;
             }
         }
@@ -179,7 +181,9 @@ static void offer_others(Choices *choices, const Pass *pass)
         other.walk_tile = n & 4 ? 64 : 32;
         other.stages = stages_rule(other);
         const char *prefix = pass->info->prefix;
-        if (complete(&other) <= REGISTERS && is_possible(&other) &&
+        /* Alone on its SIMD, a CDNA wave has the accumulator registers too. */
+        const bool alone = target_is_cdna(pass->ir->target) && other.waves == 4;
+        if (complete(&other) <= (alone ? 3 * REGISTERS / 2 : REGISTERS) && is_possible(&other) &&
             other.own_tile < 4 * pass->own_length.typical * pass->pack)
             choices_offer(choices, "%s_hopper=0 %s_waves=%d %s_wave_tiles=%d %s_walk=%d", prefix,
                           prefix, other.waves, prefix, other.wave_tiles, prefix, other.walk_tile);

@@ -170,6 +170,7 @@ template <class K, class Producer, class Consumer> HGC_FN void specialise(Produc
 {
     publish_mbarriers();
     barrier();
+    await_inputs();
     if (warpgroup_id() == 0) {
         if constexpr (K::consumer_registers > 0)
             shrink_registers<K::producer_registers>();

@@ -52,6 +52,9 @@ template <class K, class T, int N> HGC_FN Planes<K, N> elements_to_planes(const 
 {
     if constexpr (K::planes == 1 && is_same<T, typename K::Operand>) {
         return bit_cast<Planes<K, N>>(x);
+    } else if constexpr (is_same<typename K::Operand, f16> && converts<T> && N == 8) {
+        const auto words = bit_cast<Vec<u32, 2>>(x);
+        return bit_cast<Planes<K, N>>(Vec<Vec<u32, 2>, 2>{{to_halves<T>(words[0]), to_halves<T>(words[1])}});
     } else {
         Vec<float, N> wide;
 #pragma unroll

@@ -23,7 +23,15 @@ HGC_FN u32 stored_row(u32 r) { return interleaved ? r / 16 * 16 + r % 8 * 2 + r 
 
 template <class F> HGC_FN float across_row(float x, F combine)
 {
+#if HGC_CDNA >= 4 // these swaps stay out of the LDS pipeline
+    const u32 own = bit_cast<u32>(x);
+    const auto near = bit_cast<Vec<float, 2>>(__builtin_amdgcn_permlane16_swap(own, own, false, false));
+    const u32 half = bit_cast<u32>(combine(near[0], near[1]));
+    const auto far = bit_cast<Vec<float, 2>>(__builtin_amdgcn_permlane32_swap(half, half, false, false));
+    return combine(far[0], far[1]);
+#else
     return wave_reduce<16, wave_size>(x, combine);
+#endif
 }
 
 // Results leave in fours, which are neighbours in a row.
@@ -77,6 +85,28 @@ template <class T> HGC_FN u32 round_pair(float low, float high)
     else
         return join_halves(bit_cast<u32>(low) + 0x8000, bit_cast<u32>(high) + 0x8000, true);
 }
+
+// Whether the chip has an instruction for that fp8 type, and four of them as halves.
+#if HGC_CDNA >= 3 || HGC_RDNA >= 4
+#if HGC_CDNA == 3
+template <class T> constexpr bool converts = is_same<T, e4m3_fnuz> || is_same<T, e5m2_fnuz>;
+#else
+template <class T> constexpr bool converts = is_same<T, e4m3> || is_same<T, e5m2>;
+#endif
+template <class T> HGC_FN Vec<u32, 2> to_halves(u32 word)
+{
+#define HGC_PAIR(kind, byte)                                                                       \
+    to_f16_pair(__builtin_amdgcn_cvt_f32_##kind(word, byte), __builtin_amdgcn_cvt_f32_##kind(word, byte + 1))
+    if constexpr (is_same<T, e4m3> || is_same<T, e4m3_fnuz>)
+        return {{HGC_PAIR(fp8, 0), HGC_PAIR(fp8, 2)}};
+    else
+        return {{HGC_PAIR(bf8, 0), HGC_PAIR(bf8, 2)}};
+#undef HGC_PAIR
+}
+#else
+template <class T> constexpr bool converts = false;
+template <class T> Vec<u32, 2> to_halves(u32 word);
+#endif
 
 // A direct load fills a wave's 1024 bytes of LDS in lane order, so the swizzle goes on its source.
 HGC_FN u32 copied_chunk(u32 thread) { return (thread ^ thread / 8) % 8; }

@@ -55,6 +55,20 @@ template <class T> HGC_FN u32 round_pair(float low, float high)
     return is_same<T, f16> ? to_f16_pair(low, high) : to_bf16_pair(low, high);
 }
 
+template <class T> constexpr bool converts = is_same<T, e4m3> || is_same<T, e5m2>;
+template <class T> HGC_FN Vec<u32, 2> to_halves(u32 word)
+{
+    Vec<u32, 2> halves;
+#pragma unroll
+    for (int i = 0; i < 2; i++) {
+        if constexpr (is_same<T, e4m3>)
+            asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves[i]) : "h"(u16(word >> 16 * i)));
+        else
+            halves[i] = __byte_perm(word, 0, i ? 0x3424 : 0x1404);
+    }
+    return halves;
+}
+
 HGC_FN u32 copied_chunk(u32 thread) { return thread % 8; }
 
 template <class Memory, class Tile, class Offset>
