@@ -1,5 +1,5 @@
 /* The functions of HIP and of the CUDA driver that libhgc calls, declared here so that it builds
- * with neither installed. `make check-hip` and `make check-cuda` hold these lists against the real
+ * with neither installed. `make test-hip` and `make test-cuda` hold these lists against the real
  * headers. Handles are `void *`, and a result of 0 is success. */
 #ifndef HGC_GPU_H
 #define HGC_GPU_H
@@ -71,6 +71,9 @@ enum {
     HIP_FIRST_VERSION = 60000000,
     HIP_ARCH_OFFSET = 1160, /* of gcnArchName in hipDeviceProp_tR0600, a layout that is frozen */
     HIP_PROPERTIES_BYTES = 1472,
+    HIP_EXTRA_BUFFER = 1, /* the markers in a launch's `extra` */
+    HIP_EXTRA_SIZE = 2,
+    HIP_EXTRA_END = 3,
 
     CUDA_CAPABILITY_MAJOR = 75,
     CUDA_CAPABILITY_MINOR = 76,

@@ -117,8 +117,8 @@ Test(simulator, names_a_race_when_it_watches)
 {
     Probe *probe = probe_new(broadcast, .watch_lds = true, .arch = "gfx1100");
     probe->x[1] = 40;
-    passes_with(probe, 0);
     fails_with(probe, 1, "a race: it writes byte 0 of LDS, which wave 2 reads with no barrier");
+    passes_with(probe, 0);
     fails_with(probe, 2, "a race");
 }
 

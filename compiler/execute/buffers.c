@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { POISON = 0xff, GPU_MARGIN = 4096 };
+enum { POISON = 0xff, GPU_MARGIN = 4096, WIDEST_ACCESS = 16 };
 
 typedef struct {
     HostTensor *tensor; /* NULL for the workspace */
@@ -43,7 +43,8 @@ static bool poison(const Executor *executor, char *memory, size_t bytes, Diag *d
 }
 
 /* In the simulator a buffer ends as near to its guard as its alignment allows. On a GPU it is well
- * aligned, as it would be in a program, since that changes the timing. */
+ * aligned, as it would be in a program, since that changes the timing. On both, one that declares
+ * less than the widest access gets exactly that alignment. */
 static bool allocate(const Executor *executor, Allocation *allocation, size_t alignment, Diag *diag)
 {
     int64_t page = executor->sim ? getpagesize() : GPU_MARGIN;
@@ -58,6 +59,8 @@ static bool allocate(const Executor *executor, Allocation *allocation, size_t al
     allocation->memory = memory;
     allocation->start = allocation->memory + (executor->sim ? total - padded : page + spare);
     allocation->start -= (uintptr_t)allocation->start % alignment;
+    if (alignment < WIDEST_ACCESS && (uintptr_t)allocation->start % (2 * alignment) == 0)
+        allocation->start -= alignment;
     char *end = allocation->start + allocation->bytes;
     return poison(executor, memory, (size_t)(allocation->start - allocation->memory), diag) &&
            poison(executor, end, (size_t)(allocation->memory + total - end), diag);

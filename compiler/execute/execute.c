@@ -108,7 +108,7 @@ static size_t data_bytes(const HostTensor *tensor)
     return (size_t)(host_count(tensor) * type_host_bytes(tensor->type));
 }
 
-/* Runs again with the waves in the other order, which must change nothing. */
+/* Runs again, now that the waves go in the other order, which must change nothing. */
 static bool check_other_order(Executor *executor, TensorSet *set, Diag *diag)
 {
     g_autoptr(Arena) arena = arena_new();
@@ -116,9 +116,7 @@ static bool check_other_order(Executor *executor, TensorSet *set, Diag *diag)
     for (int t = 0; t < set->count; t++)
         if (set->tensors[t]->is_output && set->tensors[t]->data)
             first[t] = arena_copy(arena, set->tensors[t]->data, data_bytes(set->tensors[t]), 1);
-    sim_swap_orders(executor->sim);
     bool passed = run_once(executor, set, diag);
-    sim_swap_orders(executor->sim);
     for (int t = 0; passed && t < set->count; t++) {
         const HostTensor *tensor = set->tensors[t];
         if (first[t] && memcmp(first[t], tensor->data, data_bytes(tensor)) != 0) {
@@ -136,9 +134,11 @@ bool executor_run(Executor *executor, TensorSet *set, Diag *diag)
 {
     if (!run_once(executor, set, diag))
         return false;
-    if (!executor->sim || !sim_missed_an_order(executor->sim) || executor->model->allows_atomics)
+    if (!executor->sim)
         return true;
-    return check_other_order(executor, set, diag);
+    bool again = sim_missed_an_order(executor->sim) && !executor->model->allows_atomics;
+    sim_swap_orders(executor->sim);
+    return !again || check_other_order(executor, set, diag);
 }
 
 LdsReport executor_lds_report(const Executor *executor, int code)

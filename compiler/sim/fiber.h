@@ -24,6 +24,17 @@ typedef struct Fiber {
 Fiber *fiber_new(void (*run)(void), int number);
 void fiber_free(Fiber *fiber);
 void fiber_switch(Fiber *from, Fiber *to);
+
+static inline void fiber_prefetch(const Fiber *fiber)
+{
+#ifdef FIBERS_BY_HAND
+    for (int line = 0; line < 3; line++)
+        __builtin_prefetch((const char *)fiber->context + 64 * line, 1);
+#else
+    __builtin_prefetch(fiber);
+#endif
+}
+
 /* Whether `address` lies in the guard below the fiber's stack. */
 bool fiber_overflowed(const Fiber *fiber, const void *address);
 

@@ -158,6 +158,12 @@ static inline void wait_in(Machine *machine, uint64_t *mask)
     Lane *lane = machine->lane;
     *mask |= 1ULL << lane->thread.lane;
     Lane *next = next_lane(machine);
+    /* A wave's stacks do not fit in the first-level cache. */
+    int step = machine->backward ? -2 : 2;
+    const Lane *later = &machine->wave->lanes[((int)next->thread.lane + step) & (machine->wave_size - 1)];
+    if (later->fiber)
+        fiber_prefetch(later->fiber);
+    __builtin_prefetch(later->c);
     if (!next->fiber && !(next->fiber = take_fiber(machine)))
         machine_fault(machine, "the host has no memory for its stack");
     if (next != lane)

@@ -4,7 +4,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -12,7 +11,7 @@
 enum { LDS_PAGE = 65536 };
 
 /* Below this cost, optimising takes longer than it saves. */
-static const double worth_optimising = 1e8;
+static const double worth_optimising = 5e7;
 
 double launch_cost(const Launch *launch)
 {
@@ -45,11 +44,8 @@ static const char *const *host_flags(Arena *arena, bool optimise, bool watch_lds
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         g_string_append(flags, " -march=x86-64-v3");
 #endif
-    const char *level = g_getenv("HGC_SIM_FLAGS");
-    if (level)
-        g_string_append_printf(flags, " %s", level);
-    else
-        g_string_append(flags, optimise || watch_lds ? " -O1" : " -O0 -Dalways_inline=");
+    /* Unoptimised code compiles sooner if it is not inlined either. */
+    g_string_append(flags, optimise || watch_lds ? " -O1" : " -O0 -Dalways_inline=");
     /* Each access must stay as wide as the source has it, and be reported. */
     if (watch_lds)
         g_string_append(flags, " -fsanitize=kernel-address -mllvm -asan-stack=0 "
@@ -75,7 +71,7 @@ bool modules_compile(const Plan *plan, bool watch_lds, const ToolchainOptions *t
     for (int c = 0; c < plan->code_count; c++) {
         const Code *code = plan->codes[c];
         bool optimise = *(double *)g_hash_table_lookup(costs, code) > worth_optimising;
-        jobs[c] = (Job){.name = arena_printf(arena, "%s, for the simulator", code->name),
+        jobs[c] = (Job){.name = code->name,
                         .source = host_source(arena, plan, code, watch_lds),
                         .flags = host_flags(arena, optimise, watch_lds)};
     }
