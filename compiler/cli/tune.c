@@ -30,10 +30,10 @@ static void keep_result(const Tuned *result, void *context)
     tuning_put(findings->tuning, result);
     findings->results++;
     if (*result->schedule)
-        (void)fprintf(stderr, "  chose %s, %.2fx as fast as the default, on %s\n", result->schedule,
+        (void)fprintf(stderr, "  chose %s, %.2fx as fast as the default; ran %s\n", result->schedule,
                       result->default_us / result->median_us, result->device);
     else
-        (void)fprintf(stderr, "  kept the default, on %s\n", result->device);
+        (void)fprintf(stderr, "  kept the default; ran %s\n", result->device);
 }
 
 /* A file that exists keeps what it says of other kernels and chips. */

@@ -1,6 +1,5 @@
 #include "execute/buffers.h"
-
-#include <string.h>
+#include "execute/outputs.h"
 
 static hgc_status launch_if_marked(const Device *device, const DeviceLaunch *launch, hgc_error *why)
 {
@@ -18,9 +17,7 @@ static bool open_simulator(Executor *executor, bool watch_lds, Diag *diag)
     if (executor->model->stripped)
         return diag_fail(diag, STATUS_BAD_INPUT,
                          "the simulator needs the kernels' sources; compile without --strip");
-    executor->sim = sim_new(executor->plan, watch_lds, &executor->tools, diag);
-    if (!executor->sim)
-        return false;
+    executor->sim = sim_new(executor->plan, watch_lds);
     executor->device = sim_device(executor->sim);
     executor->description = g_strdup_printf("%s in the simulator", executor->device.arch);
     return true;
@@ -88,10 +85,9 @@ static bool run_once(Executor *executor, TensorSet *set, Diag *diag)
 {
     buffers_free(executor->buffers);
     executor->buffers = buffers_new(executor, set, &executor->args, diag);
-    if (!executor->buffers)
+    if (!executor->buffers ||
+        (executor->sim && !sim_prepare(executor->sim, set->symbols, &executor->tools, diag)))
         return false;
-    if (executor->sim)
-        sim_reset_reports(executor->sim);
     hgc_error why;
     hgc_status status = hgc_launch(executor->graph, &executor->args, &why);
     if (status == HGC_DEVICE_ERROR && executor->sim)
@@ -103,23 +99,15 @@ static bool run_once(Executor *executor, TensorSet *set, Diag *diag)
            buffers_collect(executor->buffers, set, diag);
 }
 
-static size_t data_bytes(const HostTensor *tensor)
-{
-    return (size_t)(host_count(tensor) * type_host_bytes(tensor->type));
-}
-
 /* Runs again, now that the waves go in the other order, which must change nothing. */
 static bool check_other_order(Executor *executor, TensorSet *set, Diag *diag)
 {
     g_autoptr(Arena) arena = arena_new();
-    void **first = ARENA_NEW(arena, void *, set->count);
-    for (int t = 0; t < set->count; t++)
-        if (set->tensors[t]->is_output && set->tensors[t]->data)
-            first[t] = arena_copy(arena, set->tensors[t]->data, data_bytes(set->tensors[t]), 1);
+    const HostTensor *first = outputs_copy(arena, set);
     bool passed = run_once(executor, set, diag);
     for (int t = 0; passed && t < set->count; t++) {
         const HostTensor *tensor = set->tensors[t];
-        if (first[t] && memcmp(first[t], tensor->data, data_bytes(tensor)) != 0) {
+        if (!outputs_equal(tensor, &first[t])) {
             g_autofree char *label = host_label(tensor);
             passed = diag_fail(diag, STATUS_BAD_INPUT,
                                "%s depends on the order in which waves run: a kernel lacks a "

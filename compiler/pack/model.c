@@ -84,3 +84,10 @@ int plan_code_number(const Plan *plan, const Code *code)
         number++;
     return number;
 }
+
+bool launch_happens(const Launch *launch, const int64_t *symbols)
+{
+    const Condition *when = &launch->when;
+    int64_t value = when->value ? size_value(when->value, symbols) : 0;
+    return !when->value || (when->min <= value && value <= when->max);
+}

@@ -51,6 +51,9 @@ const ModelTarget *model_target(const Model *model, const char *arch, Diag *diag
 /* The place of `code` in plan->codes, and so in ModelTarget.objects. */
 int plan_code_number(const Plan *plan, const Code *code);
 
+/* Whether the loader makes that launch at these values of the symbols. */
+bool launch_happens(const Launch *launch, const int64_t *symbols);
+
 /* The bytes from a tensor's first element to the end of its last. */
 const Size *tensor_size(Arena *arena, const Tensor *tensor, const Symbol *symbols);
 

@@ -13,21 +13,11 @@ enum { LDS_PAGE = 65536 };
 /* Below this cost, optimising takes longer than it saves. */
 static const double worth_optimising = 5e7;
 
-double launch_cost(const Launch *launch)
-{
-    double threads = 1;
-    for (int i = 0; i < 3; i++)
-        threads *= (double)launch->block[i] * (double)(launch->grid[i] ? launch->grid[i]->typical : 1);
-    bool on_matrix_cores = launch->matrix_type != TYPE_UNSET;
-    return threads * (on_matrix_cores ? 2000 : 100) + launch->bytes * 4 +
-           launch->operations * (on_matrix_cores ? 0.5 : 4);
-}
-
-static const char *host_source(Arena *arena, const Plan *plan, const Code *code, bool watch_lds)
+static const char *host_source(Arena *arena, const Target *target, const Code *code, bool watch_lds)
 {
     bool has_matrix = strstr(code->source, "mfma") || strstr(code->source, "wmma");
     return arena_printf(arena, "#define HGC_SIM_WAVE %d\n%s%s%s%s#line 1 \"%s.hip\"\n%s\nHGC_SIM_ENTRY(%s)\n",
-                        plan->target->wave, embedded_text("sim/link.h"),
+                        target->wave, embedded_text("sim/link.h"),
                         embedded_text("sim/prelude.hip"),
                         has_matrix ? embedded_text("sim/matrix.hip") : "",
                         watch_lds ? embedded_text("sim/watch.hip") : "", code->name, code->source,
@@ -56,30 +46,11 @@ static const char *const *host_flags(Arena *arena, bool optimise, bool watch_lds
     return arena_own(arena, g_strsplit(flags->str, " ", -1), (GDestroyNotify)g_strfreev);
 }
 
-bool modules_compile(const Plan *plan, bool watch_lds, const ToolchainOptions *tools,
-                     GBytes **images, Diag *diag)
+Job module_job(Arena *arena, const Target *target, const Code *code, double cost, bool watch_lds)
 {
-    g_autoptr(Arena) arena = arena_new();
-    GHashTable *costs = arena_table(arena, NULL, NULL);
-    for (int c = 0; c < plan->code_count; c++)
-        g_hash_table_insert(costs, plan->codes[c], ARENA_NEW(arena, double, 1));
-    for (int l = 0; l < plan->launch_count; l++)
-        *(double *)g_hash_table_lookup(costs, plan->launches[l]->code) +=
-            launch_cost(plan->launches[l]);
-
-    Job *jobs = ARENA_NEW(arena, Job, plan->code_count);
-    for (int c = 0; c < plan->code_count; c++) {
-        const Code *code = plan->codes[c];
-        bool optimise = *(double *)g_hash_table_lookup(costs, code) > worth_optimising;
-        jobs[c] = (Job){.name = code->name,
-                        .source = host_source(arena, plan, code, watch_lds),
-                        .flags = host_flags(arena, optimise, watch_lds)};
-    }
-    if (!toolchain_build(jobs, plan->code_count, tools, diag))
-        return false;
-    for (int c = 0; c < plan->code_count; c++)
-        images[c] = jobs[c].object;
-    return true;
+    return (Job){.name = code->name,
+                 .source = host_source(arena, target, code, watch_lds),
+                 .flags = host_flags(arena, cost > worth_optimising, watch_lds)};
 }
 
 /* The descriptor stays open, because the dynamic linker tells libraries apart by their paths. */

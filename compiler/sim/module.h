@@ -18,12 +18,9 @@ typedef struct {
     size_t lds_slack; /* from the end of LDS to its guard */
 } Module;
 
-/* A rough count of the host instructions that one run of the launch takes. */
-double launch_cost(const Launch *launch);
-
-/* Sets images[c] to a shared library for each of the plan's codes, or reports why not. */
-bool modules_compile(const Plan *plan, bool watch_lds, const ToolchainOptions *tools,
-                     GBytes **images, Diag *diag);
+/* Sets up the job that compiles `code` into a shared library. `cost` is a rough count of the host
+ * instructions that it will run. */
+Job module_job(Arena *arena, const Target *target, const Code *code, double cost, bool watch_lds);
 
 /* NULL after setting `*error`, which the caller frees. */
 Module *module_load(GBytes *image, char **error);

@@ -2,10 +2,12 @@
 #include "sim/sim.h"
 
 #include "error.h"
+#include "pack/model.h"
 #include "sim/machine.h"
 #include "sim/memory.h"
 #include "sim/signals.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { MAX_WORKERS = 16 };
@@ -16,7 +18,7 @@ static const double worth_sharing = 1e8;
 typedef struct {
     GBytes *image;
     Module *modules[MAX_WORKERS];
-    double cost; /* of its dearest launch */
+    double cost; /* of its launches in this run */
     LdsReport report;
 } HostKernel;
 
@@ -37,24 +39,54 @@ typedef struct {
     bool passed;
 } Worker;
 
-Simulator *sim_new(const Plan *plan, bool watch_lds, const ToolchainOptions *tools, Diag *diag)
+Simulator *sim_new(const Plan *plan, bool watch_lds)
 {
-    g_autofree GBytes **images = g_new0(GBytes *, plan->code_count + 1);
-    if (!modules_compile(plan, watch_lds, tools, images, diag))
-        return NULL;
     Simulator *sim = g_new0(Simulator, 1);
     *sim = (Simulator){plan, watch_lds, .kernels = g_new0(HostKernel, plan->code_count + 1),
                        .memory = memory_new()};
-    g_autoptr(GHashTable) by_code = g_hash_table_new(NULL, NULL);
+    return sim;
+}
+
+/* A rough count of host instructions. */
+static double launch_cost(const Launch *launch, const int64_t *symbols)
+{
+    double threads = 1;
+    for (int i = 0; i < 3; i++)
+        threads *= (double)launch->block[i] * (double)size_value(launch->grid[i], symbols);
+    bool on_matrix_cores = launch->matrix_type != TYPE_UNSET;
+    return threads * (on_matrix_cores ? 2000 : 100) + fabs(launch->bytes) * 4 +
+           fabs(launch->operations) * (on_matrix_cores ? 0.5 : 4);
+}
+
+bool sim_prepare(Simulator *sim, const int64_t *symbols, const ToolchainOptions *tools, Diag *diag)
+{
+    const Plan *plan = sim->plan;
+    g_autoptr(Arena) arena = arena_new();
+    GHashTable *by_code = arena_table(arena, NULL, NULL);
     for (int c = 0; c < plan->code_count; c++) {
-        sim->kernels[c].image = images[c];
+        sim->kernels[c].cost = 0;
+        sim->kernels[c].report = (LdsReport){0};
         g_hash_table_insert(by_code, plan->codes[c], &sim->kernels[c]);
     }
     for (int l = 0; l < plan->launch_count; l++) {
         HostKernel *kernel = g_hash_table_lookup(by_code, plan->launches[l]->code);
-        kernel->cost = MAX(kernel->cost, launch_cost(plan->launches[l]));
+        if (launch_happens(plan->launches[l], symbols))
+            kernel->cost += launch_cost(plan->launches[l], symbols);
     }
-    return sim;
+
+    Job *jobs = ARENA_NEW(arena, Job, plan->code_count);
+    HostKernel **wanted = ARENA_NEW(arena, HostKernel *, plan->code_count);
+    int count = 0;
+    for (int c = 0; c < plan->code_count; c++) {
+        HostKernel *kernel = wanted[count] = &sim->kernels[c];
+        if (kernel->cost != 0 && !kernel->image)
+            jobs[count++] = module_job(arena, plan->target, plan->codes[c], kernel->cost, sim->watch_lds);
+    }
+    if (count && !toolchain_build(jobs, count, tools, diag))
+        return false;
+    for (int j = 0; j < count; j++)
+        wanted[j]->image = jobs[j].object;
+    return true;
 }
 
 static void unload_modules(HostKernel *kernel)
@@ -154,6 +186,8 @@ static hgc_status load_modules(HostKernel *kernel, int count, const DeviceLaunch
                                hgc_error *why)
 {
     const char *name = launch->kernel->name;
+    if (!kernel->image)
+        return FAIL(why, HGC_DEVICE_ERROR, "kernel %s was not prepared for this launch", name);
     for (int w = 0; w < count; w++) {
         g_autofree char *error = NULL;
         if (!(kernel->modules[w] = module_load(kernel->image, &error)))
@@ -254,10 +288,4 @@ void sim_swap_orders(Simulator *sim)
 LdsReport sim_lds_report(const Simulator *sim, int code)
 {
     return sim->kernels[code].report;
-}
-
-void sim_reset_reports(Simulator *sim)
-{
-    for (int c = 0; c < sim->plan->code_count; c++)
-        sim->kernels[c].report = (LdsReport){0};
 }

@@ -9,11 +9,14 @@
 
 typedef struct Simulator Simulator;
 
-/* Compiles the plan's sources for the host. The plan must outlive the result. `tools` may be NULL.
- * NULL after reporting why. */
-Simulator *sim_new(const Plan *plan, bool watch_lds, const ToolchainOptions *tools, Diag *diag);
+/* The plan must outlive the result. */
+Simulator *sim_new(const Plan *plan, bool watch_lds);
 void sim_free(Simulator *sim);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Simulator, sim_free)
+
+/* Compiles for the host the kernels that a launch at these values of the symbols needs. `tools` may
+ * be NULL. */
+bool sim_prepare(Simulator *sim, const int64_t *symbols, const ToolchainOptions *tools, Diag *diag);
 
 /* For hgc_load_on. Its memory comes in whole pages, between guards. A launch returns once the
  * kernel has run, with HGC_DEVICE_ERROR if it did something wrong. One thread at a time may use it. */
@@ -28,8 +31,7 @@ void sim_describe(Simulator *sim, void *start, size_t bytes, const char *label, 
 bool sim_missed_an_order(const Simulator *sim);
 void sim_swap_orders(Simulator *sim);
 
-/* With `watch_lds`: the sum over the launches of plan->codes[code] since the last reset. */
+/* With `watch_lds`: the sum over the launches of plan->codes[code] since sim_prepare. */
 LdsReport sim_lds_report(const Simulator *sim, int code);
-void sim_reset_reports(Simulator *sim);
 
 #endif

@@ -1,8 +1,10 @@
 #include "tune/search.h"
 
 #include "emit/emit.h"
+#include "execute/outputs.h"
 #include "reference/compare.h"
 #include "reference/inputs.h"
+#include "schedule/variants.h"
 
 #include <string.h>
 
@@ -112,25 +114,13 @@ static DataType coarsest_type(const Graph *graph)
     return coarsest;
 }
 
-static void keep_outputs(Tuner *tuner)
-{
-    const TensorSet *set = tuner->tensors;
-    tuner->expected = ARENA_NEW(tuner->arena, HostTensor, set->count);
-    for (int t = 0; t < set->count; t++) {
-        HostTensor *copy = &tuner->expected[t];
-        *copy = *set->tensors[t];
-        if (copy->is_output)
-            copy->data = arena_copy(tuner->arena, copy->data, (size_t)host_count(copy),
-                                    (size_t)type_host_bytes(copy->type));
-    }
-}
-
 static bool check_outputs(const Tuner *tuner, Diag *diag)
 {
     for (int t = 0; t < tuner->tensors->count; t++) {
         const HostTensor *got = tuner->tensors->tensors[t];
         DataType judged_as = type_must_round(got->type) ? got->type : tuner->coarsest;
-        if (got->is_output && !compare_tensors(got, &tuner->expected[t], judged_as).passed) {
+        if (got->is_output && !outputs_equal(got, &tuner->expected[t]) &&
+            !compare_tensors(got, &tuner->expected[t], judged_as).passed) {
             g_autofree char *label = host_label(got);
             return diag_fail(diag, STATUS_BAD_INPUT, "%s differs from the default's", label);
         }
@@ -203,43 +193,69 @@ static bool tune_kernel(Tuner *tuner, const Plan *plan, const Loaded *defaults, 
     return true;
 }
 
-/* The first launch of each key that has candidates. */
-static GPtrArray *tunable_launches(Arena *arena, const Plan *plan)
+/* The first launch of each key that has candidates, among those made at these symbols. */
+static GPtrArray *tunable_launches(Arena *arena, const Plan *plan, const int64_t *symbols,
+                                   GHashTable *seen)
 {
     GPtrArray *launches = arena_list(arena);
-    GHashTable *seen = arena_table(arena, g_str_hash, g_str_equal);
     for (int l = 0; l < plan->launch_count; l++) {
         Launch *launch = plan->launches[l];
-        if (launch->choices && launch->choices[0] &&
+        if (launch->choices && launch->choices[0] && launch_happens(launch, symbols) &&
             g_hash_table_add(seen, (void *)launch->tuning_key))
             g_ptr_array_add(launches, launch);
     }
     return launches;
 }
 
+/* The kernels that serve one band of the symbolic dimensions, or all of them if there are none. */
+typedef struct {
+    int64_t symbols[MAX_SYMBOLS];
+    GPtrArray *launches;
+} Band;
+
+static bool tune_band(Tuner *tuner, const Plan *plan, const Loaded *defaults, const Band *band,
+                      Attempt *attempt)
+{
+    const Search *search = tuner->search;
+    g_autoptr(TensorSet) tensors = tuner->tensors = tensor_set_of_graph(search->graph, band->symbols);
+    if (!inputs_generate(search->graph, tensors, search->seed, INPUTS_QUICK, tuner->diag) ||
+        !executor_run(defaults->executor, tensors, tuner->diag))
+        return false;
+    tuner->expected = outputs_copy(tensors->arena, tensors);
+    for (guint i = 0; i < band->launches->len; i++) {
+        const Launch *launch = band->launches->pdata[i];
+        attempt->kernel_number++;
+        attempt->kernel = launch->code->name;
+        attempt->schedule = launch->schedule;
+        if (!tune_kernel(tuner, plan, defaults, launch, *attempt))
+            return false;
+    }
+    return true;
+}
+
 bool tune_graph(const Search *search, Diag *diag)
 {
     g_autoptr(Arena) arena = arena_new();
-    g_autoptr(TensorSet) tensors = tensor_set_of_graph(search->graph, NULL);
-    Tuner tuner = {search, arena, diag, arena_table(arena, g_str_hash, g_str_equal), tensors,
+    Tuner tuner = {search, arena, diag, arena_table(arena, g_str_hash, g_str_equal),
                    .coarsest = coarsest_type(search->graph)};
     g_autoptr(Plan) plan = plan_with(&tuner, NULL, NULL, diag);
     g_auto(Loaded) defaults = {0};
-    if (!plan || !compile_plans(&tuner, &plan, 1, false) ||
-        !inputs_generate(search->graph, tensors, search->seed, INPUTS_QUICK, diag) ||
-        !load_plan(&tuner, plan, &defaults, diag) ||
-        !executor_run(defaults.executor, tensors, diag))
+    if (!plan || !compile_plans(&tuner, &plan, 1, false) || !load_plan(&tuner, plan, &defaults, diag))
         return false;
-    keep_outputs(&tuner);
     tuner.device = executor_device(defaults.executor);
 
-    GPtrArray *launches = tunable_launches(arena, plan);
-    for (guint i = 0; i < launches->len; i++) {
-        const Launch *launch = launches->pdata[i];
-        Attempt attempt = {(int)i + 1, (int)launches->len, .kernel = launch->code->name,
-                           .schedule = launch->schedule};
-        if (!tune_kernel(&tuner, plan, &defaults, launch, attempt))
-            return false;
+    Variant variants[MOST_VARIANTS];
+    Band bands[MOST_VARIANTS] = {0};
+    int count = variants_of(arena, search->graph, variants);
+    GHashTable *seen = arena_table(arena, g_str_hash, g_str_equal);
+    for (int v = 0; v < count; v++) {
+        for (int s = 0; s < search->graph->symbol_count; s++)
+            bands[v].symbols[s] = variants[v].graph->symbols[s].typical;
+        bands[v].launches = tunable_launches(arena, plan, bands[v].symbols, seen);
     }
+    Attempt attempt = {.kernel_count = (int)g_hash_table_size(seen)};
+    for (int v = 0; v < count; v++)
+        if (bands[v].launches->len && !tune_band(&tuner, plan, &defaults, &bands[v], &attempt))
+            return false;
     return true;
 }
