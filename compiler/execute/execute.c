@@ -14,10 +14,9 @@ static hgc_status launch_if_marked(const Device *device, const DeviceLaunch *lau
 
 static bool open_simulator(Executor *executor, bool watch_lds, Diag *diag)
 {
-    if (executor->model->stripped)
-        return diag_fail(diag, STATUS_BAD_INPUT,
-                         "the simulator needs the kernels' sources; compile without --strip");
-    executor->sim = sim_new(executor->plan, watch_lds);
+    executor->sim = sim_new(executor->plan, watch_lds, &executor->tools, diag);
+    if (!executor->sim)
+        return false;
     executor->device = sim_device(executor->sim);
     executor->description = g_strdup_printf("%s in the simulator", executor->device.arch);
     return true;
@@ -86,7 +85,7 @@ static bool run_once(Executor *executor, TensorSet *set, Diag *diag)
     buffers_free(executor->buffers);
     executor->buffers = buffers_new(executor, set, &executor->args, diag);
     if (!executor->buffers ||
-        (executor->sim && !sim_prepare(executor->sim, set->symbols, &executor->tools, diag)))
+        (executor->sim && !sim_prepare(executor->sim, set->symbols, diag)))
         return false;
     hgc_error why;
     hgc_status status = hgc_launch(executor->graph, &executor->args, &why);

@@ -24,6 +24,7 @@ typedef struct {
 
 struct Simulator {
     const Plan *plan;
+    const ToolchainOptions *tools;
     bool watch_lds, swap_orders, missed_an_order;
     HostKernel *kernels;
     Machine *machines[MAX_WORKERS];
@@ -39,10 +40,15 @@ typedef struct {
     bool passed;
 } Worker;
 
-Simulator *sim_new(const Plan *plan, bool watch_lds)
+Simulator *sim_new(const Plan *plan, bool watch_lds, const ToolchainOptions *tools, Diag *diag)
 {
+    if (plan->code_count && !plan->codes[0]->source) {
+        diag_fail(diag, STATUS_BAD_INPUT,
+                  "the simulator needs the kernels' sources; compile without --strip");
+        return NULL;
+    }
     Simulator *sim = g_new0(Simulator, 1);
-    *sim = (Simulator){plan, watch_lds, .kernels = g_new0(HostKernel, plan->code_count + 1),
+    *sim = (Simulator){plan, tools, watch_lds, .kernels = g_new0(HostKernel, plan->code_count + 1),
                        .memory = memory_new()};
     return sim;
 }
@@ -58,11 +64,30 @@ static double launch_cost(const Launch *launch, const int64_t *symbols)
            fabs(launch->operations) * (on_matrix_cores ? 0.5 : 4);
 }
 
-bool sim_prepare(Simulator *sim, const int64_t *symbols, const ToolchainOptions *tools, Diag *diag)
+/* Those that have a cost, and no image yet. */
+static bool compile_kernels(Simulator *sim, Diag *diag)
 {
     const Plan *plan = sim->plan;
     g_autoptr(Arena) arena = arena_new();
-    GHashTable *by_code = arena_table(arena, NULL, NULL);
+    Job *jobs = ARENA_NEW(arena, Job, plan->code_count);
+    HostKernel **wanted = ARENA_NEW(arena, HostKernel *, plan->code_count);
+    int count = 0;
+    for (int c = 0; c < plan->code_count; c++) {
+        HostKernel *kernel = wanted[count] = &sim->kernels[c];
+        if (kernel->cost != 0 && !kernel->image)
+            jobs[count++] = module_job(arena, plan->target, plan->codes[c], kernel->cost, sim->watch_lds);
+    }
+    if (count && !toolchain_build(jobs, count, sim->tools, diag))
+        return false;
+    for (int j = 0; j < count; j++)
+        wanted[j]->image = jobs[j].object;
+    return true;
+}
+
+bool sim_prepare(Simulator *sim, const int64_t *symbols, Diag *diag)
+{
+    const Plan *plan = sim->plan;
+    g_autoptr(GHashTable) by_code = g_hash_table_new(NULL, NULL);
     for (int c = 0; c < plan->code_count; c++) {
         sim->kernels[c].cost = 0;
         sim->kernels[c].report = (LdsReport){0};
@@ -74,19 +99,7 @@ bool sim_prepare(Simulator *sim, const int64_t *symbols, const ToolchainOptions 
             kernel->cost += launch_cost(plan->launches[l], symbols);
     }
 
-    Job *jobs = ARENA_NEW(arena, Job, plan->code_count);
-    HostKernel **wanted = ARENA_NEW(arena, HostKernel *, plan->code_count);
-    int count = 0;
-    for (int c = 0; c < plan->code_count; c++) {
-        HostKernel *kernel = wanted[count] = &sim->kernels[c];
-        if (kernel->cost != 0 && !kernel->image)
-            jobs[count++] = module_job(arena, plan->target, plan->codes[c], kernel->cost, sim->watch_lds);
-    }
-    if (count && !toolchain_build(jobs, count, tools, diag))
-        return false;
-    for (int j = 0; j < count; j++)
-        wanted[j]->image = jobs[j].object;
-    return true;
+    return compile_kernels(sim, diag);
 }
 
 static void unload_modules(HostKernel *kernel)
@@ -186,8 +199,6 @@ static hgc_status load_modules(HostKernel *kernel, int count, const DeviceLaunch
                                hgc_error *why)
 {
     const char *name = launch->kernel->name;
-    if (!kernel->image)
-        return FAIL(why, HGC_DEVICE_ERROR, "kernel %s was not prepared for this launch", name);
     for (int w = 0; w < count; w++) {
         g_autofree char *error = NULL;
         if (!(kernel->modules[w] = module_load(kernel->image, &error)))
@@ -206,6 +217,12 @@ static hgc_status sim_launch(const Device *device, const DeviceLaunch *launch, h
 {
     Simulator *sim = device->context;
     HostKernel *kernel = &sim->kernels[launch->kernel->number];
+    if (!kernel->image) {
+        g_autoptr(GString) log = g_string_new("");
+        kernel->cost = 1;
+        if (!compile_kernels(sim, &(Diag){.log = log}))
+            return FAIL(why, HGC_DEVICE_ERROR, "%s", log->str);
+    }
     Grid grid = {sim->plan->target, launch,
                  (int64_t)launch->grid[0] * launch->grid[1] * launch->grid[2], sim->swap_orders,
                  sim->watch_lds, 0};

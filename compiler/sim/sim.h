@@ -9,14 +9,14 @@
 
 typedef struct Simulator Simulator;
 
-/* The plan must outlive the result. */
-Simulator *sim_new(const Plan *plan, bool watch_lds);
+/* The plan and `tools`, which may be NULL, must outlive the result. NULL after reporting why. */
+Simulator *sim_new(const Plan *plan, bool watch_lds, const ToolchainOptions *tools, Diag *diag);
 void sim_free(Simulator *sim);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Simulator, sim_free)
 
-/* Compiles for the host the kernels that a launch at these values of the symbols needs. `tools` may
- * be NULL. */
-bool sim_prepare(Simulator *sim, const int64_t *symbols, const ToolchainOptions *tools, Diag *diag);
+/* Compiles for the host, in one batch, the kernels that a run at these values of the symbols needs.
+ * Any other is compiled when it is launched. */
+bool sim_prepare(Simulator *sim, const int64_t *symbols, Diag *diag);
 
 /* For hgc_load_on. Its memory comes in whole pages, between guards. A launch returns once the
  * kernel has run, with HGC_DEVICE_ERROR if it did something wrong. One thread at a time may use it. */
