@@ -39,34 +39,47 @@ static void y_tick(GString *out, double position, const char *text)
            LEFT, up(position), RIGHT, LEFT - 6, up(position) + 4, text);
 }
 
+static void draw_region(GString *out, const Report *report, const Region *region, int colour,
+                        double total, double first, double last)
+{
+    enum { LETTER_WIDTH = 7, LINE_HEIGHT = 14 };
+    double offset = (double)region->offset->typical, bytes = (double)region->bytes->typical;
+    double x = across(first), y = up((offset + bytes) / total);
+    double width = across(last) - x, height = MAX(up(offset / total) - y, 1);
+    const char *name = words_name(report, region->name);
+    markup(out,
+           "<rect class=\"region colour%d\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" "
+           "height=\"%.1f\"><title>%s: %s at %.0f</title></rect>\n",
+           colour, x, y, width, height, name, words_bytes(report, bytes), offset);
+    if (height >= LINE_HEIGHT && width >= (double)(g_utf8_strlen(name, -1) * LETTER_WIDTH))
+        markup(out, "<text class=\"inside\" x=\"%.1f\" y=\"%.1f\">%s</text>\n", x + width / 2,
+               y + height / 2 + 4, name);
+}
+
 void figure_workspace(GString *out, const Report *report, const TargetReport *target)
 {
-    enum { Y_TICKS = 4, X_TICKS = 12, LETTER_WIDTH = 7, LINE_HEIGHT = 14 };
+    enum { Y_TICKS = 4, X_TICKS = 12 };
     const Plan *plan = target->plan;
-    double total = (double)plan->workspace_bytes->typical, kernels = plan->launch_count;
-    if (total <= 0) {
+    double total = (double)plan->workspace_bytes->typical, columns = target->typical_count;
+    if (total <= 0 || columns == 0) {
         g_string_append(out, "<p>None is needed.</p>\n");
         return;
     }
     open_chart(out, "Workspace", "kernel, in launch order");
     for (int i = 0; i <= Y_TICKS; i++)
         y_tick(out, (double)i / Y_TICKS, words_bytes(report, total * i / Y_TICKS));
-    for (int k = 0; k < plan->launch_count; k += (int)ceil_div(plan->launch_count, X_TICKS))
-        x_tick(out, (k + 0.5) / kernels, arena_printf(report->arena, "%d", k));
+    int *before = ARENA_NEW(report->arena, int, plan->launch_count + 1); /* typical kernels */
+    for (int k = 0; k < plan->launch_count; k++) {
+        before[k + 1] = before[k] + target->kernels[k].is_typical;
+        if (target->kernels[k].is_typical &&
+            before[k] % ceil_div(target->typical_count, X_TICKS) == 0)
+            x_tick(out, (before[k] + 0.5) / columns, arena_printf(report->arena, "%d", k));
+    }
     for (int r = 0; r < plan->region_count; r++) {
         const Region *region = plan->regions[r];
-        double offset = (double)region->offset->typical, bytes = (double)region->bytes->typical;
-        double x = across(region->first_launch / kernels), y = up((offset + bytes) / total);
-        double width = across((region->last_launch + 1) / kernels) - x;
-        double height = MAX(up(offset / total) - y, 1);
-        const char *name = words_name(report, region->name);
-        markup(out,
-               "<rect class=\"region colour%d\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" "
-               "height=\"%.1f\"><title>%s: %s at %.0f</title></rect>\n",
-               r % COLOURS, x, y, width, height, name, words_bytes(report, bytes), offset);
-        if (height >= LINE_HEIGHT && width >= (double)(g_utf8_strlen(name, -1) * LETTER_WIDTH))
-            markup(out, "<text class=\"inside\" x=\"%.1f\" y=\"%.1f\">%s</text>\n", x + width / 2,
-                   y + height / 2 + 4, name);
+        int first = before[region->first_launch], last = before[region->last_launch + 1];
+        if (first < last)
+            draw_region(out, report, region, r % COLOURS, total, first / columns, last / columns);
     }
     g_string_append(out, "</svg>\n");
 }
@@ -119,6 +132,8 @@ void figure_roofline(GString *out, const Report *report, const TargetReport *tar
     }
     for (int k = 0; k < plan->launch_count; k++) {
         const Launch *launch = plan->launches[k];
+        if (!target->kernels[k].is_typical)
+            continue;
         double intensity = MAX(launch->operations / MAX(launch->bytes, 1), pow(10, x.low));
         double rate = MIN(target_peak_rate(chip, launch->matrix_type), bandwidth * intensity);
         markup(out,

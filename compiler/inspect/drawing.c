@@ -15,7 +15,7 @@ typedef struct {
     const Report *report;
     const Plan *plan;
     GString *dot;
-    int *kernel_of;    /* for each node, the first launch that computes it */
+    int *kernel_of;    /* for each node, the first typical launch that computes it */
     bool by_kernel;    /* one box stands for a kernel's nodes */
     GHashTable *drawn; /* the statements so far */
     GHashTable *apart; /* the pair_key of each boundary */
@@ -107,14 +107,14 @@ static void draw_port(Drawing *drawing, const Node *node, const char *box, const
 }
 
 /* Returns how many nodes it drew. */
-static int draw(Drawing *drawing)
+static int draw(Drawing *drawing, const TargetReport *target)
 {
     const Plan *plan = drawing->plan;
     const Graph *graph = plan->graph;
     for (int n = 0; n < graph->node_count; n++)
         drawing->kernel_of[n] = NO_KERNEL;
     for (int k = plan->launch_count - 1; k >= 0; k--)
-        for (int n = 0; n < plan->launches[k]->node_count; n++)
+        for (int n = 0; target->kernels[k].is_typical && n < plan->launches[k]->node_count; n++)
             drawing->kernel_of[plan->launches[k]->nodes[n]->number] = k;
     for (int b = 0; b < plan->boundary_count; b++) {
         const Boundary *boundary = plan->boundaries[b];
@@ -152,7 +152,7 @@ bool figure_graph(GString *out, const Report *report, const TargetReport *target
                        .by_kernel = node_count > MOST_NODES,
                        .drawn = arena_table(report->arena, g_str_hash, g_str_equal),
                        .apart = arena_table(report->arena, g_str_hash, g_str_equal)};
-    int drawn = draw(&drawing);
+    int drawn = draw(&drawing, target);
     g_autoptr(GBytes) dot = g_bytes_new_static(drawing.dot->str, drawing.dot->len);
     g_autofree char *complaint = NULL;
     g_autofree char *svg = tool_filter(TOOL_DOT, (const char *[]){"-Tsvg", NULL}, dot, &complaint);

@@ -1,4 +1,4 @@
-/* The page's pictures, as inline SVG. */
+/* The page's pictures, as inline SVG. They show the kernels that run at typical sizes. */
 #ifndef HGC_INSPECT_FIGURES_H
 #define HGC_INSPECT_FIGURES_H
 

@@ -9,9 +9,12 @@ static KernelReport report_kernel(const Target *target, const Launch *launch,
 {
     int64_t threads = (int64_t)launch->block[0] * launch->block[1] * launch->block[2];
     int64_t lds = (int64_t)code->resources.lds_bytes + launch->dynamic_lds_bytes;
+    const Condition *when = &launch->when;
     KernelReport kernel = {
         .launch = launch,
         .code = code,
+        .is_typical = !when->value ||
+                      (when->min <= when->value->typical && when->value->typical <= when->max),
         .lds_bytes = (int)MIN(lds, INT_MAX),
         .occupancy = object_occupancy(target, &code->resources, (int)MIN(threads, INT_MAX),
                                       launch->dynamic_lds_bytes),
@@ -19,11 +22,6 @@ static KernelReport report_kernel(const Target *target, const Launch *launch,
         .memory_us = launch->bytes / (target->peak_terabytes * 1e12) * 1e6};
     kernel.floor_us = MAX(kernel.compute_us, kernel.memory_us);
     return kernel;
-}
-
-static bool happens_typically(const Condition *when)
-{
-    return !when->value || (when->min <= when->value->typical && when->value->typical <= when->max);
 }
 
 static bool report_target(TargetReport *report, Arena *arena, const ModelTarget *from, Diag *diag)
@@ -46,8 +44,10 @@ static bool report_target(TargetReport *report, Arena *arena, const ModelTarget 
         const Launch *launch = plan->launches[k];
         report->kernels[k] =
             report_kernel(plan->target, launch, g_hash_table_lookup(codes, launch->code));
-        if (happens_typically(&launch->when))
+        if (report->kernels[k].is_typical) {
+            report->typical_count++;
             report->floor_us += report->kernels[k].floor_us;
+        }
     }
     return true;
 }

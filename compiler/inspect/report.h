@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
     const Launch *launch;
     const CodeReport *code;
-    int lds_bytes; /* the kernel's own, and what the launch adds */
+    bool is_typical; /* it is launched at the symbols' typical values */
+    int lds_bytes;   /* the kernel's own, and what the launch adds */
     double occupancy;
     /* Lower bounds on its time, from the chip's peak rates. */
     double compute_us, memory_us, floor_us;
@@ -28,7 +29,8 @@ typedef struct {
     const char *toolchain;
     CodeReport *codes;     /* as plan->codes */
     KernelReport *kernels; /* as plan->launches */
-    double floor_us;       /* of the launches that happen at typical sizes */
+    int typical_count;
+    double floor_us; /* of those typical kernels */
 } TargetReport;
 
 typedef struct {

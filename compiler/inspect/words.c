@@ -126,7 +126,9 @@ Grid words_kernel_grid(const Report *report, const TargetReport *target)
         const Resources *resources = &kernel->code->resources;
         const Size *const *groups = launch->grid;
         GRID_ADD(&grid, SAY("%d", k), launch->code->name,
-                 triple(report, groups[0]->typical, groups[1]->typical, groups[2]->typical),
+                 kernel->is_typical
+                     ? triple(report, groups[0]->typical, groups[1]->typical, groups[2]->typical)
+                     : "-",
                  triple(report, launch->block[0], launch->block[1], launch->block[2]),
                  SAY("%d", resources->vgprs), words_bytes(report, kernel->lds_bytes),
                  words_bytes(report, resources->scratch_bytes), SAY("%g", kernel->occupancy),
@@ -220,8 +222,10 @@ const char *words_model_summary(const Report *report)
 const char *words_target_summary(const Report *report, const TargetReport *target)
 {
     const Plan *plan = target->plan;
-    return SAY("%s; workspace %s; floor %s on the %s%s%s%s",
-               several(report, plan->launch_count, "kernel"),
+    const char *kernels = several(report, plan->launch_count, "kernel");
+    if (target->typical_count < plan->launch_count)
+        kernels = SAY("%s, of which %d at typical sizes", kernels, target->typical_count);
+    return SAY("%s; workspace %s; floor %s on the %s%s%s%s", kernels,
                words_size(report, plan->workspace_bytes), words_time(report, target->floor_us),
                plan->target->product, plan->graph->symbol_count ? " at typical sizes" : "",
                *target->toolchain ? "; " : "", words_name(report, target->toolchain));

@@ -5,7 +5,7 @@ browser=("${CHROMIUM:-chromium}" --headless --disable-gpu --disable-quic --no-fi
     --allow-file-access-from-files --user-data-dir="$PWD/profile" --window-size='1280,1800')
 ((EUID != 0)) || browser+=(--no-sandbox) # it does not start as root otherwise
 
-for name in two hostile; do
+for name in two hostile ranges; do
     hgc compile "$SOURCE/tests/samples/$name.json" --arch gfx942,gfx1100 -o "$name.hgc"
     hgc inspect "$name.hgc" --html "$name.html"
 done
