@@ -41,7 +41,11 @@ def save_attention(n: Call) -> None:
     heads = n["q"].shape[1]
     group = heads // n["k"].shape[1]
     for h in range(heads):
-        q, k, v = n["q"][:, h].float(), n["k"][:, h // group].float(), n["v"][:, h // group].float()
+        q, k, v = (
+            n["q"][:, h].float(),
+            n["k"][:, h // group].float(),
+            n["v"][:, h // group].float(),
+        )
         scores = q @ k.mT * n.option("attn_scale_value")
         if n.option("causal_mask"):
             scores += torch.full_like(scores[0], -math.inf).triu(1)
@@ -93,6 +97,8 @@ def disagreement(graph: Graph, got: Tensors, expected: Tensors) -> str | None:
         normwise = (error.norm() / wanted.norm()).item()
         element = (error.abs().max() / wanted.abs().max()).item()
         exact = tensor.data_type not in TOLERANCES
-        if not (element == 0 if exact else normwise <= limits[0] and element <= limits[1]):
+        if not (
+            element == 0 if exact else normwise <= limits[0] and element <= limits[1]
+        ):
             return f"{name}: normwise error {normwise:.2g}, element {element:.2g}"
     return None

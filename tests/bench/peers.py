@@ -21,10 +21,13 @@ def with_linear_layers(graph: Graph) -> Graph:
     for node in graph.nodes:
         bias = graph.inputs.get(node.keys.get("in_1", ""))
         last = nodes[-1] if nodes else node
-        adds_row = node.kind == "add" and bias and len(bias.dims) == 2 and bias.dims[0] == 1
+        adds_row = (
+            node.kind == "add" and bias and len(bias.dims) == 2 and bias.dims[0] == 1
+        )
         if adds_row and last.kind == "matmul" and last.keys["c"] == node.keys["in_0"]:
             nodes[-1] = Node(
-                "matmul", last.keys | {"bias": node.keys["in_1"], "c": node.keys["out_0"]}
+                "matmul",
+                last.keys | {"bias": node.keys["in_1"], "c": node.keys["out_0"]},
             )
         else:
             nodes.append(node)
@@ -42,7 +45,9 @@ def with_narrow_scales(graph: Graph, inputs: Tensors) -> Tensors:
 
 
 def eager(graph: Graph, inputs: Tensors) -> Runner:
-    return partial(evaluate, with_linear_layers(graph), with_narrow_scales(graph, inputs))
+    return partial(
+        evaluate, with_linear_layers(graph), with_narrow_scales(graph, inputs)
+    )
 
 
 def compiled(graph: Graph, inputs: Tensors) -> Runner:
@@ -51,7 +56,10 @@ def compiled(graph: Graph, inputs: Tensors) -> Runner:
     mode = "max-autotune-no-cudagraphs" if has_epilogue else "default"
     linear = with_linear_layers(graph)
     function = torch.compile(
-        lambda tensors: evaluate(linear, tensors), mode=mode, dynamic=False, fullgraph=True
+        lambda tensors: evaluate(linear, tensors),
+        mode=mode,
+        dynamic=False,
+        fullgraph=True,
     )
     return partial(function, with_narrow_scales(graph, inputs))
 
@@ -69,7 +77,11 @@ def attention(backend: SDPBackend, graph: Graph, inputs: Tensors) -> Runner:
         o = attend(n, *leaves)
     names = [n.option(role) for role in ("dq", "dk", "dv")]
     return lambda: dict(
-        zip(names, torch.autograd.grad(o, leaves, n["do"], retain_graph=True), strict=True)
+        zip(
+            names,
+            torch.autograd.grad(o, leaves, n["do"], retain_graph=True),
+            strict=True,
+        )
     )
 
 
@@ -80,7 +92,9 @@ def fused_conv(graph: Graph, inputs: Tensors) -> Runner:
     (name,) = graph.outputs
     if residual:
         return lambda: {
-            name: torch.cudnn_convolution_add_relu(n["x"], n["w"], residual[0], 1, *rest)
+            name: torch.cudnn_convolution_add_relu(
+                n["x"], n["w"], residual[0], 1, *rest
+            )
         }
     return lambda: {name: torch.cudnn_convolution_relu(n["x"], n["w"], *rest)}
 
