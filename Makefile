@@ -1,6 +1,6 @@
 # `make` builds build/hgc, build/libhgc.a and build/libhgc.so. The other targets are in mk/.
 
-BUILD ?= build
+BUILD := build
 VERSION := 0.1.0
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 $(WERROR)

@@ -1,8 +1,8 @@
 # `make fuzz` runs each fuzzer of tests/fuzz/ for SECONDS, under ASan and UBSan. The inputs that it
 # keeps, and any that fail, go to $(BUILD)/fuzz/. A fuzzer starts from tests/fuzz/NAME/ and from the
 # folders in FUZZ_SEEDS_NAME, and uses tests/fuzz/NAME.dict if there is one.
-FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
-SECONDS ?= 30
+FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
+SECONDS := 30
 FUZZ_CC ?= clang-22
 FUZZ_CFLAGS := -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined \
     -fno-sanitize-recover=all

@@ -10,7 +10,7 @@ C_FILES = $(sort $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -not -path '*/bui
 PYTHON_FILES = $(sort $(shell find $(SOURCE_FOLDERS) -name '*.py'))
 TYPED_PYTHON = $(foreach file,$(PYTHON_FILES),$(if $(filter test_%,$(notdir $(file))),,$(file)))
 # The example project includes a header that its own build generates.
-FILES ?= $(filter-out examples/project/%,$(filter %.c,$(C_FILES)))
+FILES = $(filter-out examples/project/%,$(filter %.c,$(C_FILES)))
 
 .PHONY: lint lint-format lint-warnings lint-shell lint-python tidy format
 lint: lint-format tidy lint-warnings lint-shell lint-python

@@ -155,6 +155,8 @@ static const char *condition_words(const Report *report, const Condition *when)
         what = words_name(report, report->model->graph->symbols[when->value->value].name);
     if (when->max >= when->value->max)
         return SAY("%s is %" PRId64 " or more", what, when->min);
+    if (when->min <= 1)
+        return SAY("%s is %" PRId64 " or less", what, when->max);
     return SAY("%s is %" PRId64 " to %" PRId64, what, when->min, when->max);
 }
 
