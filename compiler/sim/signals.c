@@ -27,9 +27,12 @@ static bool is_write(const ucontext_t *context)
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     Machine *machine = running_machine;
-    if (!machine) {
-        /* Not a kernel's doing: it happens again on return, and goes where it would have. */
+    bool was_sent = info->si_code <= 0;
+    if (!machine || was_sent) {
+        /* Not a kernel's doing, so it goes where it would have. A fault happens again by itself. */
         restore();
+        if (was_sent)
+            (void)raise(number);
         return;
     }
     machine->signal = number;

@@ -128,7 +128,7 @@ static void explain_access(const Simulator *sim, const Machine *machine, GString
     const char *address = machine->signal_info.si_addr;
     const Module *module = machine->module;
     ptrdiff_t in_lds = (ptrdiff_t)((uintptr_t)address - (uintptr_t)module->lds);
-    if (machine->signal_info.si_code == SI_KERNEL || machine->signal_info.si_code <= 0 || !address) {
+    if (machine->signal_info.si_code == SI_KERNEL || !address) {
         g_string_append(out, "it makes a wide access that is not aligned, or follows a wild pointer");
     } else if (machine->lane->fiber && fiber_overflowed(machine->lane->fiber, address)) {
         g_string_append(out, "it overflows its stack");
