@@ -136,3 +136,14 @@ Test(fusion, a_workspace_limit_picks_kernels_that_fit_or_names_the_least)
     cr_assert_null(plan_graph(graph, target_find("gfx942"), &options, &diag));
     cr_assert_not_null(strstr(log->str, "the least for gfx942 is 1024"), "%s", log->str);
 }
+
+/* The other part's elements lie past the end of the indices. */
+Test(fusion, a_gather_inside_a_concatenation_reads_only_its_own_indices)
+{
+    cr_assert_eq(verify_graph(JSON({
+        "io_data_type": "float",
+        "tensors": [{"name": "x", "dims": [9, 4]}, {"name": "i", "dims": [4], "data_type": "int32"},
+                    {"name": "rest", "dims": [2000, 4]}, {"name": "y"}],
+        "nodes": [{"type": "gather", "x": "x", "indices": "i", "y": "g"},
+                  {"type": "concatenate", "inputs": ["rest", "g", "rest"], "y": "y", "axis": 0}]}), "gfx942"), 1);
+}

@@ -178,6 +178,7 @@ const Index *index_variable(IndexPool *pool, const char *name, Extent limit)
 
 const Index *index_lookup(const Buffer *buffer, const Index *offset, Extent limit)
 {
+    offset = index_clamp(offset, buffer_reach(buffer));
     return below(offset->pool, (Atom){.kind = ATOM_LOOKUP, .inner = offset, .buffer = buffer},
                  limit);
 }

@@ -50,6 +50,9 @@ struct Index {
 /* The coordinates of one element: an index for each dimension. */
 typedef const Index *const *Coords;
 
+/* The offsets below this lie inside the buffer. */
+Extent buffer_reach(const Buffer *buffer);
+
 IndexPool *index_pool_new(Arena *arena);
 Arena *index_pool_arena(IndexPool *pool);
 
@@ -59,6 +62,7 @@ const Index *index_axis(IndexPool *pool, int axis, Extent limit);
 /* `limit` need only be an upper bound. Past it, an index that uses the variable means nothing. With
  * a limit of 1, this and index_axis give the constant 0. */
 const Index *index_variable(IndexPool *pool, const char *name, Extent limit);
+/* `offset` is kept inside the buffer, so a lookup is safe even under a guard that fails. */
 const Index *index_lookup(const Buffer *buffer, const Index *offset, Extent limit);
 
 const Index *index_add(const Index *a, const Index *b);
