@@ -27,10 +27,15 @@ Kernel *contract_begin(Emitter *emitter, const Product *product, const Tiles *ti
     kernel->operations = 2.0 * product->products;
     for (Dimension d = 0; d < DIMENSION_COUNT; d++)
         kernel->operations *= product_size(product, d);
-    if (has_matrix_instruction(product->target, product->operands[0].type))
-        kernel->matrix_type = product->operands[0].type;
 
     add_sizes(kernel, product);
+    DataType rows = product->operands[0].type, cols = product->operands[1].type;
+    if (has_matrix_instruction(product->target, rows)) {
+        kernel->matrix_type = rows;
+        kernel_line(kernel, "using Matrix = Mma<%s, %s>;", type_info[rows].hip, type_info[cols].hip);
+    } else {
+        kernel_line(kernel, "using Matrix = PlainMma<%s>;", type_info[rows].hip);
+    }
     kernel_line(kernel, "static constexpr int tile_m = %d, tile_n = %d, tile_k = %d, stages = %d;",
                 tiles->tile_m, tiles->tile_n, tiles->tile_k, tiles->stages);
     kernel_line(kernel, "static constexpr int splits = %d, band = %d, cluster_m = %d, cluster_n = %d;",
@@ -169,13 +174,13 @@ static void emit_piece(Emitter *emitter, const Product *whole)
     else
         search_tiled(&search, product);
     Tiles tiles;
-    if (!search_finish(&search, &tiles))
+    if (!search_finish(&search, product, &tiles))
         return;
     if (in_bulk)
         choices_offer(emitter->choices, "bulk=0");
 
     const Buffer *partial = NULL;
-    if (tiles.split > 1 && !tiles.gather) {
+    if (tiles_need_merge(&tiles)) {
         Extent dims[] = {extent_of(tiles.split), result_count(product), extent_of(product->products)};
         partial = emitter_scratch(emitter, "partial sums", product->contract->sum, 3, dims);
     }

@@ -65,7 +65,7 @@ static void add_bulk_results(Kernel *kernel, const Bulk *bulk, const Tiles *tile
     body_line(body, "out[2 * f + e] = %s;",
               body_value(body, value, coords_at(bulk->store->at, value->rank, result_coords(product, &point))));
     body_split(body, "Extras", "load_extras(Index batch, Index row, Index pair)",
-               "void compute(Index batch, Index row, Index pair, const Vec<Vec<float, 4>, products> &sums,\n"
+               "void compute(Index batch, Index row, Index pair, const Vec<Vec<Sum, 4>, products> &sums,\n"
                "                        const Vec<float, 4> &addend, Vec<float, 4> &out, const Extras &in)");
 }
 
@@ -99,8 +99,9 @@ void emit_bulk(Emitter *emitter, const Bulk *bulk, const Tiles *tiles, const Buf
 
     for (int i = 0; i <= product->products; i++) {
         contract_operand(kernel, &product->operands[i], operand_names[i]);
-        add_boxes(kernel, bulk, &bulk->operands[i], operand_names[i],
-                  (int[]){operand_box(bulk, tiles, i), tiles->tile_k});
+        int box = operand_box(bulk, tiles, i);
+        kernel_line(kernel, "    static constexpr int boxes = %d;", operand_lines(bulk, tiles, i) / box);
+        add_boxes(kernel, bulk, &bulk->operands[i], operand_names[i], (int[]){box, tiles->tile_k});
     }
     if (tiles->slots)
         add_bulk_results(kernel, bulk, tiles);

@@ -126,11 +126,6 @@ void emit_tiled(Emitter *emitter, const Product *product, const Tiles *tiles, co
 {
     Kernel *kernel = contract_begin(emitter, product, tiles);
     kernel_include(kernel, "contract/tiled.hip");
-    const char *rows = type_info[product->operands[0].type].hip;
-    if (kernel->matrix_type)
-        kernel_line(kernel, "using Matrix = Mma<%s, %s>;", rows, type_info[product->operands[1].type].hip);
-    else
-        kernel_line(kernel, "using Matrix = PlainMma<%s>;", rows);
     kernel_line(kernel, "static constexpr int waves_m = %d, waves_n = %d, chiplets = %d;", tiles->waves_m,
                 tiles->waves_n, emitter->target->chiplets);
     /* Fixing the order of instructions takes the compiler time, and pays only in a long loop. */

@@ -3,9 +3,10 @@
 
 enum {
     /* From this many multiply-adds, a product outlasts the launch of a kernel that repacks. */
-    LARGE_TERMS = 1 << 26,
+    LARGE_TERMS = 1 << 29,
     /* Each element must also serve this many of them. */
     REPACK_REUSE = 32,
+    WIDENING_REUSE = 256,
     /* The most values in an expression that a product evaluates itself. */
     PROLOGUE_VALUES = 24,
     /* No sum of this many products of two int8 can overflow. */
@@ -84,6 +85,10 @@ Contract *contract_new(Ir *ir, const Value *a, const Value *b, double terms, Ext
 
     bool fp8 = ir_arithmetic(ir) == TYPE_F32 && multiplies_fp8(ir->target, a->exact) &&
                multiplies_fp8(ir->target, b->exact);
+    /* Hopper's quick fp8 instructions sum in less than float. Its quick fp16 ones are worth a copy. */
+    if (ir->target->isa == ISA_HOPPER && terms >= LARGE_TERMS && !ir->frugal &&
+        terms >= (double)WIDENING_REUSE * (double)MAX(a->spread, b->spread))
+        fp8 = false;
     contract->types[0] = fp8 ? a->exact : type;
     contract->types[1] = fp8 ? b->exact : type;
     contract->sum = type_arithmetic(type);
@@ -203,9 +208,11 @@ static Value *padded_copy(Ir *ir, Value *value, DataType type, int count)
     for (int i = 0; i < last; i++)
         dims[i] = value->dims[i];
     dims[last] = run;
+    int vector = VECTOR_BYTES * 8 / type_info[type].bits;
+    if (run.factor % vector == 0)
+        return ir_copy(ir, value, type, NULL);
     Value *flat = ir_reshape(ir, value, last + 1, dims);
-    if (extent_is_fixed(run))
-        dims[last] = extent_of(round_up(run.max, VECTOR_BYTES * 8 / type_info[type].bits));
+    dims[last] = extent_of(round_up(run.max, vector));
     const Index **at = coords_axes(ir->pool, last + 1, dims);
     Value *padded = ir_padded_view(ir, flat, last + 1, dims, at, 1, &(Guard){at[last], run}, 0);
 
@@ -222,12 +229,14 @@ static void repack(Ir *ir, const Contract *contract, Piece *piece, int operand)
     /* Beside windows, each tap's channels start a vector. */
     int run = piece->windows && piece->windows->pixels != PART_K ? 1 : depth;
     Extent length = extent_product(&value->dims[value->rank - run], run);
+    /* Hopper's main loop takes bytes only along k. */
+    bool either_way = type != TYPE_I8 || ir->target->isa != ISA_HOPPER || piece->windows;
     if ((piece->windows && piece->windows->operand == operand) ||
         !contract_may_repack(ir, contract, value) ||
         piece_extent(piece, operand ? PART_M : PART_N).typical < REPACK_REUSE ||
         (!extent_is_fixed(length) && length.factor * type_info[type].bits % (8 * VECTOR_BYTES)) ||
         contract_is_vectors(ir, value, type, value->rank - run, run) ||
-        contract_is_vectors(ir, value, type, batch, value->rank - batch - depth))
+        (either_way && contract_is_vectors(ir, value, type, batch, value->rank - batch - depth)))
         return;
     piece->operands[operand] = padded_copy(ir, value, type, run);
     piece->slack[operand] = run == depth && extent_is_fixed(length);

@@ -118,9 +118,15 @@ void lower_matmul(Ir *ir)
     ir_define(ir, ROLE_C, product(ir, &sum));
 }
 
+/* Activations have their default parameters. */
 static Value *unary(Ir *ir, PointwiseMode mode, Value *value)
 {
-    return mode == PW_IDENTITY ? value : ir_map(ir, (int)mode, value, NULL, NULL);
+    if (mode == PW_IDENTITY)
+        return value;
+    if (mode == PW_RELU_FWD)
+        return ir_map(ir, PW_MAX, value, ir_number(ir, 0), NULL);
+    bool has_parameter = mode == PW_ELU_FWD || mode == PW_SOFTPLUS_FWD || mode == PW_SWISH_FWD;
+    return ir_map(ir, (int)mode, value, has_parameter ? ir_number(ir, 1) : NULL, NULL);
 }
 
 /* Sums an operand over the labels that nothing else has, so that the product need not. */

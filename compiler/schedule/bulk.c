@@ -3,8 +3,6 @@
 #include <math.h>
 
 enum {
-    ELEMENT_BYTES = 2,
-    ALIGNED = VECTOR_BYTES / ELEMENT_BYTES, /* every stride is a multiple of it */
     LEAST_BOX = 16,
     PANEL = 64,
     /* A run of lines that boxes do not divide becomes a batch of its own, from this length. */
@@ -69,15 +67,25 @@ static bool layout_of(const Bulk *bulk, const Boxes *boxes, Runs *layout)
            index_stride(access.offset, layout->inner[1], &layout->strides[1]);
 }
 
-static bool is_stride(Extent stride)
+static int element_bytes(const Buffer *buffer)
 {
-    return stride.factor > 0 && stride.factor % ALIGNED == 0 && stride.max < INT64_C(1) << 38;
+    return type_info[buffer->type].bits / 8;
+}
+
+static bool is_aligned(const Buffer *buffer, int64_t elements)
+{
+    return elements % (VECTOR_BYTES / element_bytes(buffer)) == 0;
+}
+
+static bool is_stride(const Buffer *buffer, Extent stride)
+{
+    return stride.factor > 0 && is_aligned(buffer, stride.factor) && stride.max < INT64_C(1) << 38;
 }
 
 static bool is_source(const Buffer *buffer)
 {
-    return type_info[buffer->type].bits == 8 * ELEMENT_BYTES && buffer->alignment >= VECTOR_BYTES &&
-           buffer_span(buffer) / ALIGNED < INT32_MAX;
+    return element_bytes(buffer) && element_bytes(buffer) <= 2 && buffer->alignment >= VECTOR_BYTES &&
+           type_bytes(buffer->type, buffer_span(buffer)) / VECTOR_BYTES < INT32_MAX;
 }
 
 /* Whether a tiled map can serve these runs. */
@@ -90,8 +98,8 @@ static bool check_tiled(const Bulk *bulk, Boxes *boxes)
     int along = !boxes->transposed;
     boxes->buffer = layout.buffer;
     return is_source(layout.buffer) && extent_is(layout.strides[along], 1) &&
-           (!boxes->run[!along] || is_stride(layout.strides[!along])) &&
-           index_multiple(layout.rest) % ALIGNED == 0;
+           (!boxes->run[!along] || is_stride(layout.buffer, layout.strides[!along])) &&
+           is_aligned(layout.buffer, index_multiple(layout.rest));
 }
 
 /* Makes each run as long as it can be. */
@@ -156,10 +164,10 @@ static bool check_windows(const Bulk *bulk, Boxes *boxes)
     /* A box may run past the channels only where there are no more. */
     bool exact = windows->pixels == PART_K || !extent_is(piece->dims[0], 1);
     bool fits = is_source(buffer) && buffer->type == boxes->operand->type && extent_is(strides[1], 1) &&
-                extent_is_fixed(start) && start.max % ALIGNED == 0 && extent_is_fixed(channels) &&
-                (!exact || channels.max % LEAST_BOX == 0);
+                extent_is_fixed(start) && is_aligned(buffer, start.max) && extent_is_fixed(channels) &&
+                (!exact || channels.max * element_bytes(buffer) % (2 * LEAST_BOX) == 0);
     for (int i = 0; i < windows->image->rank; i++)
-        fits = fits && (i == 1 || extent_is(windows->image->dims[i], 1) || is_stride(strides[i]));
+        fits = fits && (i == 1 || extent_is(windows->image->dims[i], 1) || is_stride(buffer, strides[i]));
 
     /* The dimensions share 16 bits for each corner, and as many for the tap. */
     int64_t half = INT64_C(1) << (16 / windows->spatial - 1);
@@ -221,17 +229,19 @@ static bool plan_operands(Bulk *bulk)
         boxes->run[1] = depth;
         if (!boxes->windows && !(fit_runs(bulk, boxes, 0, PANEL) && check_tiled(bulk, boxes)))
             return false;
+        if (boxes->transposed && operand_bytes(bulk) != 2)
+            return false;
     }
     /* Short runs of depth would be mostly padding, and their number must be known. */
     Extent run = product_run(product, DEPTH, depth);
-    return depth == product->axis_count[DEPTH] || (extent_is_fixed(run) && run.max >= ALIGNED);
+    return depth == product->axis_count[DEPTH] || (extent_is_fixed(run) && run.max * operand_bytes(bulk) >= VECTOR_BYTES);
 }
 
 static bool plan_result(Bulk *bulk, Boxes *boxes, const Value *value)
 {
     *boxes = (Boxes){.value = value, .spans = {ROWS, COLS}};
     find_runs(bulk, boxes);
-    bool fits = check_tiled(bulk, boxes) && !boxes->transposed &&
+    bool fits = check_tiled(bulk, boxes) && !boxes->transposed && element_bytes(boxes->buffer) == 2 &&
                 (is_whole(bulk, boxes, 0) || run_length(bulk, boxes, 0).factor % LEAST_BOX == 0) &&
                 (is_whole(bulk, boxes, 1) || run_length(bulk, boxes, 1).factor % (2 * LEAST_BOX) == 0);
     if (!fits)
@@ -293,7 +303,7 @@ bool bulk_plan(const Product *product, Bulk *bulk)
     *bulk = (Bulk){.product = *product};
     DataType type = product->operands[0].type;
     Extent results = extent_mul(product_extent(product, ROWS), product_extent(product, COLS));
-    if (product->target->isa != ISA_HOPPER || (type != TYPE_F16 && type != TYPE_BF16) ||
+    if (product->target->isa != ISA_HOPPER || (type != TYPE_F16 && type != TYPE_BF16 && type != TYPE_I8) ||
         extent_mul(results, product_extent(product, BATCHES)).max > INT64_C(1) << 40)
         return false;
     for (Dimension d = 0; d < DIMENSION_COUNT; d++)
@@ -324,7 +334,7 @@ static void add_dimension(const Bulk *bulk, BoxMap *out, Extent length, Extent s
 {
     const Ir *ir = bulk->product.fusion->ir;
     int i = out->map.rank++;
-    stride = extent_is(length, 1) ? extent_of(VECTOR_BYTES) : extent_scale(stride, ELEMENT_BYTES);
+    stride = extent_is(length, 1) ? extent_of(VECTOR_BYTES) : extent_scale(stride, out->map.element_bytes);
     out->map.dims[i] = size_of(ir->arena, length, ir->graph->symbols);
     out->map.byte_strides[i] = size_of(ir->arena, stride, ir->graph->symbols);
     out->map.box[i] = box;
@@ -340,7 +350,7 @@ static void map_windows(const Bulk *bulk, const Point *point, BoxMap *out)
     Extent strides[2 + MAX_SPATIAL], start;
     access_strides(bulk->product.pool, windows->image, strides, &start);
     out->map.im2col = true;
-    out->map.byte_offset = start.max * ELEMENT_BYTES;
+    out->map.byte_offset = start.max * out->map.element_bytes;
 
     int channel = channel_axis(piece);
     add_dimension(bulk, out, dims[1], strides[1], 0,
@@ -360,8 +370,8 @@ BoxMap boxes_map(const Bulk *bulk, const Boxes *boxes, const int *lengths, const
 {
     const Product *product = &bulk->product;
     int along = !boxes->transposed;
-    BoxMap out = {.map = {.element_bytes = ELEMENT_BYTES,
-                          .swizzle_bytes = lengths[along] * ELEMENT_BYTES,
+    BoxMap out = {.map = {.element_bytes = element_bytes(boxes->buffer),
+                          .swizzle_bytes = lengths[along] * element_bytes(boxes->buffer),
                           .l2_promotion_bytes = 128}};
     Runs layout = variables_of(bulk, boxes);
     const Index *outer[2], *inner[2];

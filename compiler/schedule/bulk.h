@@ -37,6 +37,11 @@ typedef struct {
 /* Whether bulk copies can bring all the operands. `bulk` points into itself and must stay put. */
 bool bulk_plan(const Product *product, Bulk *bulk);
 
+static inline int operand_bytes(const Bulk *bulk)
+{
+    return type_info[bulk->product.operands[0].type].bits / 8;
+}
+
 /* The longest box along spans[which] that divides `tile` and never leaves a run. */
 int boxes_length(const Bulk *bulk, const Boxes *boxes, int which, int tile);
 /* The steps of that depth that the operands take. */
@@ -46,7 +51,8 @@ BoxMap boxes_map(const Bulk *bulk, const Boxes *boxes, const int *lengths, const
 
 /* Schedules for Hopper's main loop. */
 void search_bulk(Search *search, const Bulk *bulk);
-/* The lines in a box of an operand, and the columns in a box of the result. */
+/* The lines that a stage gets of an operand, those in a box, and the columns in a box of the result. */
+int operand_lines(const Bulk *bulk, const Tiles *tiles, int operand);
 int operand_box(const Bulk *bulk, const Tiles *tiles, int operand);
 int result_box(const Bulk *bulk, const Tiles *tiles);
 /* LDS for the results, and the registers that the multiplying warpgroups take, or 0 if they need no

@@ -7,15 +7,29 @@ enum {
     WARPGROUP = 128,
     GROUP_ROWS = 64,
     LONGEST_BOX = 256,
+    LONGEST_STEP = 128, /* bytes of a line */
+    SHORTEST_STEP = 32,
     MOST_GATHERED = 8, /* the largest portable cluster */
     BARRIER_BYTES = 1024,
     MOST_STAGES = 12
 };
 
+int operand_lines(const Bulk *bulk, const Tiles *tiles, int operand)
+{
+    /* The copy engine is slow to make up lines that do not exist. */
+    const Boxes *boxes = &bulk->operands[operand];
+    int tile = operand ? tiles->tile_n : tiles->tile_m;
+    int64_t lines = product_extent(&bulk->product, boxes->spans[0]).max;
+    bool one_box = !boxes->transposed && boxes_length(bulk, boxes, 0, tile) == tile;
+    return one_box && lines < MIN(tile, LONGEST_BOX) ? (int)lines : tile;
+}
+
 int operand_box(const Bulk *bulk, const Tiles *tiles, int operand)
 {
     const Boxes *boxes = &bulk->operands[operand];
     int tile = operand ? tiles->tile_n : tiles->tile_m, box = boxes_length(bulk, boxes, 0, tile);
+    if (operand_lines(bulk, tiles, operand) < tile)
+        return operand_lines(bulk, tiles, operand);
     /* Each workgroup of a cluster copies every other box. A pair has two already. */
     bool shared = operand ? tiles->cluster_m > 1 && bulk->product.products == 1 : tiles->cluster_n > 1;
     return box > LONGEST_BOX || (shared && box == tile && !boxes->transposed) ? box / 2 : box;
@@ -55,8 +69,8 @@ static int step_depth(const Bulk *bulk)
     int64_t run = product_run(&bulk->product, DEPTH, bulk->operands[0].run[1]).factor;
     bool grouped = piece->windows && piece->windows->pixels != PART_K && !extent_is(piece->dims[0], 1) &&
                    (bulk->operands[0].windows || bulk->operands[1].windows);
-    int depth = 64;
-    while (depth > 16 && (grouped ? run % depth != 0
+    int depth = LONGEST_STEP / operand_bytes(bulk);
+    while (depth * operand_bytes(bulk) > SHORTEST_STEP && (grouped ? run % depth != 0
                                   : bulk_steps(bulk, depth) * depth >
                                         1.2 * bulk_steps(bulk, depth / 2) * depth / 2))
         depth /= 2;
@@ -76,13 +90,13 @@ static double tile_count(const Product *product, const Tiles *tiles)
 static bool choose_lds(const Search *search, const Bulk *bulk, Tiles *tiles, double steps)
 {
     const Product *product = &bulk->product;
-    int stage = (int)round_up((tiles->tile_m + product->products * tiles->tile_n) * tiles->tile_k * 2, 1024);
+    int stage = (int)round_up((tiles->tile_m + product->products * tiles->tile_n) * tiles->tile_k * operand_bytes(bulk), 1024);
     double all_steps = ceil(steps / tiles->split) *
                        ceil(tile_count(product, tiles) * tiles->split / product->target->compute_units);
     /* A small kernel leaves room for another workgroup, of its own cluster or of the next kernel. */
     bool small = tiles->groups * tiles->teams == 1 && sum_registers(bulk, tiles) <= 64 && tiles->gather;
     int room = (small ? product->target->lds_bytes / 2 - 1024 : product->target->lds_bytes) - BARRIER_BYTES;
-    int wanted = (int)fmin(given_or(search->given.stages, 4 * 64 / tiles->tile_k), all_steps);
+    int wanted = (int)fmin(given_or(search->given.stages, 4 * LONGEST_STEP / operand_bytes(bulk) / tiles->tile_k), all_steps);
 
     int pieces = 0;
     if (bulk->out.buffer && tiles->split == 1)
@@ -101,26 +115,57 @@ static bool choose_lds(const Search *search, const Bulk *bulk, Tiles *tiles, dou
            (!tiles->slots || pieces % tiles->slots == 0);
 }
 
+/* Like the largest of them, but a little more where others come near it. */
+static double soft_max(const double *times, int count, double sharpness)
+{
+    double sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += pow(times[i], sharpness);
+    return pow(sum, 1 / sharpness);
+}
+
+/* The factors here and below are nanoseconds, fitted to times measured on an H100. `load` is the
+ * workgroups that run at once, over the multiprocessors. */
+static double step_time(const Bulk *bulk, const Tiles *tiles, double load)
+{
+    int products = bulk->product.products;
+    double m = tiles->tile_m, n = tiles->tile_n * products;
+    double rows = operand_lines(bulk, tiles, 0), cols = operand_lines(bulk, tiles, 1) * products;
+    double length = (double)tiles->tile_k * operand_bytes(bulk) / LONGEST_STEP * fmax(load, 1);
+    double limits[] = {
+        length * fmax(0.0193 * m * n, 0.41 * m * (64 + n) / 64), /* the products, or their reads */
+        length * 0.9 * (rows + cols),                            /* the way into the multiprocessor */
+        length * 1.24 * (rows / tiles->cluster_n + cols / tiles->cluster_m) * fmin(load, 1), /* L2 */
+        62 * (rows / operand_box(bulk, tiles, 0) + cols / operand_box(bulk, tiles, 1)),
+        (tiles->cluster_m * tiles->cluster_n > 1 ? 1000.0 : 650.0) / (tiles->stages - 1)};
+    return soft_max(limits, G_N_ELEMENTS(limits), 6) + 5;
+}
+
+static double finish_time(const Bulk *bulk, const Tiles *tiles)
+{
+    double results = (double)tiles->tile_m * tiles->tile_n;
+    double time = 60 + results * (0.021 + 0.00275 * epilogue_operations(&bulk->product));
+    if (tiles->slots)
+        return time + 1.1 * results / result_box(bulk, tiles);
+    return time + operand_lines(bulk, tiles, 0) * tiles->tile_n * (tiles->gather ? 0.136 : 0.032);
+}
+
 static double estimate(const Bulk *bulk, const Tiles *tiles, double steps)
 {
-    const double cycles_a_microsecond = 1700;
     const Product *product = &bulk->product;
     double units = product->target->compute_units, count = tile_count(product, tiles) * tiles->split;
-    double m = tiles->tile_m, n = tiles->tile_n * product->products, depth = tiles->tile_k / 64.0;
-    double multiply = fmax(m * n / 32, m * (64 + n) / 64) * depth;
-    double rows = fmin(m, product_size(product, ROWS));
-    double load = (rows / tiles->cluster_n + n / tiles->cluster_m) * 128 * depth /
-                  fmin(64, 45 * units / fmin(count, units));
-    double step = fmax(fmax(multiply, load) + 0.15 * fmin(multiply, load), 1200.0 / tiles->stages) + 20;
-    double main = ceil(steps / tiles->split) * step;
-    double finish = m * tiles->tile_n * (0.02 + 0.008 * epilogue_operations(product)) *
-                    (tiles->slots ? 1 + 8.0 / result_box(bulk, tiles) : 3) * (tiles->groups == 1 ? 1.5 : 1) + 300;
-    double rounds = ceil(count / units);
-    double cycles = tiles->teams == 1 ? rounds * (main + finish)
-                                      : fmax(rounds * main + finish, ceil(rounds / 2) * (main + finish));
+    /* A cluster needs its multiprocessors in one group, and some groups are short. */
+    double places = tiles->resident * (tiles->gather && tiles->split > 2 ? 7 * (16 - 16 % tiles->split) : units);
+    double rounds = ceil(count / places);
+    double main = ceil(steps / tiles->split) * step_time(bulk, tiles, count > units ? tiles->resident : count / units);
+    double finish = finish_time(bulk, tiles);
+    double time = tiles->teams == 1 ? rounds * (main + finish)
+                                    : fmax(rounds * (main + 0.3 * fmin(main, finish)) + finish,
+                                           ceil(rounds / 2) * (main + finish));
+    time += 3 * (tiles->tile_m + tiles->tile_n * product->products);
     if (tiles->gather || tiles->cluster_m * tiles->cluster_n > 1)
-        cycles += tiles->gather ? 1200 : 600;
-    return cycles / cycles_a_microsecond + (tiles->gather ? 0 : split_microseconds(product, tiles->split));
+        time += tiles->gather ? 1450 : 1200;
+    return time / 1000 + (tiles->gather ? 0 : split_microseconds(product, tiles->split));
 }
 
 static void add_splits(Search *search, const Bulk *bulk, Tiles tiles)
@@ -156,7 +201,7 @@ static bool is_possible(const Bulk *bulk, const Tiles *tiles)
     int consumers = tiles->groups * tiles->teams;
     if (tiles->tile_m % (tiles->groups * GROUP_ROWS) || consumers > 3 ||
         sum_registers(bulk, tiles) > (consumers == 3 ? 128 : 192) ||
-        tiles->tile_n * product->products > LONGEST_BOX)
+        tiles->tile_n * product->products > (consumers == 3 ? 192 : 256))
         return false;
     return product->products == 1 || bulk->operands[1].transposed == bulk->operands[2].transposed;
 }
@@ -175,7 +220,7 @@ void search_bulk(Search *search, const Bulk *bulk)
     const Product *product = &bulk->product;
     const Tiles *given = &search->given;
     Tiles tiles = {.bulk = 1, .tile_k = step_depth(bulk)};
-    if (given->tile_k == 16 || given->tile_k == 32)
+    if (given->tile_k * operand_bytes(bulk) == SHORTEST_STEP || given->tile_k * operand_bytes(bulk) == 2 * SHORTEST_STEP)
         tiles.tile_k = MIN(tiles.tile_k, given->tile_k);
     for (tiles.tile_m = GROUP_ROWS; tiles.tile_m <= 384; tiles.tile_m += GROUP_ROWS) {
         for (tiles.tile_n = 16; tiles.tile_n <= LONGEST_BOX; tiles.tile_n += 16) {

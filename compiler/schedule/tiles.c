@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stddef.h>
 
-enum { OFFERS = 16, MOST_SPLITS = 1024, LEAST_STEPS = 2 };
+enum { OFFERS = 16, MOST_SPLITS = 1024, LEAST_STEPS = 2, SHALLOW = 512, DEEP = 2048 };
 
 typedef enum { BOTH_LOOPS = -1, TILED_LOOP, BULK_LOOP } Loop;
 
@@ -73,7 +73,26 @@ static void offer(Choices *choices, const Tiles *tiles)
     choices_offer(choices, "%s", text->str + 1);
 }
 
-bool search_finish(Search *search, Tiles *best)
+/* A convolution with its epilogue, or a product with its dequantising, should be one kernel. It takes
+ * a second, to merge partial sums, only if it is deep and that is much faster. */
+static const Tiles *best_of(const GArray *sorted, const Product *product)
+{
+    const Tiles *best = &g_array_index(sorted, Tiles, 0);
+    bool keep_whole = false;
+    for (guint i = 0; i < product->group->nodes->len; i++) {
+        NodeKind kind = ((const Node *)g_ptr_array_index(product->group->nodes, i))->kind;
+        keep_whole = keep_whole || kind == NODE_CONV || kind == NODE_DEQUANTIZE;
+    }
+    bool deep = product_size(product, DEPTH) >= DEEP;
+    for (guint i = 0; i < sorted->len && (keep_whole || product_size(product, DEPTH) < SHALLOW); i++) {
+        const Tiles *whole = &g_array_index(sorted, Tiles, i);
+        if (!tiles_need_merge(whole))
+            return deep && whole->microseconds > 2 * best->microseconds ? best : whole;
+    }
+    return best;
+}
+
+bool search_finish(Search *search, const Product *product, Tiles *best)
 {
     g_autoptr(GArray) candidates = search->candidates;
     if (!candidates->len) {
@@ -82,13 +101,13 @@ bool search_finish(Search *search, Tiles *best)
         return false;
     }
     g_array_sort(candidates, quicker_first);
-    *best = g_array_index(candidates, Tiles, 0);
+    *best = *best_of(candidates, product);
     Choices record = *search->choices;
     record.given = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++)
         if (applies(best, i))
             choose(&record, parameters[i].name, value_of(best, i), 0, 0);
-    for (guint i = 1; i < candidates->len && search->choices->offers->len < OFFERS; i++)
+    for (guint i = 0; i < candidates->len && search->choices->offers->len < OFFERS; i++)
         offer(search->choices, &g_array_index(candidates, Tiles, i));
     return true;
 }
@@ -107,7 +126,7 @@ int next_split(const Search *search, const Product *product, int split, double s
 
 double split_microseconds(const Product *product, int split)
 {
-    const double launch = 2.5;
+    const double launch = target_is_amd(product->target) ? 2.5 : 1;
     double bytes = product_size(product, BATCHES) * product_size(product, ROWS) *
                    product_size(product, COLS) * product->products * split *
                    type_info[product->contract->sum].bits / 8;

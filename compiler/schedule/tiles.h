@@ -15,6 +15,11 @@ typedef struct {
     double microseconds; /* a rough estimate, only for ranking schedules */
 } Tiles;
 
+static inline bool tiles_need_merge(const Tiles *tiles)
+{
+    return tiles->split > 1 && !tiles->gather;
+}
+
 /* A search for the schedule with the least estimate, among those that agree with what is given. */
 typedef struct {
     Choices *choices;
@@ -31,7 +36,7 @@ static inline int given_or(int given, int rule)
 /* Adds it, if it agrees. */
 void search_add(Search *search, const Tiles *tiles);
 /* Records the best and offers the next best. False after reporting that there is none. */
-bool search_finish(Search *search, Tiles *best);
+bool search_finish(Search *search, const Product *product, Tiles *best);
 
 /* Steps through the splits that are worth trying for that many steps and tiles; 0 after the last. */
 int next_split(const Search *search, const Product *product, int split, double steps, double tiles);

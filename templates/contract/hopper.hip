@@ -6,14 +6,16 @@
 
 namespace hgc {
 
-// An operand's tile: boxes of Op::box lines, one after the other.
+// An operand's tile: Op::boxes boxes of Op::box lines, one after the other. They fall short of it
+// only where the operand does.
 template <class K, class Op, int Lines>
 using BoxTile =
-    typename Either<Op::transposed, LdsTile<typename Op::Type, K::tile_k, Lines, Op::box * 2>,
+    typename Either<Op::transposed, LdsTile<typename Op::Type, K::tile_k, Lines, Op::box * sizeof(typename Op::Type)>,
                     LdsTile<typename Op::Type, Lines, K::tile_k>>::Type;
 
 template <class K> struct Hopper {
     using Index = typename K::Index;
+    using M = typename K::Matrix;
     using RowTile = BoxTile<K, typename K::A, K::tile_m>;
     using ColTile = BoxTile<K, typename K::B, K::products * K::tile_n>;
     static constexpr int down = K::tile_m / K::groups / 64, across = K::products * K::tile_n / 16;
@@ -22,6 +24,9 @@ template <class K> struct Hopper {
     static constexpr u32 stage_bytes = ceil_div(RowTile::bytes + ColTile::bytes, 1024) * 1024;
     static constexpr u32 results_at = K::stages * stage_bytes;
     static constexpr u32 barriers_at = results_at + K::results_bytes;
+
+    template <class Op>
+    static constexpr u32 copied = Op::boxes * Op::box * K::tile_k * sizeof(typename Op::Type);
 
     const K &k;
     char *lds;
@@ -48,16 +53,16 @@ template <class K> struct Hopper {
     }
 
     // Lines past the end only give results that are dropped, so any box will do for them.
-    template <class Op, int Lines, int Sharers>
+    template <class Op, int Sharers>
     HGC_FN void copy(char *to, Index batch, Index first, Index limit, Index step, Mbarrier done,
                      int turn = 0) const
     {
-        constexpr int boxes = Lines / Op::box;
+        constexpr int boxes = Op::boxes;
 #pragma unroll
         for (int i = 0; i < ceil_div(boxes, Sharers); i++) {
             const u32 box = i * Sharers + (workgroup_x() + turn) % Sharers;
             const Index line = least<Index>(first / Op::box + box, (limit - 1) / Op::box);
-            char *place = to + box * (Op::box * K::tile_k * 2);
+            char *place = to + box * (copied<Op> / boxes);
             if (boxes % Sharers && box >= boxes)
                 continue;
             if constexpr (Op::windows)
@@ -77,11 +82,11 @@ template <class K> struct Hopper {
                 char *rows = lds + ring.stage * stage_bytes, *cols = rows + RowTile::bytes;
                 const Mbarrier done = full()[ring.stage];
                 empty()[ring.stage].wait(ring.parity ^ 1);
-                done.arrive_expecting(RowTile::bytes + ColTile::bytes);
-                copy<typename K::A, K::tile_m, K::cluster_n>(rows, work.batch, work.row, k.rows, step, done);
-                copy<typename K::B, K::tile_n, K::cluster_m>(cols, work.batch, work.col, k.cols, step, done);
+                done.arrive_expecting(copied<typename K::A> + K::products * copied<typename K::B>);
+                copy<typename K::A, K::cluster_n>(rows, work.batch, work.row, k.rows, step, done);
+                copy<typename K::B, K::cluster_m>(cols, work.batch, work.col, k.cols, step, done);
                 if constexpr (K::products == 2)
-                    copy<typename K::C, K::tile_n, K::cluster_m>(cols + ColTile::bytes / 2, work.batch,
+                    copy<typename K::C, K::cluster_m>(cols + ColTile::bytes / 2, work.batch,
                                                                  work.col, k.cols, step, done, 1);
             }
         });
@@ -98,14 +103,14 @@ template <class K> struct Hopper {
         }
     }
 
-    HGC_FN void start_step(Vec<float, 8> (&acc)[down][across], u32 stage, u32 group, bool add) const
+    HGC_FN void start_step(typename M::Acc (&acc)[down][across], u32 stage, u32 group, bool add) const
     {
         constexpr u32 group_bytes = RowTile::bytes / K::groups;
         const RowTile rows{lds + stage * stage_bytes + group * group_bytes};
         const ColTile cols{lds + stage * stage_bytes + RowTile::bytes};
         begin_products();
 #pragma unroll
-        for (int depth = 0; depth < K::tile_k; depth += 16)
+        for (int depth = 0; depth < K::tile_k; depth += M::depth)
 #pragma unroll
             for (int i = 0; i < down; i++)
                 start_product<16 * across>(acc[i], describe<K::A::transposed>(rows, 64 * i, depth),
@@ -125,7 +130,7 @@ template <class K> struct Hopper {
             if (K::teams == 2 && turn++ % 2 != team)
                 return ring.advance(work.end - work.begin);
             const Index row = work.row + group * (64 * down) + wave % 4 * 16;
-            Vec<float, 8> acc[down][across];
+            typename M::Acc acc[down][across];
             results.load_early(work, row);
             if constexpr (K::teams == 2) {
                 results.fetch(work, row);

@@ -9,7 +9,9 @@ namespace hgc {
 template <class K, int Down> struct PlainResults {
     using Index = typename K::Index;
     static constexpr int across = K::tile_n / 16;
-    using Row = Vec<float, 8>[K::products * across];
+    using M = typename K::Matrix;
+    using Sum = typename K::Sum;
+    using Row = typename M::Acc[K::products * across];
     const K &k;
     char *lds;
     u32 wave;
@@ -21,8 +23,8 @@ template <class K, int Down> struct PlainResults {
 
     HGC_FN void finish(const Work<Index> &work, Index row, const Row (&acc)[Down])
     {
-        char *own = lds + wave * (K::products * Strip<float>::bytes);
-        finish_tiles<Mma<f16>, Down, across, 64>(k, work, row, work.col, acc, own);
+        char *own = lds + wave * (K::products * Strip<Sum>::bytes);
+        finish_tiles<M, Down, across, 64>(k, work, row, work.col, acc, own);
     }
 };
 
@@ -31,13 +33,14 @@ template <class K, int Down> struct PlainResults {
 template <class K, int Down> struct GatheredResults : PlainResults<K, Down> {
     using Index = typename K::Index;
     using Base = PlainResults<K, Down>;
-    using Sums = Vec<float, K::vector>;
+    using Sum = typename K::Sum;
+    using Sums = Vec<Sum, K::vector>;
     static constexpr u32 rows = ceil_div(K::tile_m, K::splits), vectors = K::tile_n / K::vector;
     static constexpr u32 pitch = (K::products * K::tile_n + 8) * 4, threads = K::groups * warpgroup_size;
 
     HGC_FN void finish(const Work<Index> &work, Index row, const typename Base::Row (&acc)[Down])
     {
-        using M = Mma<f16>;
+        using M = typename K::Matrix;
         const K &k = this->k;
 #pragma unroll
         for (int half = 0; half < 2 * Down; half++) {
@@ -65,7 +68,7 @@ template <class K, int Down> struct GatheredResults : PlainResults<K, Down> {
 #pragma unroll
             for (int n = 0; n < K::splits * K::products; n++) {
                 const char *from = this->lds + (n / K::products * rows + place / vectors) * pitch;
-                const Sums part = load<K::vector, 16>(reinterpret_cast<const float *>(from),
+                const Sums part = load<K::vector, 16>(reinterpret_cast<const Sum *>(from),
                                                       n % K::products * K::tile_n + v * K::vector);
 #pragma unroll
                 for (int e = 0; e < K::vector; e++)
@@ -83,6 +86,7 @@ template <class K, int Down> struct BulkResults {
     using Index = typename K::Index;
     using Out = typename K::Out;
     using M = Mma<typename Out::Type>;
+    using Acc = typename K::Matrix::Acc;
     using Slot = LdsTile<typename Out::Type, 16, Out::box>;
     static constexpr int across = K::tile_n / 16, strips = K::tile_n / Out::box, pieces = Down * strips;
     // The epilogue's other loads serve a piece or, if they are the same in all rows, a strip.
@@ -163,7 +167,7 @@ template <class K, int Down> struct BulkResults {
 
     // The results of tile `j` of a piece.
     HGC_FN Vec<u32, 4> compute(const Work<Index> &work, Index row, int piece, int j,
-                               const Vec<float, 8> *acc) const
+                               const Acc *acc) const
     {
         Vec<typename K::Addend::Type, 8> addend = {};
         if constexpr (K::adds)
@@ -171,7 +175,7 @@ template <class K, int Down> struct BulkResults {
         Vec<Vec<float, 4>, 2> out;
 #pragma unroll
         for (int h = 0; h < 2; h++) {
-            Vec<Vec<float, 4>, K::products> sums;
+            Vec<Vec<typename K::Sum, 4>, K::products> sums;
             Vec<float, 4> added;
 #pragma unroll
             for (int e = 0; e < 4; e++) {
@@ -187,7 +191,7 @@ template <class K, int Down> struct BulkResults {
     }
 
     HGC_FN void finish(const Work<Index> &work, Index row,
-                       const Vec<float, 8> (&acc)[Down][K::products * across])
+                       const Acc (&acc)[Down][K::products * across])
     {
         repeat<pieces>([&](auto number) HGC_LAMBDA {
             constexpr int piece = number.value, set = piece / sharing + (sizeof(Extras) <= 32);

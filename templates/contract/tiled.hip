@@ -82,8 +82,13 @@ template <class K> struct Tiled {
     // multiplies of the one before.
     HGC_FN Slice multiply_most(char *stage)
     {
-        Slice slice = read(stage, 0);
+        const Slice first = read(stage, 0);
         schedule_next<Unit::lds_read, K::scheduled ? reads : 0>();
+        return multiply_most(stage, first);
+    }
+
+    HGC_FN Slice multiply_most(char *stage, Slice slice)
+    {
 #pragma unroll
         for (int s = 1; s < slices; s++) {
             multiply(slice);
@@ -95,15 +100,15 @@ template <class K> struct Tiled {
         return slice;
     }
 
-    // Spreads that many accesses evenly over the multiplies of one slice.
-    template <int Reads, int Writes, int Loads> static HGC_FN void interleave()
+    // Spreads that many accesses evenly over that many multiplies.
+    template <int Reads, int Writes, int Loads, int Multiplies = multiplies> static HGC_FN void interleave()
     {
-        constexpr int turns = least(greatest(Reads, greatest(Writes, Loads)), least(multiplies, 16));
+        constexpr int turns = least(greatest(Reads, greatest(Writes, Loads)), least(Multiplies, 16));
         repeat<K::scheduled ? turns : 0>([](auto turn) HGC_LAMBDA {
             constexpr int i = turn.value;
             schedule_next<Unit::lds_write, Writes *(i + 1) / turns - Writes * i / turns>();
             schedule_next<Unit::global_read, Loads *(i + 1) / turns - Loads * i / turns>();
-            schedule_next<Unit::matrix, multiplies *(i + 1) / turns - multiplies * i / turns>();
+            schedule_next<Unit::matrix, Multiplies *(i + 1) / turns - Multiplies * i / turns>();
             schedule_next<Unit::lds_read, Reads *(i + 1) / turns - Reads * i / turns>();
         });
     }
@@ -139,11 +144,17 @@ template <class K> struct Tiled {
     }
 
     // `restrict` tells the compiler that the reads need not wait for these copies.
-    HGC_FN void copy_and_multiply(Index step, char *__restrict__ to, char *__restrict__ from)
+    HGC_FN Slice copy_and_multiply(Index step, char *__restrict__ to, char *__restrict__ from,
+                                   const Slice &earlier)
     {
         each_loader([&](auto &loader, u32 at) HGC_LAMBDA { loader.copy(to + at, step); });
         commit_copies();
-        multiply(multiply_most(from));
+        const Slice first = read(from, 0);
+        multiply(earlier);
+        interleave<0, 0, loads, multiplies / 4>();
+        interleave<reads, 0, 0, multiplies / 2>();
+        schedule_fence();
+        return multiply_most(from, first);
     }
 
     // A ring of stages that copies from global memory fill by themselves.
@@ -163,13 +174,19 @@ template <class K> struct Tiled {
             commit_copies();
         }
         u32 reading = 0, filling = ahead * stage_bytes;
+        // A step's last slice waits, so that there is work while the next step's first is read.
+        Slice last = {};
 #pragma unroll 1
         for (Index step = begin + ahead; step < end; step++) {
             barrier_after_copies<ahead - 1, copies>();
-            copy_and_multiply(step, lds + filling, lds + reading);
+            schedule_fence();
+            last = copy_and_multiply(step, lds + filling, lds + reading, last);
+            schedule_fence();
             filling = reading;
             reading = after(reading);
         }
+        if (begin + ahead < end)
+            multiply(last);
         barrier_after_copies<0, copies>();
 #pragma unroll 1
         for (u32 left = least<Index>(end - begin, ahead); left > 0; left--) {

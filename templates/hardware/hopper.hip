@@ -60,9 +60,10 @@ HGC_FN u32 cluster_address(u32 address, u32 rank)
     return address;
 }
 
-HGC_FN void write_cluster(u32 address, float first, float second)
+template <class T> HGC_FN void write_cluster(u32 address, T first, T second)
 {
-    asm volatile("st.shared::cluster.v2.f32 [%0], {%1, %2};" ::"r"(address), "f"(first), "f"(second)
+    asm volatile("st.shared::cluster.v2.b32 [%0], {%1, %2};" ::"r"(address), "r"(bit_cast<u32>(first)),
+                 "r"(bit_cast<u32>(second))
                  : "memory");
 }
 

@@ -85,8 +85,9 @@ template <class R> struct SumOf { using Type = float; };
 template <> struct SumOf<double> { using Type = double; };
 template <> struct SumOf<i8> { using Type = i32; };
 
-// An operand is 32 bytes of each row. Word i of a lane is in row lane / 4 + i % 2 * 8, and in the
-// second 16 bytes if i > 1. Doubles take the same places as words would in half the bytes.
+// An operand is 32 bytes of each of 16 lines, as four blocks of 8 lines x 16 bytes. A lane has one
+// word of each block. Rows take the blocks down the lines first, and Cols along the depth first.
+// Of doubles, a lane has one in each of two lines.
 template <class R, class C = R> struct Mma {
     using Sum = typename SumOf<R>::Type;
     static constexpr bool doubles = is_same<R, double>, transposes = sizeof(R) == 2;
@@ -103,6 +104,8 @@ template <class R, class C = R> struct Mma {
     static HGC_FN Rows read(const Tile &tile, u32 first, u32 k)
     {
         const u32 lane = lane_id();
+        const auto down = [](u32 block) { return IsRows ? block % 2 : block / 2; };
+        const auto along = [](u32 block) { return IsRows ? block / 2 : block % 2; };
         if constexpr (doubles) {
             Vec<double, 2> out;
 #pragma unroll
@@ -111,15 +114,15 @@ template <class R, class C = R> struct Mma {
                                                      : tile.at(first, k, row(2 * i), lane % 4));
             return bit_cast<Rows>(out);
         } else if constexpr (!Transposed)
-            return read_blocks<false>(tile.at(first, k, lane % 16, lane / 16 * (depth / 2)));
+            return read_blocks<false>(tile.at(first, k, down(lane / 8) * 8 + lane % 8, along(lane / 8) * (depth / 2)));
         else if constexpr (transposes)
-            return read_blocks<true>(tile.at(k, first, lane / 16 * 8 + lane % 8, lane / 8 % 2 * 8));
+            return read_blocks<true>(tile.at(k, first, along(lane / 8) * 8 + lane % 8, down(lane / 8) * 8));
         else {
             Rows out;
 #pragma unroll
             for (int i = 0; i < 4; i++)
-                out[i] = bit_cast<u32>(gather_depths<4>(tile, first, row(2 * i), k, [&](int e) {
-                    return i / 2 * 16 + lane % 4 * 4 + e;
+                out[i] = bit_cast<u32>(gather_depths<4>(tile, first, row(2 * down(i)), k, [&](int e) {
+                    return along(i) * 16 + lane % 4 * 4 + e;
                 }));
             return out;
         }
@@ -138,7 +141,7 @@ template <class R, class C = R> struct Mma {
 #define HGC_MMA(form, kind)                                                                        \
     asm("mma.sync.aligned." form " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
         : HGC_SUMS(kind)                                                                           \
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[h]), "r"(b[h + 2]))
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[2 * h]), "r"(b[2 * h + 1]))
         if constexpr (doubles) {
             const auto x = bit_cast<Vec<double, 2>>(a), y = bit_cast<Vec<double, 2>>(b);
             asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, "

@@ -32,11 +32,14 @@ template <int Batches> HGC_FN void wait_products()
 }
 
 // Keeps the compiler from moving uses of `Tiles` accumulators across this point.
-template <int Tiles> HGC_FN void pin(Vec<float, 8> *acc)
+template <int Tiles, class Sum> HGC_FN void pin(Vec<Sum, 8> *acc)
 {
 #pragma unroll
     for (int i = 0; i < 8 * Tiles; i++)
-        asm volatile("" : "+f"(acc[i / 8][i % 8])::"memory");
+        if constexpr (is_same<Sum, float>)
+            asm volatile("" : "+f"(acc[i / 8][i % 8])::"memory");
+        else
+            asm volatile("" : "+r"(acc[i / 8][i % 8])::"memory");
 }
 
 template <class R, class C> struct Form;
@@ -45,12 +48,17 @@ template <class R, class C> struct Form;
 HGC_FORM(f16, f16, 16) HGC_FORM(bf16, bf16, 16)
 HGC_FORM(e4m3, e4m3, 32) HGC_FORM(e4m3, e5m2, 32) HGC_FORM(e5m2, e4m3, 32) HGC_FORM(e5m2, e5m2, 32)
 #undef HGC_FORM
+template <> struct Form<i8, i8> { static constexpr char text[] = "k32.s32.s8.s8"; };
 
-// The instruction's last operands: whether each one that it can transpose is transposed.
-template <bool... Flags> struct Transposes { static constexpr char text[] = ""; };
-template <bool C> struct Transposes<C> { static constexpr char text[] = {',', '0' + C, 0}; };
+// The instruction's last operands: for floats the factors' signs, and then whether each operand that
+// it can transpose is transposed.
+struct NoFlags { static constexpr char text[] = ""; };
+template <bool... Flags> struct Transposes { static constexpr char text[] = ",1,1"; };
+template <bool C> struct Transposes<C> {
+    static constexpr char text[] = {',', '1', ',', '1', ',', '0' + C, 0};
+};
 template <bool R, bool C> struct Transposes<R, C> {
-    static constexpr char text[] = {',', '0' + R, ',', '0' + C, 0};
+    static constexpr char text[] = {',', '1', ',', '1', ',', '0' + R, ',', '0' + C, 0};
 };
 
 // The instruction names each accumulator register, so its text is built from lists of numbers.
@@ -90,17 +98,17 @@ template <bool R, bool C> struct Transposes<R, C> {
 #define HGC_UPTO_15(X) HGC_UPTO_14(X) HGC_APPLY(HGC_EACH, X, HGC_EIGHT_14)
 #define HGC_UPTO_16(X) HGC_UPTO_15(X) HGC_APPLY(HGC_EACH, X, HGC_EIGHT_15)
 #define HGC_NAME(i) ", %" #i
-#define HGC_SUM(i) , "+f"(acc[i / 8][i % 8])
+#define HGC_SUM(i) , HGC_KIND(acc[i / 8][i % 8])
 #define HGC_TEXT(n, names, rows, cols, add, form, flags)                                           \
     "{ .reg .pred p; setp.ne.b32 p, %" #add ", 0; wgmma.mma_async.sync.aligned.m64n" #n "%" #form  \
-    " {%0" names "}, " rows ", %" #cols ", p, 1, 1%" #flags "; }"
+    " {%0" names "}, " rows ", %" #cols ", p%" #flags "; }"
 #define HGC_FROM_LDS(n, names, a, b, c, d, e, f, g, h) HGC_TEXT(n, names, "%" #e, a, b, c, d)
 #define HGC_FROM_REGISTERS(n, names, a, b, c, d, e, f, g, h)                                       \
     HGC_TEXT(n, names, "{%" #e ", %" #f ", %" #g ", %" #h "}", a, b, c, d)
 #define HGC_CASE(tiles, n, Text, ...)                                                              \
     if constexpr (N == n)                                                                          \
         asm volatile(HGC_APPLY(Text, n, HGC_UPTO_##tiles(HGC_NAME), HGC_EIGHT_##tiles)             \
-                     : "+f"(acc[0][0]) HGC_UPTO_##tiles(HGC_SUM)                                   \
+                     : HGC_KIND(acc[0][0]) HGC_UPTO_##tiles(HGC_SUM)                                   \
                      : "l"(cols.bits()), "r"(int(add)), "C"(Form<R, C>::text), "C"(Flags::text),   \
                        __VA_ARGS__);
 #define HGC_CASES(...)                                                                             \
@@ -113,6 +121,16 @@ template <bool R, bool C> struct Transposes<R, C> {
     HGC_CASE(11, 176, __VA_ARGS__) HGC_CASE(12, 192, __VA_ARGS__) \
     HGC_CASE(13, 208, __VA_ARGS__) HGC_CASE(14, 224, __VA_ARGS__) \
     HGC_CASE(15, 240, __VA_ARGS__) HGC_CASE(16, 256, __VA_ARGS__)
+
+#define HGC_KIND "+r"
+template <int N, class R, class C>
+HGC_FN void start_product(Vec<i32, 8> *acc, Described<R, false> rows, Described<C, false> cols, bool add)
+{
+    using Flags = NoFlags;
+    HGC_CASES(HGC_FROM_LDS, "l"(rows.bits()))
+}
+#undef HGC_KIND
+#define HGC_KIND "+f"
 
 // Starts acc[0 .. N / 16) = rows x cols, plus what they held if `add`, over Mma<R, C>::depth.
 template <int N, class R, bool RowsTransposed, class C, bool ColsTransposed>
