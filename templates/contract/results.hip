@@ -12,7 +12,8 @@ template <class Sum> struct Strip {
 
     HGC_FN char *at(u32 row, u32 col) const
     {
-        return base + row * pitch + (col * sizeof(Sum) ^ (0x47126530 >> row % 8 * 4 & 7) * 16);
+        const u32 swizzle = (0x47126530 >> row % 8 * 4 & 7) ^ row / 8;
+        return base + row * pitch + (col * sizeof(Sum) ^ swizzle * 16);
     }
 
     template <class M> HGC_FN void write(u32 first, const typename M::Acc &acc) const

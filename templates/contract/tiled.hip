@@ -32,7 +32,7 @@ template <class K> struct Tiled {
     };
 
     // There are too few registers to read one slice while another is in use.
-    static constexpr bool crowded = sizeof(Slice) >= 256;
+    static constexpr bool crowded = sizeof(Slice) >= 256 && K::stages == 1;
 
     RowLoader row_loader;
     ColLoader col_loader;
@@ -52,7 +52,14 @@ template <class K> struct Tiled {
             f(pair_loader, pair_at);
     }
 
-    HGC_FN Slice read(char *stage, int slice) const
+    HGC_FN typename M::Rows read_row(char *stage, int slice, int i) const
+    {
+        return read_rows<M, RowLoader::transposed>(typename RowLoader::Tile{stage}, wave_row() + i * 16,
+                                                   slice * M::depth);
+    }
+
+    // With `Rows` below `down`, the others are left unread.
+    template <int Rows = down> HGC_FN Slice read(char *stage, int slice) const
     {
         Slice out;
 #pragma unroll
@@ -61,21 +68,50 @@ template <class K> struct Tiled {
                 typename ColLoader::Tile{stage + (j < across ? cols_at : pair_at)},
                 wave_col() + j % across * 16, slice * M::depth);
 #pragma unroll
-        for (int i = 0; i < down; i++)
-            out.rows[i] = read_rows<M, RowLoader::transposed>(typename RowLoader::Tile{stage},
-                                                              wave_row() + i * 16, slice * M::depth);
+        for (int i = 0; i < Rows; i++)
+            out.rows[i] = read_row(stage, slice, i);
         return out;
+    }
+
+    HGC_FN void multiply_row(const Slice &slice, int i)
+    {
+#pragma unroll
+        for (int part = 0; part < M::instructions; part++)
+#pragma unroll
+            for (int j = 0; j < K::products * across; j++)
+                M::add_part(part, acc[i][j], slice.rows[i], slice.cols[j]);
     }
 
     HGC_FN void multiply(const Slice &slice)
     {
 #pragma unroll
         for (int i = 0; i < down; i++)
+            multiply_row(slice, i);
+    }
+
+    // Multiplies a whole stage, reading only one row of tiles ahead.
+    HGC_FN void multiply_sparingly(char *stage)
+    {
 #pragma unroll
-            for (int part = 0; part < M::instructions; part++)
+        for (int s = 0; s < slices; s++) {
+            Slice slice = read<1>(stage, s);
 #pragma unroll
-                for (int j = 0; j < K::products * across; j++)
-                    M::add_part(part, acc[i][j], slice.rows[i], slice.cols[j]);
+            for (int i = 0; i < down; i++) {
+                if (i + 1 < down)
+                    slice.rows[i + 1] = read_row(stage, s, i + 1);
+                multiply_row(slice, i);
+                schedule_fence();
+            }
+        }
+    }
+
+    HGC_FN void multiply_all(char *stage)
+    {
+        if constexpr (crowded)
+            multiply_sparingly(stage);
+        else
+            multiply(multiply_most(stage));
+        schedule_fence();
     }
 
     // Multiplies all of a stage but its last slice, which it returns. Each slice is read under the
@@ -92,8 +128,6 @@ template <class K> struct Tiled {
 #pragma unroll
         for (int s = 1; s < slices; s++) {
             multiply(slice);
-            if constexpr (crowded)
-                schedule_fence();
             slice = read(stage, s);
             interleave<reads, 0, 0>();
         }
@@ -129,18 +163,22 @@ template <class K> struct Tiled {
         barrier();
 #pragma unroll 1
         for (Index next = begin + 1; next < end; next++) {
-            const Slice last = multiply_most(lds);
+            Slice last;
+            if constexpr (crowded)
+                multiply_sparingly(lds);
+            else
+                last = multiply_most(lds);
             schedule_fence();
             barrier();
             put(next);
             fetch(least(next + 1, end - 1));
-            multiply(last);
+            if constexpr (!crowded)
+                multiply(last);
             interleave<0, writes, loads>();
             schedule_fence();
             barrier();
         }
-        multiply(multiply_most(lds));
-        schedule_fence();
+        multiply_all(lds);
     }
 
     // `restrict` tells the compiler that the reads need not wait for these copies.
@@ -190,7 +228,7 @@ template <class K> struct Tiled {
         barrier_after_copies<0, copies>();
 #pragma unroll 1
         for (u32 left = least<Index>(end - begin, ahead); left > 0; left--) {
-            multiply(multiply_most(lds + reading));
+            multiply_all(lds + reading);
             reading = after(reading);
         }
     }
