@@ -36,4 +36,4 @@ lint-shell:
 lint-python:
 	$(RUFF) check $(PYTHON_FILES)
 	$(RUFF) format --check $(PYTHON_FILES)
-	$(MYPY) --strict --ignore-missing-imports --follow-imports=silent $(TYPED_PYTHON)
+	$(MYPY) --strict --ignore-missing-imports --untyped-calls-exclude=torch $(TYPED_PYTHON)

@@ -15,7 +15,7 @@ typedef struct {
     const Report *report;
     const Plan *plan;
     GString *dot;
-    int *kernel_of;    /* for each node, the first typical launch that computes it */
+    int *kernel_of;    /* for each node, the launch whose box it is in */
     bool by_kernel;    /* one box stands for a kernel's nodes */
     GHashTable *drawn; /* the statements so far */
     GHashTable *apart; /* the pair_key of each boundary */
@@ -106,16 +106,26 @@ static void draw_port(Drawing *drawing, const Node *node, const char *box, const
     }
 }
 
+/* A node may take several kernels, such as a copy, a product and a merge: the busiest gets it. */
+static void assign_kernels(Drawing *drawing, const TargetReport *target)
+{
+    Launch *const *launches = drawing->plan->launches;
+    for (int n = 0; n < drawing->plan->graph->node_count; n++)
+        drawing->kernel_of[n] = NO_KERNEL;
+    for (int k = 0; k < drawing->plan->launch_count; k++) {
+        for (int n = 0; target->kernels[k].is_typical && n < launches[k]->node_count; n++) {
+            int *owner = &drawing->kernel_of[launches[k]->nodes[n]->number];
+            if (*owner == NO_KERNEL || launches[k]->operations > launches[*owner]->operations)
+                *owner = k;
+        }
+    }
+}
+
 /* Returns how many nodes it drew. */
-static int draw(Drawing *drawing, const TargetReport *target)
+static int draw(Drawing *drawing)
 {
     const Plan *plan = drawing->plan;
     const Graph *graph = plan->graph;
-    for (int n = 0; n < graph->node_count; n++)
-        drawing->kernel_of[n] = NO_KERNEL;
-    for (int k = plan->launch_count - 1; k >= 0; k--)
-        for (int n = 0; target->kernels[k].is_typical && n < plan->launches[k]->node_count; n++)
-            drawing->kernel_of[plan->launches[k]->nodes[n]->number] = k;
     for (int b = 0; b < plan->boundary_count; b++) {
         const Boundary *boundary = plan->boundaries[b];
         g_hash_table_add(drawing->apart,
@@ -152,14 +162,19 @@ bool figure_graph(GString *out, const Report *report, const TargetReport *target
                        .by_kernel = node_count > MOST_NODES,
                        .drawn = arena_table(report->arena, g_str_hash, g_str_equal),
                        .apart = arena_table(report->arena, g_str_hash, g_str_equal)};
-    int drawn = draw(&drawing, target);
+    assign_kernels(&drawing, target);
+    int drawn = draw(&drawing);
     g_autoptr(GBytes) dot = g_bytes_new_static(drawing.dot->str, drawing.dot->len);
     g_autofree char *complaint = NULL;
     g_autofree char *svg = tool_filter(TOOL_DOT, (const char *[]){"-Tsvg", NULL}, dot, &complaint);
-    const char *start = svg ? strstr(svg, "<svg") : NULL;
+    static const char opening[] = "<svg width=\"";
+    const char *start = svg ? strstr(svg, opening) : NULL;
     if (!start)
         return diag_fail(diag, STATUS_ENVIRONMENT, "%s", svg ? "dot drew no picture" : complaint);
-    g_string_append(out, start);
+    /* It shrinks to fit the page only so far that its labels can be read. */
+    markup(out, "<svg style=\"min-width: %.0fpt\"",
+           0.6 * g_ascii_strtod(start + strlen(opening), NULL));
+    g_string_append(out, start + strlen("<svg"));
     if (drawn < node_count)
         markup(out, "<p>Only the first %d of %d nodes are drawn.</p>\n", drawn, node_count);
     return true;
