@@ -98,6 +98,12 @@ Test(attention, a_large_head_goes_backward_in_slices)
     trial_verify(t);
 }
 
+Test(attention, gradients_of_k_and_v_with_different_head_counts)
+{
+    verify_graph(SDPA(.backward = true, .heads = 12, .k_heads = 2, .v_heads = 3, .queries = 9, .width = 8),
+                 "gfx90a");
+}
+
 Test(attention, q_k_and_v_in_different_layouts)
 {
     verify_graph(SDPA(.type = "bfloat16", .heads = 16, .queries = 62, .width = 128, .v_layout = LAID_BSHD),

@@ -43,11 +43,13 @@ static void pick_layouts(GRand *random, Sdpa *s)
 
 static void pick_masks(GRand *random, Sdpa *s)
 {
+    s->sink = one_in(random, 4);
+    /* Without a sink, a bias that is the same for all keys has a gradient of 0 plus rounding. */
+    const int columns = (s->sink || !s->backward) && one_in(random, 4) ? 1 : s->keys;
     if (one_in(random, 3))
         s->bias = textf("%d, %d, %d, %d", PICK(random, 1, s->batch), PICK(random, 1, s->heads),
-                        PICK(random, 1, s->queries, s->queries), PICK(random, s->keys, s->keys, s->keys, 1));
+                        PICK(random, 1, s->queries, s->queries), columns);
     s->stats = one_in(random, 2);
-    s->sink = one_in(random, 4);
     s->block_mask = !s->backward && one_in(random, 6);
     s->dropout_mask = one_in(random, 8);
     s->philox = one_in(random, 6);

@@ -136,7 +136,7 @@ static void emit_problem(Kernel *kernel, const Pass *pass)
 static void emit_tiling(Kernel *kernel, const Pass *pass)
 {
     const Attention *attention = pass->attention;
-    const int64_t sharing = pass->info->own_keys ? 1 : attention_group(attention, OPERAND_K) / pass->pack;
+    const int64_t sharing = attention_group(attention, OPERAND_K) / pass->pack / pass->walked_heads;
     emit_constants(kernel, "int",
                    (Constant[]){{"own_tile", pass->own_tile}, {"walk_tile", pass->walk_tile},
                                 {"stages", pass->stages}, {"pack", pass->pack},

@@ -67,6 +67,7 @@ typedef struct Attention {
     bool bottom_right, alibi;
     bool empty_is_nan;      /* a row with no visible key, as in a softmax that is spelled out */
     int64_t drop_threshold; /* Philox words below this drop their weight */
+    int summed_heads; /* the query heads that each head of the results dk and dv sums over */
     Totals query_totals, key_totals;
     Value *anchor;
     Value *operands[OPERAND_COUNT]; /* NULL if absent */

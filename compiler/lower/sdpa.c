@@ -291,6 +291,36 @@ static void define_bias_gradient(Ir *ir, Attention *attention)
               reduced(ir, REDUCER_SUM, axes, attention_result(ir, attention, RESULT_DBIAS, dims)));
 }
 
+/* One workgroup can sum over the heads that share both k and v. It takes fewer if that would leave
+ * the chip short of long-running workgroups. */
+static int summed_heads(const Ir *ir, const Attention *attention)
+{
+    enum { TILE = 128, LONG_WALK = 512 };
+    const int64_t shared = gcd(attention_group(attention, OPERAND_K), attention_group(attention, OPERAND_V));
+    if (ir->frugal || attention->queries.typical < LONG_WALK)
+        return (int)shared;
+    const bool uneven = (attention->left_bound >= 0) != (attention->right_bound >= 0);
+    const int64_t wanted = (int64_t)ir->target->compute_units * (uneven ? 3 : 1) / 2;
+    const int64_t tiles = attention->batch.typical * attention->heads * ceil_div(attention->keys.typical, TILE);
+    int64_t count = CLAMP(tiles / wanted, 1, shared);
+    while (shared % count != 0)
+        count--;
+    return (int)count;
+}
+
+/* dk or dv. What the kernel leaves of the sum over heads is a reduction. */
+static Value *key_side_result(Ir *ir, Attention *attention, AttentionResult result, AttentionOperand of)
+{
+    const Extent *dims = attention->operands[of]->dims;
+    const Extent left = extent_of(attention_group(attention, of) / attention->summed_heads);
+    Value *sums = attention_result(ir, attention, result,
+                                   (Extent[]){dims[0], extent_mul(dims[1], left), dims[2], dims[3]});
+    if (extent_is(left, 1))
+        return sums;
+    sums = ir_reshape(ir, sums, 1 + ATTENTION_RANK, (Extent[]){dims[0], dims[1], left, dims[2], dims[3]});
+    return ir_reshape(ir, reduced(ir, REDUCER_SUM, 1 << 2, sums), ATTENTION_RANK, dims);
+}
+
 void lower_sdpa_bwd(Ir *ir)
 {
     Attention *attention = read_attention(ir);
@@ -303,12 +333,13 @@ void lower_sdpa_bwd(Ir *ir)
     operands[OPERAND_STATS] = reshaped(ir, ir_operand(ir, ROLE_STATS), attention->batch,
                                        extent_of(attention->heads), attention->queries, extent_of(1));
     operands[OPERAND_DROPOUT_SCALE] = dropout_scale(ir, attention);
+    attention->summed_heads = summed_heads(ir, attention);
     if (!attention_anchor(ir, attention))
         return;
 
     Value *dq = attention_result(ir, attention, RESULT_DQ, operands[OPERAND_Q]->dims);
-    Value *dk = attention_result(ir, attention, RESULT_DK, operands[OPERAND_K]->dims);
-    Value *dv = attention_result(ir, attention, RESULT_DV, operands[OPERAND_V]->dims);
+    Value *dk = key_side_result(ir, attention, RESULT_DK, OPERAND_K);
+    Value *dv = key_side_result(ir, attention, RESULT_DV, OPERAND_V);
     ir_define(ir, ROLE_DQ, times(ir, dq, operands[OPERAND_SCALE]));
     ir_define(ir, ROLE_DK, times(ir, dk, operands[OPERAND_SCALE]));
     ir_define(ir, ROLE_DV, times(ir, dv, operands[OPERAND_DROPOUT_SCALE]));

@@ -71,7 +71,7 @@ static Pass new_pass(const Ir *ir, const Attention *attention, PassKind kind)
     pass.walk_length = pass.info->own_keys ? attention->queries : attention->keys;
     pass.pack = pass.walked_heads = pass.parts = pass.splits = 1;
     if (kind == PASS_DKV || kind == PASS_DK || kind == PASS_DV)
-        pass.walked_heads = (int)attention_group(attention, kind == PASS_DV ? OPERAND_V : OPERAND_K);
+        pass.walked_heads = attention->summed_heads;
     return pass;
 }
 
@@ -98,8 +98,7 @@ static bool joins_dk_and_dv(Choices *choices, const Attention *attention)
 {
     const Pass both = new_pass(choices->ir, attention, PASS_DKV);
     const bool hopper = hopper_fits(new_pass(both.ir, attention, PASS_DK)) && choose(choices, "dkv_hopper", 1, 0, 1);
-    if (attention_group(attention, OPERAND_K) != attention_group(attention, OPERAND_V) ||
-        !(hopper ? hopper_fits(both) : portable_fits(both)))
+    if (!(hopper ? hopper_fits(both) : portable_fits(both)))
         return false;
     choices_offer(choices, "dkv_joined=0");
     return choose(choices, "dkv_joined", 1, 0, 1);

@@ -110,7 +110,7 @@ static void spread_small_heads(Pass *pass)
         pass_items(pass) < 2 * (int64_t)pass->ir->target->compute_units)
         return;
     const bool even = attention->left_bound < 0 && attention->right_bound < 0 &&
-                      !attention->operands[OPERAND_BLOCK_MASK];
+                      !attention->operands[OPERAND_BLOCK_MASK] && !attention->operands[OPERAND_BIAS];
     const int64_t tiles = ceil_div(pass->own_length.typical, pass->own_tile);
     const bool joined = even && (tiles % 2 == 0 || tiles > 16) && extent_is_fixed(pass->own_length);
     Pass spread = *pass;
@@ -198,7 +198,7 @@ void hopper_schedule(Choices *choices, Pass *pass)
     pass->resident = pass_choose(choices, pass, "resident", pass->resident, 1, 2);
     if (pass->kind == PASS_FORWARD) {
         pass->overlaps = pass_choose(choices, pass, "overlap", pass->overlaps, 0, 1);
-        const bool rule = pass->overlaps && pass_result_width(pass) > 64;
+        const bool rule = pass->overlaps ? pass_result_width(pass) > 64 : groups_of(pass) == 4;
         pass->takes_turns = groups_of(pass) > 1 && pass_choose(choices, pass, "turns", rule, 0, 1);
     }
     fit_walk(pass);
@@ -213,10 +213,7 @@ void hopper_schedule(Choices *choices, Pass *pass)
                        "mask, and room for each resident workgroup (these take %d bytes of LDS)",
                        MASK_BLOCK, pass->lds_bytes);
 
-    /* Lengths that are only known at launch are balanced by the hardware's own dispatch. */
-    const bool uneven = pass->attention->operands[OPERAND_KEY_LENGTH] ||
-                        pass->attention->operands[OPERAND_BLOCK_MASK];
-    pass->persistent = pass_choose(choices, pass, "persistent", !uneven, 0, 1);
+    pass->persistent = pass_choose(choices, pass, "persistent", 1, 0, 1);
     if (pass->persistent)
         pass->order = (Order)pass_choose(choices, pass, "order", (int)order_rule(pass), ORDER_BY_HEAD, ORDER_IN_PAIRS);
     pass_split(choices, pass, (int64_t)target->compute_units * pass->resident);

@@ -68,8 +68,11 @@ bool pass_maps(const Pass *pass, AttentionOperand matrix, Extent *strides, Exten
     const bool of_keys = matrix == OPERAND_K || matrix == OPERAND_V;
     const bool own = of_keys == pass->info->own_keys;
 
-    /* Padding may hold NaN. That is harmless in a workgroup's own rows, but not in walked ones. */
-    const bool padded = attention->operands[of_keys ? OPERAND_KEY_LENGTH : OPERAND_QUERY_LENGTH];
+    /* Padding may hold NaN. That is harmless in a workgroup's own rows, and in walked ones that
+     * only make scores, which are masked. */
+    const Stream *scores = &pass->info->streams[0];
+    const bool padded = attention->operands[of_keys ? OPERAND_KEY_LENGTH : OPERAND_QUERY_LENGTH] &&
+                        (matrix != scores->walked || scores->gathers);
     if (!pass->hopper || (own ? pass->pack > 1 : padded) || page_table_of(attention, matrix) ||
         !access_strides(pass->ir->pool, value, strides, start) || !extent_is_fixed(*start))
         return false;

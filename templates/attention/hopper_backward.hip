@@ -6,7 +6,7 @@ namespace hgc::attention {
 
 // The walked queries' statistics. Each stage has a wave of its own to fill it, which hides the
 // latency of its loads.
-template <class K> struct SavedPipe : Pipe<K, 8 * K::walk_tile, 3, wave_size> {
+template <class K> struct SavedPipe : Pipe<K, 8 * K::walk_tile, 3, wave_size, wave_size> {
     using SavedPipe::Pipe::Pipe;
 
     HGC_FN void fill(const K &k, const Work<K> &work, Step<K> step)
@@ -88,10 +88,8 @@ template <class K> struct HopperBackward {
             start_gather(dv, p_weights, walked_other);
         if constexpr (gives_dx<K>)
             start_gather(dx, ds_weights, walked);
-        if constexpr (K::own_keys) {
-            wave_barrier();
+        if constexpr (K::own_keys)
             saved.release();
-        }
         if constexpr (gives_dv<K>) {
             wait_for<gives_dx<K>>(dv);
             walked_other.release();

@@ -31,8 +31,9 @@ struct Room {
     u32 barriers;
 };
 
-// A ring of buffers with a "full" and an "empty" barrier for each.
-template <class K, u32 Bytes, int Stages, int Fillers> struct Pipe {
+// A ring of buffers with a "full" and an "empty" barrier for each. `Fillers` threads arrive at the
+// first, and `Readers` lanes of each multiplying wave at the second.
+template <class K, u32 Bytes, int Stages, int Fillers, int Readers = 1> struct Pipe {
     char *base;
     Mbarrier full, empty;
     Ring<Stages> ring;
@@ -43,7 +44,7 @@ template <class K, u32 Bytes, int Stages, int Fillers> struct Pipe {
         room = {room.tiles + Bytes * Stages, full.address};
         if (thread_id() < Stages) {
             full[thread_id()].init(Fillers);
-            empty[thread_id()].init(K::own_tile / 16);
+            empty[thread_id()].init(K::own_tile / 16 * Readers);
         }
     }
 
@@ -53,7 +54,7 @@ template <class K, u32 Bytes, int Stages, int Fillers> struct Pipe {
 
     HGC_FN void release()
     {
-        if (lane_id() == 0)
+        if (lane_id() < Readers)
             empty[ring.stage].arrive();
         ring.advance();
     }
