@@ -6,11 +6,9 @@ python tests/bench/bench.py my.json --variant='--schedule tile_m=64'
 """
 
 import argparse
-import faulthandler
 import importlib
 import multiprocessing
 import os
-import signal
 import sys
 import tempfile
 from fnmatch import fnmatch
@@ -174,7 +172,6 @@ def main() -> int:
     given = parser.parse_args()
 
     given.out.mkdir(parents=True, exist_ok=True)
-    faulthandler.register(
         signal.SIGTERM, chain=True
     )  # a run that is stopped says where it was
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
