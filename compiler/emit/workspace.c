@@ -63,6 +63,42 @@ static void place(Slot *slot)
     slot->end = saturating_add(start, bytes);
 }
 
+/* Places the slots in that order, and returns the position in it of the one that ends highest. */
+static guint place_all(const GPtrArray *order)
+{
+    Slot *const *slots = (Slot *const *)order->pdata;
+    guint top = 0;
+    for (guint i = 0; i < order->len; i++)
+        slots[i]->start = slots[i]->end = 0;
+    for (guint i = 0; i < order->len; i++) {
+        place(slots[i]);
+        top = slots[i]->end > slots[top]->end ? i : top;
+    }
+    return top;
+}
+
+/* Largest first is good but leaves gaps. So the region that sticks out highest is let to choose
+ * first, again and again, and the best order seen is kept. */
+static void find_places(GPtrArray *order, guint pairs)
+{
+    enum { MOST_TRIES = 200, MOST_WORK = 2000000 };
+    g_ptr_array_sort(order, larger_first);
+    g_autoptr(GPtrArray) best = NULL;
+    int64_t least = INT64_MAX;
+    guint tries = CLAMP(MOST_WORK / (pairs + order->len), 1, MOST_TRIES);
+    for (guint top = 1; top && tries; tries--) {
+        top = place_all(order);
+        Slot *highest = g_ptr_array_index(order, top);
+        if (!best || highest->end < least) {
+            least = highest->end;
+            g_clear_pointer(&best, g_ptr_array_unref);
+            best = g_ptr_array_copy(order, NULL, NULL);
+        }
+        g_ptr_array_insert(order, 0, g_ptr_array_remove_index(order, top));
+    }
+    place_all(best);
+}
+
 /* The order found at typical sizes holds at all: a region starts where the rivals below it end. */
 static void settle(Arena *arena, Slot *slot)
 {
@@ -87,17 +123,18 @@ const Size *workspace_arrange(Arena *arena, Region *const *regions, guint count)
         slots[i] = (Slot){.region = regions[i], .rivals = arena_list(scratch)};
         g_ptr_array_add(order, &slots[i]);
     }
+    guint pairs = 0;
     /* Regions are listed as they come to life. */
     for (guint i = 0; i < count; i++) {
         for (guint j = i + 1;
              j < count && slots[j].region->first_launch <= slots[i].region->last_launch; j++) {
             g_ptr_array_add(slots[i].rivals, &slots[j]);
             g_ptr_array_add(slots[j].rivals, &slots[i]);
+            pairs++;
         }
     }
-    g_ptr_array_sort(order, larger_first);
-    for (guint i = 0; i < order->len; i++)
-        place(g_ptr_array_index(order, i));
+    if (count)
+        find_places(order, pairs);
 
     const Size *total = size_constant(arena, 0);
     g_ptr_array_sort(order, lower_first);
