@@ -172,8 +172,6 @@ def main() -> int:
     given = parser.parse_args()
 
     given.out.mkdir(parents=True, exist_ok=True)
-        signal.SIGTERM, chain=True
-    )  # a run that is stopped says where it was
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         if given.redraw:
             return report(load(given.redraw), given.out)
