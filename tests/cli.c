@@ -134,3 +134,16 @@ Test(cli, lists_chips_tools_and_devices)
     assert_holds(text, "install graphviz");
     assert_holds(text, "HIP");
 }
+
+Test(cli, native_is_the_gpu_that_is_there)
+{
+    g_setenv("HGC_HIP_LIBRARY", BUILD_DIR "/standin.so", true);
+    g_setenv("CUDA_VISIBLE_DEVICES", "", true);
+    assert_holds(shell_ok("STANDIN_ARCH=gfx1151 hgc targets | grep '^HIP 0'"), "gfx1151");
+    shell_ok(
+        "STANDIN_ARCH=gfx1100 hgc compile relu.json --arch gfx942,native -o native.hgc\n" COMPILE
+        "--arch gfx1100 -o m.hgc; cmp m.hgc native.hgc");
+    shell_fails(3, "gfx1036, which hgc does not know",
+                "STANDIN_ARCH=gfx1036 " COMPILE "--arch native");
+    shell_fails(3, "finds no GPU", "STANDIN_ARCH=none " COMPILE "--arch native");
+}
