@@ -98,6 +98,8 @@ uint64_t type_encode(DataType type, double value)
     const TypeInfo *info = &type_info[type];
     if (type == TYPE_F64)
         return bits_of(value);
+    if (type == TYPE_F32)
+        return code_load(&(float){(float)value}, sizeof(float), 0);
     if (type == TYPE_E8M0)
         return encode_e8m0(value);
     if (info->kind == CLASS_FLOAT)
@@ -127,6 +129,11 @@ double type_decode(DataType type, uint64_t code)
     const TypeInfo *info = &type_info[type];
     if (type == TYPE_F64)
         return double_of(code);
+    if (type == TYPE_F32 || type == TYPE_BF16) {
+        float single;
+        code_store(&single, sizeof single, 0, code << (32 - info->bits));
+        return single;
+    }
     code &= low_bits(info->bits);
     if (type == TYPE_E8M0)
         return code == E8M0_NAN ? NAN : power_of_two((int)code - info->bias);

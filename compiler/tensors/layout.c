@@ -123,27 +123,52 @@ static void visit_runs(void *context, int64_t begin, int64_t end)
 {
     const Walk *walk = context;
     const HostTensor *tensor = walk->tensor;
-    for (int64_t r = begin; r < end; r++) {
-        Run run = {r * walk->length, walk->length, 0, tensor->strides[tensor->rank - 1]};
-        int64_t index[MAX_RANK] = {0}, rest = r;
-        for (int d = walk->outer - 1; d >= 0; d--) {
-            index[d] = rest % tensor->dims[d];
-            rest /= tensor->dims[d];
-            run.offset += index[d] * tensor->strides[d];
-        }
-        if (tensor->tiling) {
-            run.offset = tiled_offset(tensor, r);
-        } else if (tensor->ragged_offsets) {
-            if (index[RAGGED_AXIS] >= layout_ragged_rows(tensor, index[0]))
-                continue;
-            run.offset += ragged_start(tensor, index[0]) - index[0] * tensor->strides[0];
-        }
-        walk->function(walk->context, run);
+    int64_t index[MAX_RANK] = {0}, offset = 0;
+    for (int64_t d = walk->outer - 1, rest = begin; d >= 0; rest /= tensor->dims[d--]) {
+        index[d] = rest % tensor->dims[d];
+        offset += index[d] * tensor->strides[d];
     }
+    for (int64_t r = begin; r < end; r++) {
+        Run run = {r * walk->length, walk->length, offset, tensor->strides[tensor->rank - 1]};
+        if (tensor->tiling)
+            run.offset = tiled_offset(tensor, r);
+        if (tensor->ragged_offsets)
+            run.offset += ragged_start(tensor, index[0]) - index[0] * tensor->strides[0];
+        if (!tensor->ragged_offsets || index[RAGGED_AXIS] < layout_ragged_rows(tensor, index[0]))
+            walk->function(walk->context, run);
+
+        int d = walk->outer - 1;
+        for (; d >= 0 && index[d] == tensor->dims[d] - 1; index[d--] = 0)
+            offset -= index[d] * tensor->strides[d];
+        if (d >= 0) {
+            index[d]++;
+            offset += tensor->strides[d];
+        }
+    }
+}
+
+/* The same places in as few dimensions as possible, which makes the runs long. */
+static HostTensor merge_dims(const HostTensor *tensor)
+{
+    HostTensor merged = {.rank = 1, .dims = {1}, .strides = {1}};
+    for (int d = 0; d < tensor->rank; d++) {
+        if (tensor->dims[d] == 1)
+            continue;
+        int last = merged.rank - 1;
+        if (merged.dims[last] > 1 &&
+            merged.strides[last] != saturating_mul(tensor->dims[d], tensor->strides[d]))
+            merged.dims[last = merged.rank++] = 1;
+        merged.dims[last] *= tensor->dims[d];
+        merged.strides[last] = tensor->strides[d];
+    }
+    return merged;
 }
 
 void layout_visit(const HostTensor *tensor, bool in_parallel, RunFunction *function, void *context)
 {
+    HostTensor merged = merge_dims(tensor);
+    if (!tensor->tiling && !tensor->ragged_offsets)
+        tensor = &merged;
     Walk walk = {tensor, tensor->rank, 1, function, context};
     if (!tensor->tiling && (!tensor->ragged_offsets || tensor->rank > RAGGED_AXIS + 1))
         walk.length = tensor->dims[--walk.outer];
