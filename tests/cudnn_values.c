@@ -1,4 +1,5 @@
-/* Where cuDNN frontend's graphs mean something else than hipDNN's, with results worked out by hand. */
+/* Where cuDNN frontend's graphs mean something else than hipDNN's, with results worked out by hand.
+ */
 #include "support/trial.h"
 #include "tensors/layout.h"
 

@@ -7,8 +7,9 @@ static void check_seed(int seed, const char *arch)
     g_autoptr(GString) log = g_string_new(NULL);
     Diag diag = {.file = "graph", .log = log};
     Placement placement = {target_find(arch), true};
-    bool agrees = (!testing_on_gpu() || placement_choose(&placement, NULL, NULL, DEVICE_GPU, &diag)) &&
-                  random_graph_agrees(seed, false, placement, &diag);
+    bool agrees =
+        (!testing_on_gpu() || placement_choose(&placement, NULL, NULL, DEVICE_GPU, &diag)) &&
+        random_graph_agrees(seed, false, placement, &diag);
     g_autofree char *text = random_graph(seed, false);
     cr_assert(agrees, "%s%s", log->str, text);
 }

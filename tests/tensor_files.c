@@ -7,16 +7,18 @@ TestSuite(tensor_files, .init = enter_scratch, .fini = leave_scratch);
 
 static TensorFile *sample(const char *key, const char *name)
 {
-    TensorFile *file =
-        tensor_file_open(textf("%s" SOURCE_DIR "/tests/fuzz/tensor_files/%s", key, name), &(Diag){0});
+    TensorFile *file = tensor_file_open(
+        textf("%s" SOURCE_DIR "/tests/fuzz/tensor_files/%s", key, name), &(Diag){0});
     cr_assert_not_null(file);
     return file;
 }
 
-static HostTensor *add(TensorSet *set, int64_t uid, const char *name, DataType type, int rows, int columns)
+static HostTensor *add(TensorSet *set, int64_t uid, const char *name, DataType type, int rows,
+                       int columns)
 {
     return tensor_set_add(
-        set, &(HostTensor){.uid = uid, .name = name, .type = type, .rank = 2, .dims = {rows, columns}});
+        set,
+        &(HostTensor){.uid = uid, .name = name, .type = type, .rank = 2, .dims = {rows, columns}});
 }
 
 Test(tensor_files, npy_of_any_order_version_and_rank)
@@ -34,7 +36,8 @@ Test(tensor_files, a_key_is_a_uid_or_else_a_name_that_only_one_input_has)
 {
     g_autoptr(TensorFile) file = sample("", "mixed.safetensors");
     g_autoptr(TensorSet) set = tensor_set_new();
-    HostTensor *x = add(set, 1, "x", TYPE_BF16, 2, 3), *flags = add(set, 7, "flags", TYPE_BOOL, 1, 2);
+    HostTensor *x = add(set, 1, "x", TYPE_BF16, 2, 3),
+               *flags = add(set, 7, "flags", TYPE_BOOL, 1, 2);
     add(set, 2, "7", TYPE_F32, 5, 5);
     add(set, 3, "other", TYPE_F32, 1, 1);
     add(set, 4, "other", TYPE_F32, 1, 1);
@@ -112,7 +115,8 @@ Test(tensor_files, every_truncation_is_refused)
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         g_autofree char *bytes = NULL;
         size_t size;
-        cr_assert(g_file_get_contents(textf(SOURCE_DIR "/tests/fuzz/tensor_files/%s", names[i]), &bytes, &size, NULL));
+        cr_assert(g_file_get_contents(textf(SOURCE_DIR "/tests/fuzz/tensor_files/%s", names[i]),
+                                      &bytes, &size, NULL));
         while (size-- > 0) {
             g_autoptr(GString) log = g_string_new(NULL);
             cr_assert_null(tensor_file_parse("cut", "x", bytes, size, &(Diag){.log = log}));

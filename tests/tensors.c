@@ -46,7 +46,8 @@ Test(codec, rounding_follows_the_format)
 Test(layouts, narrow_codes_pack_from_the_lowest_bit_in_the_order_of_the_strides)
 {
     uint8_t codes[] = {0x01, 0x02, 0x3f, 0x20}, memory[3] = {0xff, 0xff, 0xff}, back[4];
-    HostTensor tensor = {.type = TYPE_E2M3, .rank = 2, .dims = {2, 2}, .strides = {1, 2}, .data = codes};
+    HostTensor tensor = {
+        .type = TYPE_E2M3, .rank = 2, .dims = {2, 2}, .strides = {1, 2}, .data = codes};
     cr_assert_eq(layout_bytes(&tensor), 3);
     layout_scatter(&tensor, memory);
     cr_assert_arr_eq(memory, ((uint8_t[]){0xc1, 0x2f, 0x80}), 3);
@@ -60,8 +61,13 @@ Test(layouts, a_ragged_tensor_has_only_the_rows_that_its_offsets_give)
     int32_t offsets[] = {0, 1, 1, 3};
     uint8_t values[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}, memory[6];
     HostTensor starts = {.type = TYPE_I32, .rank = 1, .dims = {4}, .data = offsets};
-    HostTensor tensor = {.type = TYPE_U8, .rank = 4, .dims = {3, 2, 2, 1}, .strides = {4, 1, 2, 1},
-                         .ragged_offsets = &starts, .ragged_multiplier = 2, .data = values};
+    HostTensor tensor = {.type = TYPE_U8,
+                         .rank = 4,
+                         .dims = {3, 2, 2, 1},
+                         .strides = {4, 1, 2, 1},
+                         .ragged_offsets = &starts,
+                         .ragged_multiplier = 2,
+                         .data = values};
     cr_assert_eq(layout_bytes(&tensor), 6);
     layout_scatter(&tensor, memory);
     cr_assert_arr_eq(memory, ((uint8_t[]){1, 3, 9, 11, 10, 12}), 6);
@@ -80,8 +86,12 @@ Test(layouts, an_output_starts_as_nan_and_a_write_between_its_rows_is_caught)
     for (int i = 0; i < 4; i++) {
         bool strays = i % 2;
         g_autoptr(TensorSet) set = tensor_set_new();
-        HostTensor *y = tensor_set_add(set, &(HostTensor){.name = "y", .is_output = true, .type = TYPE_F32,
-                                                          .rank = 2, .dims = {2, 2}, .strides = {pitches[i / 2], 1}});
+        HostTensor *y = tensor_set_add(set, &(HostTensor){.name = "y",
+                                                          .is_output = true,
+                                                          .type = TYPE_F32,
+                                                          .rank = 2,
+                                                          .dims = {2, 2},
+                                                          .strides = {pitches[i / 2], 1}});
         g_autoptr(GString) log = g_string_new(NULL);
         g_autoptr(Image) image = image_new(y, &(Diag){0});
         cr_assert_eq(image->piece_count, i / 2 + 1);

@@ -27,7 +27,8 @@ Test(verify_command, takes_a_graph_or_a_model_and_says_what_ran)
     shell_fails(1, "\"rows\" is 10; need 1 to 9", "hgc verify m.hgc --device sim --dim rows=10");
     shell_fails(1, "symbolic dimensions are: rows", "hgc verify m.hgc --device sim --dim row=1");
     shell_fails(2, "one --arch", "hgc verify m.hgc --arch gfx942,gfx1100");
-    shell_fails(1, "--strip", "hgc compile g.json --arch gfx942 --strip -o s.hgc; hgc verify s.hgc");
+    shell_fails(1, "--strip",
+                "hgc compile g.json --arch gfx942 --strip -o s.hgc; hgc verify s.hgc");
 }
 
 Test(verify_command, the_seed_decides_the_inputs)

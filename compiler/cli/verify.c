@@ -71,7 +71,8 @@ static bool read_graph_again(Invocation *call, Subject *subject)
 {
     const Model *model = subject->model;
     Diag quiet = {.file = call->diag->file, .log = arena_text(call->arena)};
-    Graph *graph = graph_read(model->graph_text, strlen(model->graph_text), &model->read_options, &quiet);
+    Graph *graph =
+        graph_read(model->graph_text, strlen(model->graph_text), &model->read_options, &quiet);
     if (!graph)
         return diag_fail(call->diag, STATUS_BAD_INPUT, "the model's graph is not valid:\n%s",
                          quiet.log->str);
@@ -83,8 +84,8 @@ static bool read_graph_again(Invocation *call, Subject *subject)
 static bool recover_weight(const Tensor *stored, TensorSet *set, HostTensor *tensor, Diag *diag)
 {
     HostTensor layout = stored ? host_describe(stored, set->symbols) : (HostTensor){0};
-    if (!stored || (stored->kind == TENSOR_WEIGHTS && !stored->data) || layout.type != tensor->type ||
-        memcmp(layout.dims, tensor->dims, sizeof layout.dims) != 0) {
+    if (!stored || (stored->kind == TENSOR_WEIGHTS && !stored->data) ||
+        layout.type != tensor->type || memcmp(layout.dims, tensor->dims, sizeof layout.dims) != 0) {
         g_autofree char *label = host_label(tensor);
         return diag_fail(diag, STATUS_BAD_INPUT,
                          "the weight %s was folded into others when the model was built; give the "
@@ -132,7 +133,8 @@ static void print_device(Invocation *call, const Subject *subject, const Executo
     GString *out = arena_text(call->arena);
     g_string_append_printf(out, "ran %s", executor_device(executor));
     for (int s = 0; s < subject->graph->symbol_count; s++)
-        g_string_append_printf(out, ", %s=%" PRId64, subject->graph->symbols[s].name, set->symbols[s]);
+        g_string_append_printf(out, ", %s=%" PRId64, subject->graph->symbols[s].name,
+                               set->symbols[s]);
     command_print(call, g_string_append_c(out, '\n'));
 }
 
@@ -152,8 +154,8 @@ static void judge(Invocation *call, const Subject *subject, const TensorSet *set
         g_string_append(out, "passed: every output agrees with the float64 reference\n");
     command_print(call, out);
     if (failed)
-        diag_fail(call->diag, STATUS_BAD_INPUT, "%u of %u outputs differ from the float64 reference",
-                  failed, verdicts->len);
+        diag_fail(call->diag, STATUS_BAD_INPUT,
+                  "%u of %u outputs differ from the float64 reference", failed, verdicts->len);
 }
 
 static void verify(Invocation *call, const Request *request, const Subject *subject)
@@ -167,7 +169,8 @@ static void verify(Invocation *call, const Request *request, const Subject *subj
     if (request->save_inputs && !tensor_set_write(set, false, request->save_inputs, diag))
         return;
     ExecuteOptions options = {.tools = &call->options.toolchain, .watch_lds = request->watch_lds};
-    g_autoptr(Executor) executor = executor_open(subject->model, subject->placement, &options, diag);
+    g_autoptr(Executor) executor =
+        executor_open(subject->model, subject->placement, &options, diag);
     if (!executor || !executor_run(executor, set, diag))
         return;
     print_device(call, subject, executor, set);
@@ -182,7 +185,8 @@ void verify_command(Invocation *call)
          "Where to run (default: the GPU if there is one)", "auto|gpu|sim"},
         {"input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, &request.inputs,
          "Take inputs from this safetensors or .npy file; the rest are random", "[KEY=]FILE"},
-        {"seed", 0, 0, G_OPTION_ARG_INT64, &request.seed, "Choose the random inputs (default 0)", "N"},
+        {"seed", 0, 0, G_OPTION_ARG_INT64, &request.seed, "Choose the random inputs (default 0)",
+         "N"},
         {"save-inputs", 0, 0, G_OPTION_ARG_FILENAME, &request.save_inputs,
          "Write the inputs that were used, for `hgc run`", "FILE"},
         {"watch-lds", 0, 0, G_OPTION_ARG_NONE, &request.watch_lds,

@@ -57,7 +57,8 @@ static void finish_rows(Attention *a, const Block *block, const Row *rows, doubl
 {
     Array *const *role = a->step->role;
     double sink = head_value(block, ROLE_SINK_TOKEN, -INFINITY), largest_o = 0;
-    double descale = head_value(block, ROLE_DESCALE_V, 1), scale = head_value(block, ROLE_SCALE_O, 1);
+    double descale = head_value(block, ROLE_DESCALE_V, 1),
+           scale = head_value(block, ROLE_SCALE_O, 1);
     for (int64_t i = 0; i < block->count; i++) {
         if (rows[i].max == -INFINITY)
             continue;
@@ -212,7 +213,8 @@ static void backward_blocks(void *context, int64_t begin, int64_t end)
     Attention *a = context;
     Array *const *role = a->step->role;
     g_autofree Tile *t = g_new(Tile, 1);
-    g_autofree double *scratch = t->scratch = g_new(double, MAX(a->depth, a->value_depth) * CHUNK_KEYS);
+    g_autofree double *scratch = t->scratch =
+        g_new(double, MAX(a->depth, a->value_depth) * CHUNK_KEYS);
     for (int64_t number = begin; number < end; number++) {
         const Block block = t->block = block_at(a, number);
         for (int64_t i = 0; i < block.count; i++) {

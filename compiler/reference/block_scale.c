@@ -18,8 +18,9 @@ static void dequantize_range(void *context, int64_t begin, int64_t end)
     const Step *step = context;
     for (int64_t i = begin; i < end; i++) {
         double scale = step->role[ROLE_SCALE]->real[block_of(step, i)];
-        step->role[ROLE_Y]->real[i] = step->role[ROLE_X]->real[i] *
-                                      (step->node->block_scale.negative_scale ? exp2(-scale) : scale);
+        step->role[ROLE_Y]->real[i] =
+            step->role[ROLE_X]->real[i] *
+            (step->node->block_scale.negative_scale ? exp2(-scale) : scale);
     }
 }
 

@@ -39,8 +39,9 @@ Verdict compare_tensors(const HostTensor *got, const HostTensor *expected, DataT
     for (int64_t i = 0, count = host_count(got); i < count; i++) {
         double x = host_get(got, i), y = host_get(expected, i);
         if (is_exact(judged_as) || !isfinite(x) || !isfinite(y)) {
-            bool same = same_number(x, y) && (got->type != TYPE_I64 ||
-                                              host_get_integer(got, i) == host_get_integer(expected, i));
+            bool same =
+                same_number(x, y) && (got->type != TYPE_I64 ||
+                                      host_get_integer(got, i) == host_get_integer(expected, i));
             if (!same && v.unequal++ == 0)
                 v.worst = i;
             continue;
@@ -130,7 +131,8 @@ static int64_t admit_variant(Judgement *j, const Array *variant)
     double ordinary = tolerances[j->verdict.judged_as].normwise, rms = array_rms(j->exact);
     int64_t moved = 0;
     for (int64_t i = 0; i < variant->count; i++) {
-        double got = host_get(j->got, i), exact = j->exact->real[i], *nearest = &j->nearest->real[i];
+        double got = host_get(j->got, i), exact = j->exact->real[i],
+               *nearest = &j->nearest->real[i];
         double other = type_round(j->tensor->type, variant->real[i]);
         if (same_number(got, *nearest) ||
             (isfinite(exact) && fabs(other - exact) <= ordinary * MAX(fabs(exact), rms)))
@@ -210,7 +212,8 @@ static void print_position(GString *out, const HostTensor *tensor, int64_t eleme
     int64_t stride = host_count(tensor);
     for (int d = 0; d < tensor->rank; d++) {
         stride /= tensor->dims[d];
-        g_string_append_printf(out, "%s%" PRId64, d ? ", " : "[", element / stride % tensor->dims[d]);
+        g_string_append_printf(out, "%s%" PRId64, d ? ", " : "[",
+                               element / stride % tensor->dims[d]);
     }
     g_string_append_c(out, ']');
 }

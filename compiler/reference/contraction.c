@@ -70,7 +70,7 @@ static int64_t *label_table(Arena *arena, const Step *step, Labelled operand, La
         if (!(labels >> label & 1))
             continue;
         int64_t extent = extent_value(step->node->contraction.label_extents[label], step->symbols);
-        int64_t stride = 0, *longer = ARENA_NEW(arena, int64_t, *count * extent);
+        int64_t stride = 0, *longer = ARENA_NEW(arena, int64_t, *count *extent);
         for (int d = 0; d < operand.count; d++)
             stride += operand.labels[d] == label ? array_stride(operand.array, d) : 0;
         *count *= extent;

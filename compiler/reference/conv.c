@@ -76,7 +76,8 @@ static Unfolded unfold(Arena *arena, const ConvAttributes *at, const Array *imag
     }
     int64_t channels = image->dims[1] / at->groups;
     u.group_offset = channels * array_stride(image, 1);
-    u.rows = points_of(arena, image->dims[0], array_stride(image, 0), pixels, pixel_start, pixel_step);
+    u.rows =
+        points_of(arena, image->dims[0], array_stride(image, 0), pixels, pixel_start, pixel_step);
     u.terms = points_of(arena, channels, array_stride(image, 1), w, tap_start, tap_step);
     return u;
 }

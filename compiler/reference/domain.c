@@ -115,7 +115,8 @@ static void survey_attention(const Survey *s)
 {
     const SdpaAttributes *options = &s->node->sdpa;
     const Tensor *scale = node_tensor(s->node, ROLE_SCALE);
-    double root = sqrt(dim_of(s, ROLE_Q, 3)), value = options->has_scale_value ? options->scale_value : 0;
+    double root = sqrt(dim_of(s, ROLE_Q, 3)),
+           value = options->has_scale_value ? options->scale_value : 0;
     if (scale && scale->kind == TENSOR_CONSTANT)
         value = scale->value.real;
     restrict_tensor(s, scale, (Domain)NEAR(1 / root));
@@ -164,8 +165,9 @@ static void survey_kind(const Survey *s)
         break;
     case NODE_REDUCTION:
         if (node->reduction.mode == REDUCE_MUL || node->reduction.mode == REDUCE_MUL_NO_ZEROS)
-            restrict_role(s, ROLE_IN,
-                          factors(count_of(s, ROLE_IN) / count_of(s, ROLE_OUT), node->reduction.mode));
+            restrict_role(
+                s, ROLE_IN,
+                factors(count_of(s, ROLE_IN) / count_of(s, ROLE_OUT), node->reduction.mode));
         break;
     case NODE_MATMUL:
         restrain_product(s, ROLE_B, ROLE_C, dim_of(s, ROLE_A, -1));
@@ -210,7 +212,8 @@ static void pass_back(const Survey *s, const Tensor *result)
 {
     Domain wish = s->domains[result->number];
     if (!only_moves(s->node))
-        wish = is_positive(wish) || (wish.either_sign && wish.zeros == 0) ? (Domain)POSITIVE : (Domain){0};
+        wish = is_positive(wish) || (wish.either_sign && wish.zeros == 0) ? (Domain)POSITIVE
+                                                                          : (Domain){0};
     for (int p = 0; p < s->node->port_count; p++) {
         const Port *port = &s->node->ports[p];
         bool unrestricted = !is_restricted(s->domains[port->tensor->number]);

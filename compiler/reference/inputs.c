@@ -90,7 +90,8 @@ bool inputs_generate(const Graph *graph, TensorSet *set, uint64_t seed, InputEff
             continue;
         if (!host_allocate(set, host, diag))
             return false;
-        Filling filling = {host, fit_domain(domains[t], host->type), random_bits(seed, host->uid + 2)};
+        Filling filling = {host, fit_domain(domains[t], host->type),
+                           random_bits(seed, host->uid + 2)};
         parallel_for(host_count(host), 20, fill_range, &filling);
         if (!pass_through_memory(host, diag))
             return false;

@@ -63,7 +63,8 @@ static void update_running(const Step *step, Role next, Role previous, int64_t g
 {
     double momentum = step_scalar(step, ROLE_MOMENTUM, 0);
     if (step->role[next])
-        step->role[next]->real[g] = (1 - momentum) * step->role[previous]->real[g] + momentum * value;
+        step->role[next]->real[g] =
+            (1 - momentum) * step->role[previous]->real[g] + momentum * value;
 }
 
 static void forward_groups(void *context, int64_t begin, int64_t end)

@@ -120,7 +120,8 @@ void product_evaluate(Step *step, const Product *product)
         return;
     }
     double cost = (double)MIN(p.m, BLOCK) * (double)(MIN(p.n, BLOCK) + 20) * (double)p.k / 2;
-    parallel_for(p.batches * ceil_div(p.m, BLOCK) * ceil_div(p.n, BLOCK), cost, multiply_blocks, &p);
+    parallel_for(p.batches * ceil_div(p.m, BLOCK) * ceil_div(p.n, BLOCK), cost, multiply_blocks,
+                 &p);
     if (step->variant && p.array[2]->count < BLOCK)
         step->term_size = array_rms(p.array[0]) * array_rms(p.array[1]) * sqrt((double)p.k);
 }

@@ -8,7 +8,8 @@
 /* c[m][n] += a[m][k] * b[k][n], all packed. */
 void dense_multiply(double *c, const double *a, const double *b, int64_t m, int64_t n, int64_t k);
 
-/* Sets places[i] to where row `row` of an operand has its term `first + i`, or to -1 for padding. */
+/* Sets places[i] to where row `row` of an operand has its term `first + i`, or to -1 for padding.
+ */
 typedef void Locate(const void *context, int64_t batch, int64_t row, int64_t first, int64_t count,
                     int64_t *places);
 

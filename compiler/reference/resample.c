@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct {
     const ResampleAttributes *at;
-    Array *x, *y, *index; /* or dx, dy */
+    Array *x, *y, *index;    /* or dx, dy */
     int64_t inputs, outputs; /* in a plane */
 } Resampling;
 
@@ -37,7 +37,8 @@ static int64_t floor_quotient(Wide a, Wide b)
 static Span span_of(const ResampleAttributes *at, int d, int64_t o)
 {
     /* Positions are counted in 1 / `unit` of a pixel, which keeps them exact. */
-    Wide unit = (Wide)2 * at->stride[d].denominator * at->pre[d].denominator * at->window[d].denominator;
+    Wide unit =
+        (Wide)2 * at->stride[d].denominator * at->pre[d].denominator * at->window[d].denominator;
     Wide stride = unit / at->stride[d].denominator * at->stride[d].numerator;
     Wide start = o * stride - unit / at->pre[d].denominator * at->pre[d].numerator;
     Wide centre = start + stride / 2;

@@ -52,7 +52,8 @@ static bool may_cancel(const Node *node)
 /* Up or down. Equal values go the same way, and variants 2n - 1 and 2n go opposite ways. */
 static double direction(int variant, uint64_t stream, double value)
 {
-    uint64_t bits = random_bits(random_bits(stream, (variant + 1) / 2), type_encode(TYPE_F64, value));
+    uint64_t bits =
+        random_bits(random_bits(stream, (variant + 1) / 2), type_encode(TYPE_F64, value));
     return (bits ^ (uint64_t)variant) & 1 ? 1 : -1;
 }
 

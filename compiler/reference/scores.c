@@ -49,17 +49,17 @@ bool attention_start(Attention *attention, const Step *step)
     const Array *q = step->role[ROLE_Q];
     double kept = step_scalar(step, ROLE_DROPOUT_SCALE_INV, 1.0 - options->dropout_probability);
     Attention *a = attention;
-    *a = (Attention){
-        .step = step,
-        .options = options,
-        .batches = q->dims[0],
-        .heads = q->dims[1],
-        .queries = q->dims[2],
-        .keys = extent_value(options->keys, step->symbols),
-        .depth = q->dims[3],
-        .value_depth = step->role[ROLE_V]->dims[3],
-        .scale = options->has_scale_value ? options->scale_value : step_scalar(step, ROLE_SCALE, 1),
-        .dropout_scale = step_scalar(step, ROLE_DROPOUT_SCALE, 1 / kept)};
+    *a = (Attention){.step = step,
+                     .options = options,
+                     .batches = q->dims[0],
+                     .heads = q->dims[1],
+                     .queries = q->dims[2],
+                     .keys = extent_value(options->keys, step->symbols),
+                     .depth = q->dims[3],
+                     .value_depth = step->role[ROLE_V]->dims[3],
+                     .scale = options->has_scale_value ? options->scale_value
+                                                       : step_scalar(step, ROLE_SCALE, 1),
+                     .dropout_scale = step_scalar(step, ROLE_DROPOUT_SCALE, 1 / kept)};
     for (int64_t batch = 0; batch < a->batches; batch++) {
         int64_t queries = length_of(a, false, batch), keys = length_of(a, true, batch);
         if (queries < 0 || queries > a->queries || keys < 0 || keys > a->keys)
@@ -97,7 +97,8 @@ Block block_at(const Attention *attention, int64_t number)
     block.end_key = block.live = length_of(attention, true, block.batch);
     block.shift = options->bottom_right ? block.live - queries : 0;
     if (options->left_bound >= 0)
-        block.first_key = MAX(0, saturating_add(block.first + block.shift + 1, -options->left_bound));
+        block.first_key =
+            MAX(0, saturating_add(block.first + block.shift + 1, -options->left_bound));
     if (options->right_bound >= 0)
         block.end_key = MIN(block.live, saturating_add(block.first + block.count + block.shift,
                                                        options->right_bound));
@@ -173,7 +174,8 @@ void block_scores(const Block *block, int64_t first, int64_t count, double *scor
 {
     const Attention *a = block->attention;
     const Array *bias = a->step->role[ROLE_ATTN_MASK];
-    double scale = a->scale * head_value(block, ROLE_DESCALE_Q, 1) * head_value(block, ROLE_DESCALE_K, 1);
+    double scale =
+        a->scale * head_value(block, ROLE_DESCALE_Q, 1) * head_value(block, ROLE_DESCALE_K, 1);
     double slope = a->options->alibi ? alibi_slope(block->head, a->heads) : 0;
 
     pack_keys(block, ROLE_K, first, count, true, scratch);

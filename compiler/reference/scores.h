@@ -41,7 +41,8 @@ double head_value(const Block *block, Role role, double otherwise);
 
 /* Sets scores[i][j] for the block's rows and `count` keys; a hidden one is -infinity. `scratch`
  * holds a chunk of K. */
-void block_scores(const Block *block, int64_t first, int64_t count, double *scores, double *scratch);
+void block_scores(const Block *block, int64_t first, int64_t count, double *scores,
+                  double *scratch);
 /* What dropout multiplies the probability by. */
 double dropout_factor(const Block *block, int64_t i, int64_t j);
 

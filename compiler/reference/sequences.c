@@ -13,7 +13,10 @@ typedef struct {
 } Side;
 
 static const Side sides[2] = {
-    {ROLE_SEQ_LEN_Q, ROLE_CU_SEQ_LEN_Q, 7, {ROLE_Q, ROLE_DO, ROLE_O, ROLE_DQ, ROLE_STATS, ROLE_MAX, ROLE_SUM_EXP}},
+    {ROLE_SEQ_LEN_Q,
+     ROLE_CU_SEQ_LEN_Q,
+     7,
+     {ROLE_Q, ROLE_DO, ROLE_O, ROLE_DQ, ROLE_STATS, ROLE_MAX, ROLE_SUM_EXP}},
     {ROLE_SEQ_LEN_KV, ROLE_CU_SEQ_LEN_KV, 4, {ROLE_K, ROLE_V, ROLE_DK, ROLE_DV}},
 };
 static const Role page_tables[2] = {ROLE_PAGE_TABLE_K, ROLE_PAGE_TABLE_V};
@@ -119,12 +122,14 @@ static bool fill_page_table(const Sequences *s, const Node *node, int which, con
     const Tensor *other = node_tensor(node, page_tables[!which]);
     if (other && other->uid == table->uid)
         pages = MIN(pages, dim_of(s, node, sides[1].rows[!which], 0));
-    int64_t size = dim_of(s, node, sides[1].rows[which], 2), entries = host_count(table) / table->dims[0];
+    int64_t size = dim_of(s, node, sides[1].rows[which], 2),
+            entries = host_count(table) / table->dims[0];
     int64_t step = random_between(s->seed, table->uid, 1, pages), page = 0;
     while (gcd(step, pages) > 1)
         step++;
     for (int64_t i = 0; i < host_count(table); i++) {
-        bool used = i % entries * size < lengths[i / entries] || other == node_tensor(node, page_tables[which]);
+        bool used = i % entries * size < lengths[i / entries] ||
+                    other == node_tensor(node, page_tables[which]);
         page = used ? (page + step) % pages : page;
         host_set_integer(table, i, used ? page : INT32_MAX);
     }

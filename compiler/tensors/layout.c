@@ -103,8 +103,8 @@ bool layout_may_overlap(const HostTensor *tensor)
         int64_t inside = 1;
         for (int e = 0; e < tensor->rank; e++)
             if (e != d && tensor->strides[e] <= tensor->strides[d])
-                inside = saturating_add(inside,
-                                        saturating_mul(tensor->dims[e] - 1, tensor->strides[e]));
+                inside =
+                    saturating_add(inside, saturating_mul(tensor->dims[e] - 1, tensor->strides[e]));
         if (tensor->dims[d] > 1 && tensor->strides[d] < inside)
             return true;
     }

@@ -6,7 +6,12 @@
 
 static const char magic[] = "\x93NUMPY";
 
-enum { MAGIC_BYTES = sizeof magic - 1, LENGTH_AT = 8, HEADER_ALIGNMENT = 64, LONGEST_HEADER = 65535 };
+enum {
+    MAGIC_BYTES = sizeof magic - 1,
+    LENGTH_AT = 8,
+    HEADER_ALIGNMENT = 64,
+    LONGEST_HEADER = 65535
+};
 
 bool npy_has_magic(const uint8_t *bytes, size_t size)
 {

@@ -1,8 +1,8 @@
 #include "support/random_graph.h"
 
+#include "reference/inputs.h"
 #include "support/random_nodes.h"
 #include "support/runner.h"
-#include "reference/inputs.h"
 #include "tensors/file.h"
 
 #include <glib/gstdio.h>
@@ -22,7 +22,8 @@ bool one_in(RandomGraph *g, int count)
 
 int draw_size(RandomGraph *g)
 {
-    static const int small[] = {1, 2, 3, 3, 4, 5, 6, 7, 8, 8, 9, 12, 16, 16, 17, 24, 31, 32, 33, 64, 65};
+    static const int small[] = {1,  2,  3,  3,  4,  5,  6,  7,  8,  8, 9,
+                                12, 16, 16, 17, 24, 31, 32, 33, 64, 65};
     static const int large[] = {40, 64, 96, 127, 128, 130, 200, 256, 257, 520, 1024, 1031, 4096};
     return g->large && one_in(g, 2) ? large[draw(g, G_N_ELEMENTS(large))]
                                     : small[draw(g, G_N_ELEMENTS(small))];
@@ -181,7 +182,8 @@ char *random_graph(int seed, bool large)
     g_string_printf(out, "{'name': 'random %d',\n 'compute_data_type': '%s',\n", seed,
                     g->type == TYPE_F64 ? "double" : "float");
     if (g->most_batch)
-        g_string_append_printf(out, " 'symbols': {'batch': {'min': 1, 'max': %d, 'typical': %d}},\n",
+        g_string_append_printf(out,
+                               " 'symbols': {'batch': {'min': 1, 'max': %d, 'typical': %d}},\n",
                                g->most_batch, 1 + draw(g, g->most_batch));
     for (guint i = 0; i < g->tensors->len; i++)
         declare(g, g_string_append(out, i ? ",\n" : " 'tensors': [\n"), g->tensors->pdata[i]);
@@ -202,15 +204,17 @@ static bool write_weights(const Graph *graph, const TensorSet *set, const char *
     return tensor_set_write(weights, false, path, diag);
 }
 
-static bool build_agrees(const char *text, const Graph *graph, TensorSet *set, CompileOptions options,
-                         Placement placement, Diag *diag)
+static bool build_agrees(const char *text, const Graph *graph, TensorSet *set,
+                         CompileOptions options, Placement placement, Diag *diag)
 {
     g_autoptr(Runner) runner = runner_new(text, options, placement, false, diag);
     if (runner && executor_run(runner->executor, set, diag) &&
         agrees_with_reference(graph, set, options.plan.allow_narrowing, diag))
         return true;
     return diag_fail(diag, STATUS_BAD_INPUT, "that was %s%s, at batch=%d",
-                     options.plan.no_fuse ? "unfused" : options.weights ? "with weights" : "fused",
+                     options.plan.no_fuse ? "unfused"
+                     : options.weights    ? "with weights"
+                                          : "fused",
                      options.plan.allow_narrowing ? " and narrowing" : "", (int)set->symbols[0]);
 }
 

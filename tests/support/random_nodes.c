@@ -2,7 +2,8 @@
  * mean the same graph under any compiler. */
 #include "support/random_nodes.h"
 
-#define DRAW(g, ...) ((const char *[]){__VA_ARGS__})[draw(g, G_N_ELEMENTS(((const char *[]){__VA_ARGS__})))]
+#define DRAW(g, ...)                                                                               \
+    ((const char *[]){__VA_ARGS__})[draw(g, G_N_ELEMENTS(((const char *[]){__VA_ARGS__})))]
 
 static bool fits(const RandomGraph *g, Shape shape)
 {
@@ -49,15 +50,16 @@ static DataType statistics_type(const RandomGraph *g)
 /* A type below 8 bits cannot have a symbolic dimension. */
 static DataType narrow_type(RandomGraph *g)
 {
-    static const DataType types[] = {TYPE_E4M3, TYPE_E5M2_FNUZ, TYPE_I8, TYPE_E2M1, TYPE_E2M3, TYPE_I4};
+    static const DataType types[] = {TYPE_E4M3, TYPE_E5M2_FNUZ, TYPE_I8,
+                                     TYPE_E2M1, TYPE_E2M3,      TYPE_I4};
     return types[draw(g, g->most_batch ? 3 : G_N_ELEMENTS(types))];
 }
 
 static bool unary(RandomGraph *g, const RandomTensor *x)
 {
-    const char *mode = DRAW(g, "relu_fwd", "relu_fwd", "identity", "neg", "abs", "tanh_fwd", "sigmoid_fwd",
-                            "gelu_fwd", "gelu_approx_tanh_fwd", "swish_fwd", "elu_fwd", "softplus_fwd", "erf",
-                            "sin", "floor");
+    const char *mode = DRAW(g, "relu_fwd", "relu_fwd", "identity", "neg", "abs", "tanh_fwd",
+                            "sigmoid_fwd", "gelu_fwd", "gelu_approx_tanh_fwd", "swish_fwd",
+                            "elu_fwd", "softplus_fwd", "erf", "sin", "floor");
     return new_node(g, "'type': '%s', 'in_0': %s, 'out_0': %s", mode, x->name,
                     new_result(g, x->shape, TYPE_UNSET));
 }
@@ -71,12 +73,13 @@ static const char *broadcast_operand(RandomGraph *g, Shape shape)
 
 static bool binary(RandomGraph *g, const RandomTensor *x)
 {
-    const char *mode = DRAW(g, "add", "add", "add", "mul", "mul", "sub", "max_op", "min_op", "relu_bwd",
-                            "sigmoid_bwd", "gelu_bwd");
+    const char *mode = DRAW(g, "add", "add", "add", "mul", "mul", "sub", "max_op", "min_op",
+                            "relu_bwd", "sigmoid_bwd", "gelu_bwd");
     const char *other = broadcast_operand(g, x->shape);
     bool swap = one_in(g, 3);
     return new_node(g, "'type': '%s', 'in_0': %s, 'in_1': %s, 'out_0': %s", mode,
-                    swap ? other : x->name, swap ? x->name : other, new_result(g, x->shape, TYPE_UNSET));
+                    swap ? other : x->name, swap ? x->name : other,
+                    new_result(g, x->shape, TYPE_UNSET));
 }
 
 /* x itself is what is broadcast. */
@@ -123,7 +126,8 @@ static bool reduction(RandomGraph *g, const RandomTensor *x)
 
 static bool softmax(RandomGraph *g, const RandomTensor *x)
 {
-    return new_node(g, "'type': 'softmax', 'p': %s, 's': %s", x->name, new_result(g, x->shape, TYPE_UNSET));
+    return new_node(g, "'type': 'softmax', 'p': %s, 's': %s", x->name,
+                    new_result(g, x->shape, TYPE_UNSET));
 }
 
 /* Picks a norm: its name, and the set of axes along which its scale varies. */
@@ -160,8 +164,9 @@ static bool norm(RandomGraph *g, const RandomTensor *x)
         saved = arena_printf(g->arena, ", 'mean': %s, 'inv_variance': %s", mean,
                              new_result(g, only(x->shape, ~averaged), statistics_type(g)));
     }
-    return new_node(g, "'type': '%s', 'x': %s, 'scale': %s, 'bias': %s, 'epsilon': 0.01, 'y': %s%s%s", kind,
-                    x->name, scale, bias, new_result(g, x->shape, TYPE_UNSET), saved,
+    return new_node(g,
+                    "'type': '%s', 'x': %s, 'scale': %s, 'bias': %s, 'epsilon': 0.01, 'y': %s%s%s",
+                    kind, x->name, scale, bias, new_result(g, x->shape, TYPE_UNSET), saved,
                     axes_option(g, kind, averaged));
 }
 
@@ -175,9 +180,11 @@ static bool norm_bwd(RandomGraph *g, const RandomTensor *dy)
     const char *scale = new_input(g, only(dy->shape, scaled), g->type);
     const char *dscale = new_result(g, only(dy->shape, scaled), statistics_type(g));
     const char *dbias = new_result(g, only(dy->shape, scaled), statistics_type(g));
-    return new_node(g, "'type': '%s_bwd', 'dy': %s, 'x': %s, 'scale': %s, 'dx': %s, 'dscale': %s, 'dbias': %s%s",
-                    kind, dy->name, x, scale, new_result(g, dy->shape, TYPE_UNSET), dscale, dbias,
-                    axes_option(g, kind, averaged));
+    return new_node(
+        g,
+        "'type': '%s_bwd', 'dy': %s, 'x': %s, 'scale': %s, 'dx': %s, 'dscale': %s, 'dbias': %s%s",
+        kind, dy->name, x, scale, new_result(g, dy->shape, TYPE_UNSET), dscale, dbias,
+        axes_option(g, kind, averaged));
 }
 
 static bool norm_inference(RandomGraph *g, const RandomTensor *x)
@@ -185,16 +192,19 @@ static bool norm_inference(RandomGraph *g, const RandomTensor *x)
     const char *inputs[4];
     for (int i = 0; i < 4; i++)
         inputs[i] = new_input(g, only(x->shape, 2), statistics_type(g));
-    return new_node(g, "'type': 'batchnorm_inference', 'x': %s, 'mean': %s, 'inv_variance': %s, "
-                       "'scale': %s, 'bias': %s, 'y': %s",
-                    x->name, inputs[0], inputs[1], inputs[2], inputs[3], new_result(g, x->shape, TYPE_UNSET));
+    return new_node(g,
+                    "'type': 'batchnorm_inference', 'x': %s, 'mean': %s, 'inv_variance': %s, "
+                    "'scale': %s, 'bias': %s, 'y': %s",
+                    x->name, inputs[0], inputs[1], inputs[2], inputs[3],
+                    new_result(g, x->shape, TYPE_UNSET));
 }
 
 static bool matmul(RandomGraph *g, const RandomTensor *x)
 {
     int last = x->shape.rank - 1, size = draw_size(g);
     bool as_b = one_in(g, 4);
-    Shape other = one_in(g, 2) ? x->shape : only(x->shape, 0), c = with_dim(x->shape, last - as_b, size);
+    Shape other = one_in(g, 2) ? x->shape : only(x->shape, 0),
+          c = with_dim(x->shape, last - as_b, size);
     other.dims[last - as_b] = size;
     other.dims[last - !as_b] = x->shape.dims[last - as_b];
     if (!fits(g, c) || !fits(g, other))
@@ -234,7 +244,8 @@ static bool narrow_product(RandomGraph *g, const RandomTensor *x)
     const char *a = inner_result(g, x->shape, type);
     const char *b = new_input(g, w, type);
     new_node(g, "'type': 'identity', 'in_0': %s, 'out_0': %s", x->name, a);
-    return new_node(g, "'type': 'matmul', 'a': %s, 'b': %s, 'c': %s", a, b, new_result(g, c, TYPE_UNSET));
+    return new_node(g, "'type': 'matmul', 'a': %s, 'b': %s, 'c': %s", a, b,
+                    new_result(g, c, TYPE_UNSET));
 }
 
 /* Sums one mode of x against a matrix, and may move the new mode to the end. */
@@ -254,9 +265,13 @@ static bool contraction(RandomGraph *g, const RandomTensor *x)
     if (!fits(g, shape) || !fits(g, matrix))
         return false;
     const char *b = new_input(g, matrix, g->type);
-    const char *added = one_in(g, 2) ? "" : arena_printf(g->arena, ", 'c': %s, 'beta': 0.5", new_input(g, shape, g->type));
+    const char *added = one_in(g, 2) ? ""
+                                     : arena_printf(g->arena, ", 'c': %s, 'beta': 0.5",
+                                                    new_input(g, shape, g->type));
     const char *op = DRAW(g, "identity", "identity", "cos", "abs");
-    return new_node(g, "'type': 'contraction', 'equation': '%s,z%c->%s', 'a': %s, 'b': %s, 'op_a': '%s', 'd': %s%s",
+    return new_node(g,
+                    "'type': 'contraction', 'equation': '%s,z%c->%s', 'a': %s, 'b': %s, 'op_a': "
+                    "'%s', 'd': %s%s",
                     a, a[axis], d, x->name, b, op, new_result(g, shape, TYPE_UNSET), added);
 }
 
@@ -281,11 +296,13 @@ static bool draw_sliding(RandomGraph *g, Shape shape, bool backward, bool dilate
         if (backward)
             s->in.dims[2 + d] = MAX((shape.dims[2 + d] - 1) * step + reach + spare, 0);
         else
-            s->out.dims[2 + d] = shape.dims[2 + d] < reach ? 0 : (shape.dims[2 + d] - reach) / step + 1;
+            s->out.dims[2 + d] =
+                shape.dims[2 + d] < reach ? 0 : (shape.dims[2 + d] - reach) / step + 1;
     }
-    s->options = arena_printf(g->arena, "'pre_padding': %s, 'post_padding': %s, 'stride': %s, '%s': %s",
-                              dims_text(g, pre), dims_text(g, post), dims_text(g, stride),
-                              dilates ? "dilation" : "window", dims_text(g, dilates ? dilation : s->window));
+    s->options =
+        arena_printf(g->arena, "'pre_padding': %s, 'post_padding': %s, 'stride': %s, '%s': %s",
+                     dims_text(g, pre), dims_text(g, post), dims_text(g, stride),
+                     dilates ? "dilation" : "window", dims_text(g, dilates ? dilation : s->window));
     return shape.rank > 2 && !has_inner_symbol(shape) && fits(g, s->in) && fits(g, s->out);
 }
 
@@ -307,30 +324,43 @@ static bool convolution(RandomGraph *g, const RandomTensor *x)
     bool wgrad = strcmp(kind, "conv_wgrad") == 0;
     const char *operand = new_input(g, wgrad ? s.out : w, g->type);
     return new_node(g, "'type': '%s', '%s': %s, '%s': %s, '%s': %s, 'conv_mode': '%s', %s", kind,
-                    dgrad ? "dy" : "x", x->name, wgrad ? "dy" : "w", operand, dgrad ? "dx" : wgrad ? "dw" : "y",
-                    new_result(g, dgrad ? s.in : wgrad ? w : s.out, TYPE_UNSET), mode, s.options);
+                    dgrad ? "dy" : "x", x->name, wgrad ? "dy" : "w", operand,
+                    dgrad   ? "dx"
+                    : wgrad ? "dw"
+                            : "y",
+                    new_result(g,
+                               dgrad   ? s.in
+                               : wgrad ? w
+                                       : s.out,
+                               TYPE_UNSET),
+                    mode, s.options);
 }
 
 static bool pooling(RandomGraph *g, const RandomTensor *x)
 {
     bool backward = one_in(g, 4);
-    const char *mode = DRAW(g, "maxpool", "maxpool", "avgpool_include_padding", "avgpool_exclude_padding");
+    const char *mode =
+        DRAW(g, "maxpool", "maxpool", "avgpool_include_padding", "avgpool_exclude_padding");
     const char *padding = *mode == 'm' && !one_in(g, 3) ? "neg_inf_pad" : "zero_pad", *index = "";
     Sliding s;
     if (!draw_sliding(g, x->shape, backward, false, &s))
         return false;
     if (*mode == 'm' && (backward || one_in(g, 3)))
-        index = arena_printf(g->arena, ", 'index': %s", (backward ? new_input : new_result)(g, s.out, TYPE_I32));
-    return new_node(g, "'type': '%s', '%s': %s, '%s': %s, 'resample_mode': '%s', 'padding_mode': '%s', %s%s",
-                    backward ? "resample_bwd" : "resample", backward ? "dy" : "x", x->name, backward ? "dx" : "y",
-                    new_result(g, backward ? s.in : s.out, TYPE_UNSET), mode, padding, s.options, index);
+        index = arena_printf(g->arena, ", 'index': %s",
+                             (backward ? new_input : new_result)(g, s.out, TYPE_I32));
+    return new_node(
+        g, "'type': '%s', '%s': %s, '%s': %s, 'resample_mode': '%s', 'padding_mode': '%s', %s%s",
+        backward ? "resample_bwd" : "resample", backward ? "dy" : "x", x->name,
+        backward ? "dx" : "y", new_result(g, backward ? s.in : s.out, TYPE_UNSET), mode, padding,
+        s.options, index);
 }
 
 /* To any size, by interpolation or by adaptive pooling. */
 static bool resize(RandomGraph *g, const RandomTensor *x)
 {
     const char *mode = DRAW(g, "bilinear", "nearest", "maxpool", "avgpool_exclude_padding");
-    GString *stride = arena_text(g->arena), *post = arena_text(g->arena), *two = arena_text(g->arena), *half = arena_text(g->arena);
+    GString *stride = arena_text(g->arena), *post = arena_text(g->arena),
+            *two = arena_text(g->arena), *half = arena_text(g->arena);
     Shape shape = x->shape;
     if (has_inner_symbol(shape))
         return false;
@@ -345,10 +375,14 @@ static bool resize(RandomGraph *g, const RandomTensor *x)
     if (shape.rank < 3 || !fits(g, shape))
         return false;
     const char *options = *mode == 'm' || *mode == 'a'
-        ? arena_printf(g->arena, "'window': [%s]", stride->str)
-        : arena_printf(g->arena, "'window': [%s], 'pre_padding': [%s], 'post_padding': [%s], 'padding_mode': 'edge_val_pad'", two->str, half->str, post->str);
-    return new_node(g, "'type': 'resample', 'x': %s, 'y': %s, 'resample_mode': '%s', 'stride': [%s], %s", x->name,
-                    new_result(g, shape, TYPE_UNSET), mode, stride->str, options);
+                              ? arena_printf(g->arena, "'window': [%s]", stride->str)
+                              : arena_printf(g->arena,
+                                             "'window': [%s], 'pre_padding': [%s], 'post_padding': "
+                                             "[%s], 'padding_mode': 'edge_val_pad'",
+                                             two->str, half->str, post->str);
+    return new_node(
+        g, "'type': 'resample', 'x': %s, 'y': %s, 'resample_mode': '%s', 'stride': [%s], %s",
+        x->name, new_result(g, shape, TYPE_UNSET), mode, stride->str, options);
 }
 
 static bool attention(RandomGraph *g, const RandomTensor *q)
@@ -356,12 +390,15 @@ static bool attention(RandomGraph *g, const RandomTensor *q)
     Shape keys = with_dim(q->shape, 2, draw_size(g));
     keys.dims[1] = one_in(g, 2) ? 1 : keys.dims[1];
     keys.dims[2] = one_in(g, 2) ? q->shape.dims[2] : keys.dims[2];
-    if (q->shape.rank != 4 || q->type != g->type || g->type == TYPE_F64 || keys.dims[3] > 512 || keys.dims[3] == BATCH || q->shape.dims[1] == BATCH || !fits(g, keys))
+    if (q->shape.rank != 4 || q->type != g->type || g->type == TYPE_F64 || keys.dims[3] > 512 ||
+        keys.dims[3] == BATCH || q->shape.dims[1] == BATCH || !fits(g, keys))
         return false;
     const char *k = new_input(g, keys, g->type);
     const char *v = new_input(g, keys, g->type);
     const char *causal = DRAW(g, "true", "false");
-    return new_node(g, "'type': 'sdpa', 'q': %s, 'k': %s, 'v': %s, 'o': %s, 'attn_scale_value': 0.25, 'causal_mask': %s",
+    return new_node(g,
+                    "'type': 'sdpa', 'q': %s, 'k': %s, 'v': %s, 'o': %s, 'attn_scale_value': 0.25, "
+                    "'causal_mask': %s",
                     q->name, k, v, new_result(g, q->shape, TYPE_UNSET), causal);
 }
 
@@ -371,10 +408,12 @@ static bool block_scale(RandomGraph *g, const RandomTensor *x)
     if (x->shape.dims[last] % block)
         return false;
     const char *y = inner_result(g, x->shape, narrow_type(g));
-    const char *scale = inner_result(g, with_dim(x->shape, last, x->shape.dims[last] / block), TYPE_E8M0);
-    new_node(g, "'type': 'quantize', 'x': %s, 'y': %s, 'scale': %s, 'block_size': %d", x->name, y, scale, block);
-    return new_node(g, "'type': 'dequantize', 'x': %s, 'scale': %s, 'y': %s, 'block_size': [%d]", y, scale,
-                    new_result(g, x->shape, TYPE_UNSET), block);
+    const char *scale =
+        inner_result(g, with_dim(x->shape, last, x->shape.dims[last] / block), TYPE_E8M0);
+    new_node(g, "'type': 'quantize', 'x': %s, 'y': %s, 'scale': %s, 'block_size': %d", x->name, y,
+             scale, block);
+    return new_node(g, "'type': 'dequantize', 'x': %s, 'scale': %s, 'y': %s, 'block_size': [%d]", y,
+                    scale, new_result(g, x->shape, TYPE_UNSET), block);
 }
 
 /* Merges two dimensions, or splits one, or both. */
@@ -392,7 +431,8 @@ static bool reshape(RandomGraph *g, const RandomTensor *x)
         shape.dims[axis + 1] /= factor;
     }
     return memcmp(&shape, &x->shape, sizeof shape) != 0 &&
-           new_node(g, "'type': 'reshape', 'x': %s, 'y': %s", x->name, new_result(g, shape, x->type));
+           new_node(g, "'type': 'reshape', 'x': %s, 'y': %s", x->name,
+                    new_result(g, shape, x->type));
 }
 
 static bool transpose(RandomGraph *g, const RandomTensor *x)
@@ -420,8 +460,8 @@ static bool slice(RandomGraph *g, const RandomTensor *x)
         }
         g_string_append_printf(ranges, "%s%s", d ? ", " : "", dims_text(g, range));
     }
-    return new_node(g, "'type': 'slice', 'x': %s, 'y': %s, 'slices': [%s], 'slice_strides': %s", x->name,
-                    new_result(g, shape, x->type), ranges->str, dims_text(g, steps));
+    return new_node(g, "'type': 'slice', 'x': %s, 'y': %s, 'slices': [%s], 'slice_strides': %s",
+                    x->name, new_result(g, shape, x->type), ranges->str, dims_text(g, steps));
 }
 
 static bool concatenate(RandomGraph *g, const RandomTensor *x)
@@ -434,8 +474,8 @@ static bool concatenate(RandomGraph *g, const RandomTensor *x)
     if (!fits(g, shape))
         return false;
     const char *other = some_operand(g, with_dim(x->shape, axis, size));
-    return new_node(g, "'type': 'concatenate', 'inputs': [%s, %s], 'axis': %d, 'y': %s", other, x->name, axis,
-                    new_result(g, shape, TYPE_UNSET));
+    return new_node(g, "'type': 'concatenate', 'inputs': [%s, %s], 'axis': %d, 'y': %s", other,
+                    x->name, axis, new_result(g, shape, TYPE_UNSET));
 }
 
 static bool gather(RandomGraph *g, const RandomTensor *x)
@@ -444,8 +484,8 @@ static bool gather(RandomGraph *g, const RandomTensor *x)
     if (axis < 0 || !fits(g, with_dim(x->shape, axis, size)))
         return false;
     const char *indices = new_input(g, (Shape){1, {size}}, one_in(g, 2) ? TYPE_I32 : TYPE_I64);
-    return new_node(g, "'type': 'gather', 'x': %s, 'indices': %s, 'axis': %d, 'y': %s", x->name, indices, axis,
-                    new_result(g, with_dim(x->shape, axis, size), x->type));
+    return new_node(g, "'type': 'gather', 'x': %s, 'indices': %s, 'axis': %d, 'y': %s", x->name,
+                    indices, axis, new_result(g, with_dim(x->shape, axis, size), x->type));
 }
 
 static bool rope(RandomGraph *g, const RandomTensor *x)
@@ -454,9 +494,10 @@ static bool rope(RandomGraph *g, const RandomTensor *x)
     if (pairs <= 0)
         return false;
     int width = 2 * (one_in(g, 2) ? pairs : 1 + draw(g, pairs));
-    const char *freqs = new_input(g, with_dim(only(x->shape, 1 << (last - 1)), last, width), TYPE_F32);
-    return new_node(g, "'type': 'rope', 'x': %s, 'freqs': %s, 'rope_dim': %d, 'y': %s", x->name, freqs, width,
-                    new_result(g, x->shape, TYPE_UNSET));
+    const char *freqs =
+        new_input(g, with_dim(only(x->shape, 1 << (last - 1)), last, width), TYPE_F32);
+    return new_node(g, "'type': 'rope', 'x': %s, 'freqs': %s, 'rope_dim': %d, 'y': %s", x->name,
+                    freqs, width, new_result(g, x->shape, TYPE_UNSET));
 }
 
 NodeMaker *draw_maker(RandomGraph *g)
@@ -465,11 +506,13 @@ NodeMaker *draw_maker(RandomGraph *g)
         NodeMaker *make;
         int weight;
     } makers[] = {
-        {unary, 8},   {binary, 10},   {widen, 5},       {choose, 1},    {round_trip, 1},  {reduction, 5},
-        {softmax, 1}, {norm, 3},      {norm_bwd, 1},    {norm_inference, 2}, {matmul, 4}, {contraction, 2},
-        {convolution, 6}, {pooling, 3}, {resize, 1},    {attention, 2}, {block_scale, 2}, {reshape, 4},
-        {transpose, 4}, {slice, 2},   {concatenate, 2}, {gather, 1},    {rope, 1},
-        {twin_products, 1}, {narrow_product, 1},
+        {unary, 8},          {binary, 10},        {widen, 5},     {choose, 1},
+        {round_trip, 1},     {reduction, 5},      {softmax, 1},   {norm, 3},
+        {norm_bwd, 1},       {norm_inference, 2}, {matmul, 4},    {contraction, 2},
+        {convolution, 6},    {pooling, 3},        {resize, 1},    {attention, 2},
+        {block_scale, 2},    {reshape, 4},        {transpose, 4}, {slice, 2},
+        {concatenate, 2},    {gather, 1},         {rope, 1},      {twin_products, 1},
+        {narrow_product, 1},
     };
     for (;;) {
         int i = draw(g, G_N_ELEMENTS(makers));

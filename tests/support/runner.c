@@ -58,7 +58,8 @@ bool verify_text(const char *text, CompileOptions options, Placement placement,
            agrees_with_reference(graph, set, options.plan.allow_narrowing, diag);
 }
 
-/* The reference has to do far better than a kernel: the expected values are floats, if not doubles. */
+/* The reference has to do far better than a kernel: the expected values are floats, if not doubles.
+ */
 static DataType reference_type(DataType declared)
 {
     return declared == TYPE_F16 || declared == TYPE_BF16 ? TYPE_F32 : declared;
@@ -81,8 +82,8 @@ static bool matches_expected(const Graph *graph, const TensorSet *set, const GPt
         const HostTensor *expected = tensor_file_find(file, tensor->uid, NULL);
         if (!expected || host_count(expected) != host_count(&got))
             return diag_fail(diag, STATUS_BAD_INPUT, "%s does not fit the graph", file->path);
-        Verdict verdict =
-            compare_tensors(&got, expected, reference ? reference_type(tensor->type) : tensor->type);
+        Verdict verdict = compare_tensors(&got, expected,
+                                          reference ? reference_type(tensor->type) : tensor->type);
         passed &= report_verdict(&verdict, diag);
         compared++;
     }

@@ -27,7 +27,8 @@ bool agrees_with_reference(const Graph *graph, const TensorSet *set, bool narrow
 bool verify_text(const char *text, CompileOptions options, Placement placement,
                  const int64_t *symbols, uint64_t seed, Diag *diag);
 
-/* Runs the conformance case in `folder`. With no placement, the reference takes the kernels' part. */
+/* Runs the conformance case in `folder`. With no placement, the reference takes the kernels' part.
+ */
 bool case_passes(const char *folder, const Placement *placement, bool watch_lds, Diag *diag);
 
 #endif

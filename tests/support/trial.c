@@ -189,11 +189,12 @@ void trial_expect(Trial *trial, const char *name, double within, const double *v
 {
     const HostTensor *tensor = trial_tensor(trial, name);
     int64_t size = host_count(tensor);
-    cr_assert_eq(size % (int64_t)count, 0, "%s has %" PRId64 " elements, and %zu are expected", name,
-                 size, count);
+    cr_assert_eq(size % (int64_t)count, 0, "%s has %" PRId64 " elements, and %zu are expected",
+                 name, size, count);
     for (int64_t i = 0, j = 0; i < size; i++, j = j + 1 < (int64_t)count ? j + 1 : 0) {
         double got = host_get(tensor, i), expected = values[j];
-        if (got != expected && !(isnan(got) && isnan(expected)) && !(fabs(got - expected) <= within))
+        if (got != expected && !(isnan(got) && isnan(expected)) &&
+            !(fabs(got - expected) <= within))
             cr_assert_fail("for %s: element %" PRId64 " of %s is %.9g; expected %.9g\n%s",
                            trial->runner ? trial->setup.arch : "the reference", i, name, got,
                            expected, trial->json);

@@ -1,4 +1,5 @@
-/* The long runs: conformance cases, a corpus of graphs, and random graphs. See docs/verification.md. */
+/* The long runs: conformance cases, a corpus of graphs, and random graphs. See
+ * docs/verification.md. */
 #include "support/random_graph.h"
 #include "support/runner.h"
 #include "sweep/pool.h"
@@ -172,7 +173,8 @@ static bool choose_jobs(Pool *pool, int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    g_autoptr(GOptionContext) context = g_option_context_new("cases FOLDER | corpus FOLDER | random");
+    g_autoptr(GOptionContext) context =
+        g_option_context_new("cases FOLDER | corpus FOLDER | random");
     g_option_context_add_main_entries(context, entries, NULL);
     g_autoptr(GError) error = NULL;
     DeviceChoice device;

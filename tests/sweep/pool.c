@@ -26,7 +26,8 @@ static void record(const Pool *pool, Progress *progress, int job, Outcome outcom
     (void)fflush(stdout);
 }
 
-/* A worker keeps its GPU context from job to job, but not after a failure, which may have spoilt it. */
+/* A worker keeps its GPU context from job to job, but not after a failure, which may have spoilt
+ * it. */
 static void work(const Pool *pool, Progress *progress, int worker)
 {
     Outcome outcome = PASSED;
@@ -56,8 +57,8 @@ static pid_t start_worker(const Pool *pool, Progress *progress, int worker)
 
 bool pool_run(const Pool *pool)
 {
-    Progress *progress = mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE,
-                              MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    Progress *progress =
+        mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     g_assert(progress != MAP_FAILED);
     pid_t processes[MOST_WORKERS];
     int workers = CLAMP(pool->workers, 1, MOST_WORKERS), status;
@@ -68,8 +69,9 @@ bool pool_run(const Pool *pool)
             if (processes[w] != ended)
                 continue;
             int cause = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-            g_autofree char *note = g_strdup_printf(
-                ": %s\n", cause == SIGALRM ? "out of time" : cause ? strsignal(cause) : "exited");
+            g_autofree char *note = g_strdup_printf(": %s\n", cause == SIGALRM ? "out of time"
+                                                              : cause          ? strsignal(cause)
+                                                                               : "exited");
             if (progress->running[w] != IDLE)
                 record(pool, progress, progress->running[w], FAILED, note);
             processes[w] = start_worker(pool, progress, w);
