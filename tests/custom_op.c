@@ -8,7 +8,8 @@
 static char *example(const char *name)
 {
     char *text = NULL;
-    cr_assert(g_file_get_contents(textf("%s/examples/custom_op/%s", SOURCE_DIR, name), &text, NULL, NULL));
+    cr_assert(g_file_get_contents(textf("%s/examples/custom_op/%s", SOURCE_DIR, name), &text, NULL,
+                                  NULL));
     return text;
 }
 
@@ -49,7 +50,8 @@ Test(custom_op, a_missing_kernel_or_a_bad_launch_line_is_named)
             g_hash_table_insert(ops, "soft_cap", (void *)cases[i].source);
         Diag diag = {.log = log};
         g_autoptr(Graph) graph = graph_read(text, strlen(text), NULL, &diag);
-        cr_assert_null(plan_graph(graph, target_find("gfx942"), &(PlanOptions){.custom_ops = ops}, &diag));
+        cr_assert_null(
+            plan_graph(graph, target_find("gfx942"), &(PlanOptions){.custom_ops = ops}, &diag));
         cr_assert_not_null(strstr(log->str, cases[i].message), "%s", log->str);
     }
 }

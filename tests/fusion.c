@@ -33,17 +33,21 @@ static int launches_of(const char *json)
 
 Test(fusion, scale_mask_and_softmax_are_one_kernel)
 {
-    cr_assert_eq(verify_graph(JSON({
+    cr_assert_eq(verify_graph(
+        JSON({
         "io_data_type": "half",
         "tensors": [{"name": "x", "dims": [2, 5, 77]}, {"name": "mask", "dims": [5, 77]}, {"name": "y"}],
         "nodes": [{"type": "mul", "in_0": "x", "in_1": 0.125, "out_0": "scaled"},
                   {"type": "add", "in_0": "scaled", "in_1": "mask", "out_0": "masked"},
-                  {"type": "softmax", "p": "masked", "s": "y"}]}), "gfx1100"), 1);
+                  {"type": "softmax", "p": "masked", "s": "y"}]}),
+                                    "gfx1100"),
+                           1);
 }
 
 Test(fusion, convolution_batch_norm_add_and_relu_are_one_kernel)
 {
-    cr_assert_eq(launches_of(JSON({
+    cr_assert_eq(launches_of(
+        JSON({
         "io_data_type": "half",
         "tensors": [{"name": "x", "dims": [8, 64, 14, 14], "layout": "nhwc"},
                     {"name": "w", "dims": [64, 64, 3, 3], "layout": "nhwc"},
@@ -53,7 +57,8 @@ Test(fusion, convolution_batch_norm_add_and_relu_are_one_kernel)
                   {"type": "batchnorm_inference", "x": "c", "mean": "m", "inv_variance": "r",
                    "scale": "g", "bias": "b", "y": "n"},
                   {"type": "add", "in_0": "n", "in_1": "x", "out_0": "s"},
-                  {"type": "relu_fwd", "in_0": "s", "out_0": "y"}]})), 1);
+                  {"type": "relu_fwd", "in_0": "s", "out_0": "y"}]})),
+                                        1);
 }
 
 Test(fusion, pointwise_nodes_before_and_after_pooling_are_in_its_kernel)
@@ -64,7 +69,9 @@ Test(fusion, pointwise_nodes_before_and_after_pooling_are_in_its_kernel)
         "nodes": [{"type": "exp", "in_0": "x", "out_0": "e"},
                   {"type": "resample", "x": "e", "y": "p", "mode": "avgpool_include_padding",
                    "window": [3, 3], "stride": [2, 2], "padding": [1, 1]},
-                  {"type": "log", "in_0": "p", "out_0": "y"}]}), "gfx942"), 1);
+                  {"type": "log", "in_0": "p", "out_0": "y"}]}),
+                                "gfx942"),
+                               1);
 }
 
 Test(fusion, an_epilogue_reaches_through_reshape_and_transpose)
@@ -76,41 +83,49 @@ Test(fusion, an_epilogue_reaches_through_reshape_and_transpose)
         "nodes": [{"type": "matmul", "a": "a", "b": "b", "c": "c"},
                   {"type": "reshape", "x": "c", "y": "heads", "dim": [2, 5, 3, 8]},
                   {"type": "transpose", "x": "heads", "y": "t", "permutation": [0, 2, 1, 3]},
-                  {"type": "add", "in_0": "t", "in_1": "r", "out_0": "y"}]}), "gfx942"), 1);
+                  {"type": "add", "in_0": "t", "in_1": "r", "out_0": "y"}]}),
+                                  "gfx942"),
+                                 1);
 }
 
 /* Each element needs another thread's result, so the sum must not join the norm's kernel. */
 Test(fusion, a_result_and_its_transpose_meet_in_a_later_kernel)
 {
-    cr_assert_eq(verify_graph(JSON({
+    cr_assert_eq(verify_graph(
+        JSON({
         "io_data_type": "float",
         "tensors": [{"name": "x", "dims": [12, 12]}, {"name": "y"}],
         "nodes": [{"type": "softmax", "p": "x", "s": "s"},
                   {"type": "transpose", "x": "s", "y": "t", "permutation": [1, 0]},
-                  {"type": "add", "in_0": "s", "in_1": "t", "out_0": "y"}]}), "gfx942"), 2);
+                  {"type": "add", "in_0": "s", "in_1": "t", "out_0": "y"}]}),
+                                    "gfx942"),
+                          2);
 }
 
 static const char *chain_of(int count, const char *first, const char *step, const char *dims)
 {
     g_autoptr(GString) nodes = g_string_new("");
     for (int i = 0; i < count; i++)
-        g_string_append_printf(nodes, "%s{%s: \"t%d\", %s: \"t%d\"}", i ? "," : "", first, i, step, i + 1);
+        g_string_append_printf(nodes, "%s{%s: \"t%d\", %s: \"t%d\"}", i ? "," : "", first, i, step,
+                               i + 1);
     return textf(JSON({"io_data_type": "half",
-                       "tensors": [{"name": "t0", "dims": %s}, {"name": "t%d"}], "nodes": [%s]}),
-                 dims, count, nodes->str);
+                       "tensors": [{"name": "t0", "dims": %s}, {"name": "t%d"}], "nodes": [%s]}), dims,
+                                  count, nodes->str);
 }
 
 Test(fusion, a_long_chain_is_cut_into_kernels_that_share_their_code)
 {
-    g_autoptr(Trial) t = trial_new(chain_of(10000, "\"type\": \"sin\", \"in_0\"", "\"out_0\"", "[64]"), .seed = 1);
+    g_autoptr(Trial) t =
+        trial_new(chain_of(10000, "\"type\": \"sin\", \"in_0\"", "\"out_0\"", "[64]"), .seed = 1);
     cr_assert_leq(t->plan->launch_count, 100);
     cr_assert_leq(t->plan->code_count, 4);
 }
 
 Test(fusion, the_workspace_is_reused_by_lifetime)
 {
-    const char *pool = "\"type\": \"resample\", \"mode\": \"maxpool\", \"window\": [3], \"stride\": [1], "
-                       "\"padding\": [1], \"x\"";
+    const char *pool =
+        "\"type\": \"resample\", \"mode\": \"maxpool\", \"window\": [3], \"stride\": [1], "
+        "\"padding\": [1], \"x\"";
     g_autoptr(Trial) t = trial_new(chain_of(9, pool, "\"y\"", "[2, 8, 64]"), .seed = 1);
     cr_assert_eq(t->plan->launch_count, 9);
     cr_assert_eq(t->plan->workspace_bytes->max, 2 * (2 * 8 * 64 * 2));
@@ -119,7 +134,8 @@ Test(fusion, the_workspace_is_reused_by_lifetime)
 
 Test(fusion, a_workspace_limit_picks_kernels_that_fit_or_names_the_least)
 {
-    const char *sum = JSON({"io_data_type": "float",
+    const char *sum =
+        JSON({"io_data_type": "float",
                             "tensors": [{"name": "x", "dims": [3000, 8]}, {"name": "y"}],
                             "nodes": [{"type": "reduction", "mode": "add", "in": "x", "out": "y", "axes": [0]}]});
     g_autoptr(Trial) free = trial_new(sum, .seed = 1);
@@ -140,10 +156,13 @@ Test(fusion, a_workspace_limit_picks_kernels_that_fit_or_names_the_least)
 /* The other part's elements lie past the end of the indices. */
 Test(fusion, a_gather_inside_a_concatenation_reads_only_its_own_indices)
 {
-    cr_assert_eq(verify_graph(JSON({
+    cr_assert_eq(verify_graph(
+        JSON({
         "io_data_type": "float",
         "tensors": [{"name": "x", "dims": [9, 4]}, {"name": "i", "dims": [4], "data_type": "int32"},
                     {"name": "rest", "dims": [2000, 4]}, {"name": "y"}],
         "nodes": [{"type": "gather", "x": "x", "indices": "i", "y": "g"},
-                  {"type": "concatenate", "inputs": ["rest", "g", "rest"], "y": "y", "axis": 0}]}), "gfx942"), 1);
+                  {"type": "concatenate", "inputs": ["rest", "g", "rest"], "y": "y", "axis": 0}]}),
+                                     "gfx942"),
+                            1);
 }

@@ -55,18 +55,24 @@ static Sample combine(GRand *random, const Sample *a, const Sample *b, const Poi
     Extent by = random_extent(random);
     int64_t offset = g_rand_int_range(random, -9, 10);
     int operation = g_rand_int_range(random, 0, 7);
-    const Index *results[] = {index_add(index_mul(a->index, by), b->index),
-                              index_sub(a->index, b->index),
-                              index_plus(a->index, offset),
-                              index_div(a->index, by),
-                              index_mod(a->index, by),
-                              index_clamp(a->index, by),
-                              index_add(index_mul(index_div(a->index, by), by), index_mod(b->index, by))};
+    const Index *results[] = {
+        index_add(index_mul(a->index, by), b->index),
+        index_sub(a->index, b->index),
+        index_plus(a->index, offset),
+        index_div(a->index, by),
+        index_mod(a->index, by),
+        index_clamp(a->index, by),
+        index_add(index_mul(index_div(a->index, by), by), index_mod(b->index, by))};
     Sample made = {.index = results[operation]};
     for (int p = 0; p < POINTS; p++) {
         int64_t x = a->values[p], y = b->values[p], n = extent_value(by, points[p].batch);
-        const int64_t values[] = {x * n + y, x - y, x + offset, floor_div(x, n), x - floor_div(x, n) * n,
-                                  CLAMP(x, 0, n - 1), floor_div(x, n) * n + y - floor_div(y, n) * n};
+        const int64_t values[] = {x * n + y,
+                                  x - y,
+                                  x + offset,
+                                  floor_div(x, n),
+                                  x - floor_div(x, n) * n,
+                                  CLAMP(x, 0, n - 1),
+                                  floor_div(x, n) * n + y - floor_div(y, n) * n};
         made.values[p] = values[operation];
     }
     return made;
@@ -96,7 +102,8 @@ Test(index, random_expressions_keep_their_value_and_range)
             const Index *index = samples[s].index;
             for (int p = 0; p < POINTS; p++) {
                 int64_t value = samples[s].values[p];
-                if (value_at(index, &points[p]) != value || value < index->low || value > index->high)
+                if (value_at(index, &points[p]) != value || value < index->low ||
+                    value > index->high)
                     cr_assert_fail("trial %d, step %d", trial, s);
             }
         }
@@ -107,7 +114,8 @@ Test(index, a_packed_shape_needs_no_division)
 {
     g_autoptr(Arena) arena = arena_new();
     IndexPool *pool = index_pool_new(arena);
-    const Extent dims[] = {extent_symbol(0, &batch), extent_of(7), extent_of(1), extent_of(3), extent_of(16)};
+    const Extent dims[] = {extent_symbol(0, &batch), extent_of(7), extent_of(1), extent_of(3),
+                           extent_of(16)};
     const Index *vector = index_variable(pool, "i", extent_scale(dims[0], 42));
     const Index *lane = index_variable(pool, "e", extent_of(8));
     const Index *flat = index_add(index_times(vector, 8), lane), *at[5];

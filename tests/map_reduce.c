@@ -10,10 +10,12 @@ static void assert_source_has(const Trial *t, int launch, const char *text)
 
 Test(map, an_odd_count_is_vectors_and_a_tail)
 {
-    g_autoptr(Trial) t = trial_new(JSON({
+    g_autoptr(Trial) t =
+        trial_new(JSON({
         "io_data_type": "half",
         "tensors": [{"name": "x", "dims": [37, 101]}, {"name": "b", "dims": [101]}, {"name": "y"}],
-        "nodes": [{"type": "add", "in_0": "x", "in_1": "b", "out_0": "y"}]}), .options.schedule = "unroll=3");
+        "nodes": [{"type": "add", "in_0": "x", "in_1": "b", "out_0": "y"}]}),
+                                                           .options.schedule = "unroll=3");
     assert_source_has(t, 0, "load<8, 16>(x_ptr");
     assert_source_has(t, 0, "tail = 1;");
     trial_verify(t);
@@ -21,10 +23,12 @@ Test(map, an_odd_count_is_vectors_and_a_tail)
 
 Test(map, a_layout_change_has_vectors_on_both_sides)
 {
-    g_autoptr(Trial) t = trial_new(JSON({
+    g_autoptr(Trial) t =
+        trial_new(JSON({
         "io_data_type": "half",
         "tensors": [{"name": "x", "dims": [2, 24, 6, 12]}, {"name": "y", "layout": "nhwc"}],
-        "nodes": [{"type": "identity", "in_0": "x", "out_0": "y"}]}), .arch = "gfx1201");
+        "nodes": [{"type": "identity", "in_0": "x", "out_0": "y"}]}),
+                                    .arch = "gfx1201");
     assert_source_has(t, 0, "load<8, 16>(x_ptr");
     assert_source_has(t, 0, "store<16>(y_ptr");
     trial_verify(t);
@@ -37,12 +41,14 @@ static const char *batch_norm(const char *dims, const char *layout)
         "tensors": [{"name": "x", "dims": %s, "layout": "%s"}, {"name": "g", "dims": [1, 4, 1, 1]},
                     {"name": "b", "dims": [1, 4, 1, 1]}, {"name": "y"}, {"name": "r"}],
         "nodes": [{"type": "batchnorm", "x": "x", "scale": "g", "bias": "b", "epsilon": 1e-5, "y": "y",
-                   "inv_variance": "r"}]}), dims, layout);
+                   "inv_variance": "r"}]}),
+                                     dims, layout);
 }
 
 Test(reduce, split_statistics_stay_accurate_under_a_large_mean)
 {
-    const char *graphs[] = {batch_norm("[3, 4, 20, 20]", "nhwc"), batch_norm("[9, 4, 64, 60]", "nchw")};
+    const char *graphs[] = {batch_norm("[3, 4, 20, 20]", "nhwc"),
+                            batch_norm("[9, 4, 64, 60]", "nchw")};
     for (int i = 0; i < 2; i++) {
         g_autoptr(Trial) t = trial_new(graphs[i], .arch = i ? "gfx1100" : "gfx942");
         cr_assert_eq(t->plan->launch_count, 3);
@@ -73,10 +79,12 @@ Test(reduce, layer_norm_backward_reads_its_inputs_once)
 
 Test(reduce, a_row_too_long_to_hold_is_streamed)
 {
-    g_autoptr(Trial) t = trial_new(JSON({
+    g_autoptr(Trial) t =
+        trial_new(JSON({
         "io_data_type": "float",
         "tensors": [{"name": "x", "dims": [2, 33001]}, {"name": "y"}, {"name": "stats"}],
-        "nodes": [{"type": "softmax", "p": "x", "s": "y", "stats": "stats"}]}), .options.limit_workspace = true);
+        "nodes": [{"type": "softmax", "p": "x", "s": "y", "stats": "stats"}]}),
+                                                           .options.limit_workspace = true);
     cr_assert_eq(t->plan->launch_count, 1);
     assert_source_has(t, 0, "held = 0;");
     trial_verify(t);
@@ -89,7 +97,8 @@ Test(window, a_strip_of_outputs_shares_its_loads_and_its_filter)
         "tensors": [{"name": "x", "dims": [2, 16, 5, 8], "layout": "nhwc"},
                     {"name": "w", "dims": [16, 1, 3, 3]}, {"name": "y"}],
         "nodes": [{"type": "conv", "x": "x", "w": "w", "y": "y", "padding": [1, 1],
-                   "conv_mode": "convolution"}]}), .options.schedule = "strip=4");
+                   "conv_mode": "convolution"}]}),
+                                            .options.schedule = "strip=4");
     cr_assert_str_eq(t->plan->launches[0]->family, "window");
     assert_source_has(t, 0, "load<72, 16>(w_ptr");
     trial_verify(t);

@@ -1,7 +1,8 @@
 /* Kernels for different parts of a symbolic dimension's range. */
 #include "support/trial.h"
 
-static const char column_sums[] = JSON({
+static const char column_sums[] =
+    JSON({
     "io_data_type": "float",
     "tensors": [{"name": "x", "dims": ["rows", 64]}, {"name": "y"}],
     "nodes": [{"type": "reduction", "mode": "add", "in": "x", "out": "y", "axes": [0]}]});

@@ -138,6 +138,7 @@ void body_split(Body *body, const char *type, const char *load, const char *sign
     g_string_append_printf(out, "    };\n\n    HGC_FN %s %s const\n    {\n        %s in;\n", type,
                            load, type);
     print_lines(out, body->loads, 8, "in.");
-    g_string_append_printf(out, "        return in;\n    }\n\n    HGC_FN %s const\n    {\n", signature);
+    g_string_append_printf(out, "        return in;\n    }\n\n    HGC_FN %s const\n    {\n",
+                           signature);
     print_work(body, out, "in.");
 }

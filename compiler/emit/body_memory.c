@@ -5,7 +5,7 @@ enum { WIDEST_BLOCK = 100 };
 
 /* How an access lies over the lanes. */
 typedef struct {
-    int along; /* the lane that one vector covers, or -1 */
+    int along;                         /* the lane that one vector covers, or -1 */
     int loops[LANE_COUNT], loop_count; /* the lanes that take an access each, outermost first */
     int alignment;
     Access first; /* that of the vector's first element */
@@ -76,7 +76,8 @@ static const char *offset_text(Body *body, const Access *access)
     if (!access->guard_count)
         return offset;
     return arena_printf(body->arena, "%s ? %s : 0",
-                        kernel_guards_text(body->kernel, access->guard_count, access->guards), offset);
+                        kernel_guards_text(body->kernel, access->guard_count, access->guards),
+                        offset);
 }
 
 /* Filter taps that lie between the lanes' elements: one block has them all, and the compiler loads
@@ -109,7 +110,8 @@ static const char *load_block(Body *body, const Access *access)
                            access_alignment(&(Access){access->buffer, .offset = start}, lane),
                            kernel_reads(body->kernel, access->buffer),
                            kernel_index_text(body->kernel, start));
-    return arena_printf(body->arena, LOADED "%s[%s]", name, kernel_index_text(body->kernel, inside));
+    return arena_printf(body->arena, LOADED "%s[%s]", name,
+                        kernel_index_text(body->kernel, inside));
 }
 
 static const char *load_lanes(Body *body, const Access *access)
@@ -147,7 +149,8 @@ void body_write_typed(Body *body, const Buffer *buffer, Coords at, const char *t
 {
     Access access = element_access(body->kernel->emitter->pool, buffer, at, &(Access){0});
     Shape shape = shape_of(body, &access);
-    const char *element = type_info[buffer->type].hip, *name = body_name(body, buffer->name, "_out");
+    const char *element = type_info[buffer->type].hip,
+               *name = body_name(body, buffer->name, "_out");
 
     /* 16-bit floats are rounded two at a time, once the vector is complete. */
     bool late = shape.along >= 0 && type_info[buffer->type].bits == 16 && type != TYPE_F64;
@@ -162,7 +165,9 @@ void body_write_typed(Body *body, const Buffer *buffer, Coords at, const char *t
     const char *pointer = kernel_writes(body->kernel, buffer);
     const char *offset = kernel_index_text(body->kernel, shape.first.offset);
     if (access.guard_count)
-        g_string_append_printf(body->stores, "if (%s) ", kernel_guards_text(body->kernel, access.guard_count, shape.first.guards));
+        g_string_append_printf(
+            body->stores, "if (%s) ",
+            kernel_guards_text(body->kernel, access.guard_count, shape.first.guards));
     if (late)
         name = arena_printf(body->arena, "narrow<%s>(%s)", element, name);
     if (shape.along >= 0)

@@ -17,7 +17,7 @@ struct Body {
     const Index *lanes[LANE_COUNT];
     const Index *unrolled;
     const Body *earlier;
-    int steps; /* unnamed variables so far */
+    int steps;            /* unnamed variables so far */
     GHashTable *names;    /* of its variables */
     GHashTable *bound;    /* Value -> text */
     GHashTable *elements; /* element_key -> text */

@@ -13,7 +13,9 @@ static const char *real_literal(Arena *arena, double value, bool single)
     if (single)
         value = (float)value;
     if (!isfinite(value)) {
-        const char *text = isnan(value) ? "not_a_number()" : value < 0 ? "(-infinity())" : "infinity()";
+        const char *text = isnan(value) ? "not_a_number()"
+                           : value < 0  ? "(-infinity())"
+                                        : "infinity()";
         return single ? text : arena_printf(arena, "double(%s)", text);
     }
     /* The shorter form, if it reads back the same. */
@@ -41,7 +43,7 @@ static const char *literal(Arena *arena, DataType type, Number number)
 typedef struct {
     const Value *value;
     Coords at;
-    Access context;    /* the guards of the views above it */
+    Access context;     /* the guards of the views above it */
     const Value *named; /* the graph's tensor that it amounts to, if any */
 } Element;
 
@@ -50,7 +52,8 @@ static const char *evaluate(Body *body, Element element);
 static const char *declare(Body *body, const Element *element, const char *text)
 {
     const Value *named = element->named;
-    const char *name = named ? body_name(body, named->name, "_") : arena_printf(body->arena, "t%d", ++body->steps);
+    const char *name =
+        named ? body_name(body, named->name, "_") : arena_printf(body->arena, "t%d", ++body->steps);
     const char *type = type_info[element->value->arithmetic].hip;
     if (named && named->node)
         body_line(body, "const %s %s = %s; // %s", type, name, text,
@@ -71,7 +74,8 @@ static const char *expand(Body *body, const char *pattern, const Value *value, c
         else
             g_string_append(text, type_info[*c == 'A'   ? value->arithmetic
                                             : *c == 'T' ? value->type
-                                                        : value->args[0]->type].hip);
+                                                        : value->args[0]->type]
+                                      .hip);
     }
     return arena_printf(body->arena, "%s", text->str);
 }
@@ -97,9 +101,11 @@ static const char *evaluate_map(Body *body, const Element *element)
 static const char *evaluate_view(Body *body, const Element *element)
 {
     const Value *value = element->value, *source = value->args[0];
-    Element inner = {source, coords_at(value->view.map, source->rank, element->at), element->context, NULL};
+    Element inner = {source, coords_at(value->view.map, source->rank, element->at),
+                     element->context, NULL};
     int before = inner.context.guard_count;
-    guards_add(body->arena, &inner.context.guard_count, &inner.context.guards, &value->view, element->at);
+    guards_add(body->arena, &inner.context.guard_count, &inner.context.guards, &value->view,
+               element->at);
     const char *text = evaluate(body, inner);
     if (inner.context.guard_count == before)
         return text;
@@ -115,8 +121,9 @@ static const char *evaluate_view(Body *body, const Element *element)
     double fill = value->view.fill;
     Number number = {fill, isinf(fill) ? (fill < 0 ? INT64_MIN : INT64_MAX) : (int64_t)fill};
     return declare(body, element,
-                   arena_printf(body->arena, "%s ? %s : %s", kernel_guards_text(body->kernel, count, guards),
-                                text, literal(body->arena, value->arithmetic, number)));
+                   arena_printf(body->arena, "%s ? %s : %s",
+                                kernel_guards_text(body->kernel, count, guards), text,
+                                literal(body->arena, value->arithmetic, number)));
 }
 
 static const char *widened(Body *body, DataType type, const char *text)
@@ -129,12 +136,15 @@ static const char *evaluate_anew(Body *body, const Element *element)
     const Emitter *emitter = body->kernel->emitter;
     const Value *value = element->value;
     if (group_loads_value(emitter->fusion, emitter->group, value)) {
-        Access access = element_access(emitter->pool, value->buffer, element->at, &element->context);
+        Access access =
+            element_access(emitter->pool, value->buffer, element->at, &element->context);
         const char *text = widened(body, value->buffer->type, body_load(body, &access));
         Guard row;
         if (!ragged_guard(value->buffer, element->at, &row))
             return text;
-        return declare(body, element, arena_printf(body->arena, "%s ? %s : 0", kernel_guards_text(body->kernel, 1, &row), text));
+        return declare(body, element,
+                       arena_printf(body->arena, "%s ? %s : 0",
+                                    kernel_guards_text(body->kernel, 1, &row), text));
     }
     switch (value->op) {
     case OP_CONSTANT:

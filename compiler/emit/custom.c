@@ -12,15 +12,17 @@ static const char *extents_text(Kernel *kernel, const Extent *extents, int count
     return text->str;
 }
 
-static void declare_tensor(Kernel *kernel, const char *role, int number, const Buffer *buffer, bool written)
+static void declare_tensor(Kernel *kernel, const char *role, int number, const Buffer *buffer,
+                           bool written)
 {
     bool fixed = extent_is_fixed(extent_product(buffer->dims, buffer->rank)) &&
                  extent_is_fixed(extent_product(buffer->strides, buffer->rank));
-    kernel_line(kernel, "%s Shape<Index, %d> %s%d_shape = {{%s}, {%s}};", fixed ? "static constexpr" : "const",
-                buffer->rank, role, number, extents_text(kernel, buffer->dims, buffer->rank),
+    kernel_line(kernel, "%s Shape<Index, %d> %s%d_shape = {{%s}, {%s}};",
+                fixed ? "static constexpr" : "const", buffer->rank, role, number,
+                extents_text(kernel, buffer->dims, buffer->rank),
                 extents_text(kernel, buffer->strides, buffer->rank));
-    kernel_line(kernel, "const Tensor<%s%s, Index, %d> %s%d = {{{%s}, {%s}}, %s};", written ? "" : "const ",
-                type_info[buffer->type].hip, buffer->rank, role, number,
+    kernel_line(kernel, "const Tensor<%s%s, Index, %d> %s%d = {{{%s}, {%s}}, %s};",
+                written ? "" : "const ", type_info[buffer->type].hip, buffer->rank, role, number,
                 extents_text(kernel, buffer->dims, buffer->rank),
                 extents_text(kernel, buffer->strides, buffer->rank),
                 written ? kernel_writes(kernel, buffer) : kernel_reads(kernel, buffer));
@@ -45,8 +47,10 @@ static void declare_data(Kernel *kernel, const CustomAttributes *custom)
     for (size_t i = 0; i < custom->data_size; i++)
         g_string_append_printf(bytes, "%u, ", custom->data[i]);
     kernel_constant(kernel, "data_size", (int64_t)custom->data_size);
-    kernel_line(kernel, "static HGC_FN constexpr u8 data(int i) { constexpr u8 bytes[] = {%s0}; return bytes[i]; }",
-                bytes->str);
+    kernel_line(
+        kernel,
+        "static HGC_FN constexpr u8 data(int i) { constexpr u8 bytes[] = {%s0}; return bytes[i]; }",
+        bytes->str);
 }
 
 /* The user's text, without the marks that editors add. */

@@ -129,7 +129,8 @@ const Size *custom_launch(Kernel *kernel, const Node *node, const char *source)
     if (!line) {
         diag_error(diag, node->place,
                    "the source of custom op \"%s\" states no launch size; add a line such as "
-                   "\"%s threads = 256, workgroups = output0.count / 256\"", id, marker);
+                   "\"%s threads = 256, workgroups = output0.count / 256\"",
+                   id, marker);
         return NULL;
     }
     Parser parser = {emitter, node, line + strlen(marker), NULL, 0};
@@ -143,8 +144,9 @@ const Size *custom_launch(Kernel *kernel, const Node *node, const char *source)
     if (settings[THREADS]->max > 1024 || settings[LDS]->max > emitter->target->lds_bytes) {
         diag_error(diag, node->place,
                    "custom op \"%s\" asks for %" G_GINT64_FORMAT " threads and %" G_GINT64_FORMAT
-                   " bytes of LDS; %s has at most 1024 and %d", id, settings[THREADS]->max,
-                   settings[LDS]->max, emitter->target->arch, emitter->target->lds_bytes);
+                   " bytes of LDS; %s has at most 1024 and %d",
+                   id, settings[THREADS]->max, settings[LDS]->max, emitter->target->arch,
+                   emitter->target->lds_bytes);
         return NULL;
     }
     kernel->threads = (int)settings[THREADS]->max;

@@ -7,9 +7,12 @@
 #include <inttypes.h>
 
 static void (*const emitters[FAMILY_COUNT])(Emitter *emitter) = {
-    [FAMILY_MAP] = emit_map,           [FAMILY_REDUCE] = emit_reduce,
-    [FAMILY_WINDOW] = emit_window,     [FAMILY_CONTRACT] = emit_contract,
-    [FAMILY_ATTENTION] = emit_attention, [FAMILY_CUSTOM] = emit_custom,
+    [FAMILY_MAP] = emit_map,
+    [FAMILY_REDUCE] = emit_reduce,
+    [FAMILY_WINDOW] = emit_window,
+    [FAMILY_CONTRACT] = emit_contract,
+    [FAMILY_ATTENTION] = emit_attention,
+    [FAMILY_CUSTOM] = emit_custom,
 };
 
 typedef struct {
@@ -34,8 +37,8 @@ static Launches *launches_new(Arena *arena)
 static void emit_group(const Fusion *fusion, const Group *group, Launches *launches)
 {
     const Ir *ir = fusion->ir;
-    Emitter emitter = {ir->arena, ir->pool, ir,    ir->target,
-                       fusion,    group,    choices_new(fusion, group), launches};
+    Emitter emitter = {
+        ir->arena, ir->pool, ir, ir->target, fusion, group, choices_new(fusion, group), launches};
     guint first = launches->launches->len;
     emitters[group->family](&emitter);
 
@@ -49,10 +52,12 @@ static void emit_group(const Fusion *fusion, const Group *group, Launches *launc
 }
 
 /* Appends a graph's launches and regions. Returns NULL after reporting why it cannot. */
-static const Fusion *emit_graph(Arena *arena, const Graph *graph, const Request *request, Launches *launches)
+static const Fusion *emit_graph(Arena *arena, const Graph *graph, const Request *request,
+                                Launches *launches)
 {
     int errors = request->diag->errors;
-    Ir *ir = lower_graph(arena, graph, request->target, request->options, request->frugal, request->diag);
+    Ir *ir = lower_graph(arena, graph, request->target, request->options, request->frugal,
+                         request->diag);
     if (!ir)
         return NULL;
     const Fusion *fusion = fuse(ir);
@@ -90,8 +95,9 @@ static const Size *emit_variants(Arena *arena, const Graph *graph, const Request
             g_ptr_array_set_size(launches->regions, (gint)first_region);
             when.min = variants[v].when.min;
         } else {
-            const Size *bytes = workspace_arrange(arena, (Region **)launches->regions->pdata + first_region,
-                                                  launches->regions->len - first_region);
+            const Size *bytes =
+                workspace_arrange(arena, (Region **)launches->regions->pdata + first_region,
+                                  launches->regions->len - first_region);
             if (v)
                 bytes = size_with(arena, SIZE_LEAST, bytes, variant_bound(&variants[v], bytes));
             else
@@ -101,7 +107,8 @@ static const Size *emit_variants(Arena *arena, const Graph *graph, const Request
             previous = first;
         }
         for (guint i = previous; i < launches->launches->len; i++)
-            ((Launch *)g_ptr_array_index(launches->launches, i))->when = previous || when.min ? when : (Condition){0};
+            ((Launch *)g_ptr_array_index(launches->launches, i))->when =
+                previous || when.min ? when : (Condition){0};
     }
     return workspace;
 }

@@ -42,8 +42,8 @@ void kernel_line(Kernel *kernel, const char *format, ...)
 
 void kernel_constant(Kernel *kernel, const char *name, int64_t value)
 {
-    kernel_line(kernel, "static constexpr %s %s = %" PRId64 ";", ABS(value) > INT32_MAX ? "i64" : "int",
-                name, value);
+    kernel_line(kernel, "static constexpr %s %s = %" PRId64 ";",
+                ABS(value) > INT32_MAX ? "i64" : "int", name, value);
 }
 
 void kernel_extent(Kernel *kernel, const char *name, Extent value)

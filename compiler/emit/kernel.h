@@ -36,7 +36,7 @@ typedef struct {
     const Size *grid[3]; /* NULL is 1; see kernel_grid */
     bool wide;           /* 64-bit indices; set for you by the buffers, extents and indices used */
     const char *attributes; /* more for the entry, such as a cluster's size; or NULL */
-    bool awaits_itself; /* the template calls await_inputs(), and the entry does not */
+    bool awaits_itself;     /* the template calls await_inputs(), and the entry does not */
     const char *hint;
     double operations;
     DataType matrix_type;

@@ -12,8 +12,6 @@ typedef struct Launches {
     GHashTable *partials;         /* a guest's reduction -> the Buffer that its host fills */
 } Launches;
 
-
-
 /* The buffer's region, which now lives at least until the next launch. */
 const Region *launches_region(Emitter *emitter, const Buffer *buffer);
 

@@ -55,7 +55,8 @@ static void emit_layout_change(Kernel *kernel, const MapSchedule *s)
     kernel_extent(kernel, "planes", s->outer.length);
     const Size *tiles = size_apply(arena, SIZE_MUL, kernel_tiles(kernel, along, s->width),
                                    kernel_tiles(kernel, across, s->threads / s->width));
-    kernel_grid(kernel, size_apply(arena, SIZE_MUL, tiles, kernel_tiles(kernel, s->outer.length, 1)));
+    kernel_grid(kernel,
+                size_apply(arena, SIZE_MUL, tiles, kernel_tiles(kernel, s->outer.length, 1)));
 
     const Index *at[MAX_IR_RANK];
     Body *body = body_new(kernel, s->along.lanes, s->across.lanes);
@@ -73,7 +74,8 @@ void emit_map(Emitter *emitter)
     MapSchedule s = schedule_map(emitter->fusion, emitter->group, emitter->choices);
     Kernel *kernel = kernel_begin(emitter, NULL);
     kernel->threads = s.threads;
-    kernel->operations = (double)extent_product(domain->dims, domain->rank).typical * emitter->group->nodes->len;
+    kernel->operations =
+        (double)extent_product(domain->dims, domain->rank).typical * emitter->group->nodes->len;
     kernel_constant(kernel, "threads", s.threads);
     if (s.across.count)
         emit_layout_change(kernel, &s);

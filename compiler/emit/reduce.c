@@ -4,7 +4,8 @@
 #include "emit/totals.h"
 #include "schedule/lanes.h"
 
-#define PASS "void pass(Constant<%d>, Index row, Index at, const Inputs &in, Totals &t, Columns &columns)"
+#define PASS                                                                                       \
+    "void pass(Constant<%d>, Index row, Index at, const Inputs &in, Totals &t, Columns &columns)"
 #define LOAD "load(Index row, Index at)"
 #define FINISH "void finish(Index row, Index split, const Totals &t)"
 
@@ -40,12 +41,15 @@ static Reduction reduction_begin(Emitter *emitter, ReduceSchedule s, const char 
     Kernel *kernel = kernel_begin(emitter, part);
     Reduction r = {emitter, kernel, emitter->group, s, s.interleaved ? "e" : "0"};
     kernel->threads = s.along * s.across;
-    
+
     kernel->lds_bytes = lds_bytes(&r, guest);
     if (kernel->lds_bytes > emitter->target->lds_bytes)
-        choices_refuse(emitter->choices, "it needs %d bytes of LDS; use fewer threads or lanes", kernel->lds_bytes);
-    kernel->operations = (double)s.rows.typical * (double)s.length.typical * s.lanes * r.group->anchors->len;
-    const Size *tiles = size_with(emitter->arena, SIZE_MUL, kernel_tiles(kernel, s.rows, s.across), s.splits);
+        choices_refuse(emitter->choices, "it needs %d bytes of LDS; use fewer threads or lanes",
+                       kernel->lds_bytes);
+    kernel->operations =
+        (double)s.rows.typical * (double)s.length.typical * s.lanes * r.group->anchors->len;
+    const Size *tiles =
+        size_with(emitter->arena, SIZE_MUL, kernel_tiles(kernel, s.rows, s.across), s.splits);
     kernel_grid(kernel, guest ? size_constant(emitter->arena, s.workgroups) : tiles);
 
     kernel_include(kernel, "reduce/rows.hip");
@@ -97,7 +101,8 @@ static Coords coordinates(const Reduction *r, const Body *body, bool whole_row)
         at[i] = index_constant(r->emitter->pool, 0);
     coords_unflatten(position(r, body, true), rows->kept, rows->kept_count, domain->dims, at);
     if (!whole_row)
-        coords_unflatten(position(r, body, false), rows->reduced, rows->reduced_count, domain->dims, at);
+        coords_unflatten(position(r, body, false), rows->reduced, rows->reduced_count, domain->dims,
+                         at);
     return at;
 }
 
@@ -152,7 +157,8 @@ static void save_states(const Reduction *r, Body *body, const Group *group, int 
 {
     Emitter *emitter = r->emitter;
     const Index *split = index_variable(emitter->pool, "split", extent_of(splits));
-    const char *place = kernel_index_text(r->kernel, index_add(index_mul(split, group->rows.count), row));
+    const char *place =
+        kernel_index_text(r->kernel, index_add(index_mul(split, group->rows.count), row));
     for (guint i = 0; i < group->anchors->len; i++) {
         if (!owns_state(group->anchors, i))
             continue;
@@ -173,11 +179,13 @@ static void emit_merge(Emitter *emitter)
     ReduceSchedule s = schedule_merge(emitter->fusion, group, (int)first->dims[0].factor);
     Reduction r = reduction_begin(emitter, s, "merge", NULL);
 
-    kernel_line(r.kernel, "using Inputs = Round0;\n\n    HGC_FN Inputs " LOAD " const\n    {\n        Inputs in;");
+    kernel_line(r.kernel, "using Inputs = Round0;\n\n    HGC_FN Inputs " LOAD
+                          " const\n    {\n        Inputs in;");
     for (guint i = 0; i < group->anchors->len; i++)
         if (owns_state(group->anchors, i))
             kernel_line(r.kernel, "    load_state(%s, at * rows + row, in.%s[0]);",
-                        kernel_reads(r.kernel, g_hash_table_lookup(partials, g_ptr_array_index(group->anchors, i))),
+                        kernel_reads(r.kernel, g_hash_table_lookup(
+                                                   partials, g_ptr_array_index(group->anchors, i))),
                         totals_member(emitter, group, i));
     kernel_line(r.kernel, "    return in;\n    }\n");
     kernel_line(r.kernel, "HGC_FN " PASS " const\n    {\n        t.round0.merge(in);\n    }", 0);
@@ -204,7 +212,8 @@ void emit_reduce(Emitter *emitter)
     }
     if (group->guest) {
         Body *body = body_new(r.kernel, s.lanes, 1);
-        save_states(&r, body, group->guest, s.workgroups, position(&r, body, false), "columns", "e");
+        save_states(&r, body, group->guest, s.workgroups, position(&r, body, false), "columns",
+                    "e");
         body_function(body, "void finish_columns(Index at, Index split, const Columns &columns)");
     }
     kernel_finish(r.kernel, "reduce_rows");

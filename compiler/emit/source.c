@@ -109,7 +109,8 @@ char *source_anonymous(const char *text, GHashTable *names)
             continue;
         }
         if (!g_hash_table_contains(numbers, word))
-            g_hash_table_insert(numbers, g_strdup(word), GUINT_TO_POINTER(g_hash_table_size(numbers)));
+            g_hash_table_insert(numbers, g_strdup(word),
+                                GUINT_TO_POINTER(g_hash_table_size(numbers)));
         g_string_append_printf(out, "@%u", GPOINTER_TO_UINT(g_hash_table_lookup(numbers, word)));
     }
     return g_string_free(out, FALSE);

@@ -62,12 +62,13 @@ void totals_add(Body *body, const Emitter *emitter, const Group *group, int roun
         const Value *anchor = anchor_at(group, i);
         const char *first = body_value(body, anchor->args[0], at);
         const char *second = anchor->arg_count > 1 ? body_value(body, anchor->args[1], at) : NULL;
-        body_line(body, "%s.%s[%s].add(%s%s%s);", holder, totals_member(emitter, group, i), lane, first,
-                  second ? ", " : "", second ? second : "");
+        body_line(body, "%s.%s[%s].add(%s%s%s);", holder, totals_member(emitter, group, i), lane,
+                  first, second ? ", " : "", second ? second : "");
     }
 }
 
-void totals_bind(Body *body, const Emitter *emitter, int round, const char *holder, const char *lane)
+void totals_bind(Body *body, const Emitter *emitter, int round, const char *holder,
+                 const char *lane)
 {
     const Group *group = emitter->group;
     for (guint i = 0; i < group->anchors->len; i++) {
@@ -75,7 +76,8 @@ void totals_bind(Body *body, const Emitter *emitter, int round, const char *hold
         if (emitter->fusion->pass[anchor->id] != round)
             continue;
         body_bind(body, anchor,
-                  arena_printf(emitter->arena, "%s.%s[%s].%s", holder, totals_member(emitter, group, i),
-                               lane, reducers[anchor->reduce.reducer].fields[anchor->reduce.field]));
+                  arena_printf(emitter->arena, "%s.%s[%s].%s", holder,
+                               totals_member(emitter, group, i), lane,
+                               reducers[anchor->reduce.reducer].fields[anchor->reduce.field]));
     }
 }

@@ -1,6 +1,6 @@
+#include "schedule/window.h"
 #include "emit/totals.h"
 #include "schedule/lanes.h"
-#include "schedule/window.h"
 
 /* The coordinates of the body's outputs, at tap `tap`. */
 static Coords coordinates(const Emitter *emitter, const WindowSchedule *s, const Body *body,
@@ -14,7 +14,8 @@ static Coords coordinates(const Emitter *emitter, const WindowSchedule *s, const
         at[i] = index_constant(emitter->pool, 0);
     if (s->strip > 1)
         dims[s->strip_axis] = extent_div(dims[s->strip_axis], extent_of(s->strip));
-    coords_unflatten(lane_position("i", tiles, s->lanes, body_e(body)), rows->kept, rows->kept_count, dims, at);
+    coords_unflatten(lane_position("i", tiles, s->lanes, body_e(body)), rows->kept,
+                     rows->kept_count, dims, at);
     if (s->strip > 1)
         at[s->strip_axis] = index_add(index_times(at[s->strip_axis], s->strip), body_f(body));
     coords_unflatten(tap, rows->reduced, rows->reduced_count, dims, at);
@@ -29,7 +30,7 @@ void emit_window(Emitter *emitter)
     const char *lane = arena_printf(emitter->arena, "f * %d + e", s.lanes);
     Kernel *kernel = kernel_begin(emitter, NULL);
     kernel->threads = s.threads;
-    
+
     kernel->operations = 2 * (double)group->rows.count.typical * (double)group->rows.length.typical;
     kernel_grid(kernel, kernel_tiles(kernel, tiles, s.threads));
     kernel_include(kernel, "window/window.hip");
@@ -46,7 +47,8 @@ void emit_window(Emitter *emitter)
 
     body = body_new(kernel, s.lanes, s.strip);
     totals_bind(body, emitter, 0, "t", lane);
-    body_epilogue(body, group->domain, coordinates(emitter, &s, body, tiles, index_constant(emitter->pool, 0)));
+    body_epilogue(body, group->domain,
+                  coordinates(emitter, &s, body, tiles, index_constant(emitter->pool, 0)));
     body_function(body, "void finish(Index i, const Totals &t)");
     kernel_finish(kernel, "window");
 }

@@ -28,7 +28,7 @@ Buffer *emitter_scratch(Emitter *emitter, const char *name, DataType type, int r
 
 typedef struct {
     Region *region;
-    GPtrArray *rivals; /* Slot: alive at the same time */
+    GPtrArray *rivals;  /* Slot: alive at the same time */
     int64_t start, end; /* at typical sizes; `end` is 0 until it is placed */
     const Size *limit;  /* where it ends at any size, aligned */
 } Slot;

@@ -5,14 +5,16 @@
 
 enum {
     MOST_REDUCTIONS = 8,
-    MOST_TAPS = 64,     /* a larger window is shared among threads, like any reduction */
+    MOST_TAPS = 64,        /* a larger window is shared among threads, like any reduction */
     LONGEST_HOSTED = 8192, /* a host keeps a sum in a register for each element of a row */
     PAIR_SEARCH = 64
 };
 
 static Family family_of(const Value *value, const Rows *rows)
 {
-    return value->reduce.window && extent_is_fixed(rows->length) && rows->length.max <= MOST_TAPS ? FAMILY_WINDOW : FAMILY_REDUCE;
+    return value->reduce.window && extent_is_fixed(rows->length) && rows->length.max <= MOST_TAPS
+               ? FAMILY_WINDOW
+               : FAMILY_REDUCE;
 }
 
 /* The round in which `group` could compute the reduction, or -1. */

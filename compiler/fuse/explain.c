@@ -71,7 +71,8 @@ void explain_groups(Fuser *fuser)
         Walk walk = {fuser, group_at(fuser, (int)n), nodes, producers};
         fuser->visit++;
         for (guint i = 0; i < walk.group->stores->len; i++)
-            walk_value(&walk, ((const Store *)g_ptr_array_index(walk.group->stores, i))->value, NULL);
+            walk_value(&walk, ((const Store *)g_ptr_array_index(walk.group->stores, i))->value,
+                       NULL);
         g_ptr_array_sort(walk.group->nodes, compare_nodes);
     }
 }

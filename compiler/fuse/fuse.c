@@ -103,7 +103,8 @@ static void place(Fuser *fuser, Value *value)
 Fusion *fuse(Ir *ir)
 {
     Fusion *fusion = ARENA_NEW(ir->arena, Fusion, 1);
-    *fusion = (Fusion){.ir = ir, .groups = arena_list(ir->arena), .boundaries = arena_list(ir->arena)};
+    *fusion =
+        (Fusion){.ir = ir, .groups = arena_list(ir->arena), .boundaries = arena_list(ir->arena)};
     g_autofree Home *homes = g_new0(Home, ir->values->len);
     g_autoptr(GArray) loads = g_array_new(FALSE, TRUE, sizeof(int));
     Fuser fuser = {ir, fusion, homes, loads, 0};

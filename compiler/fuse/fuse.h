@@ -62,7 +62,6 @@ static inline bool group_loads_value(const Fusion *fusion, const Group *group, c
  * which the caller frees, tells elements apart. */
 char *element_key(const Value *value, Coords at, const Access *context);
 
-
 /* The Accesses that `group` makes to evaluate `value` at `at`. The array is the IR arena's. */
 GArray *group_loads(const Fusion *fusion, const Group *group, const Value *value, Coords at);
 /* Those of its epilogue for element `at` of `root`: the stores first, then the loads. */

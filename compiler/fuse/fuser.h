@@ -11,12 +11,12 @@
  * epilogue. Any other map or view is free: a function of memory, which its consumers inline. */
 typedef struct {
     bool live;
-    int latest;   /* the last group that it depends on, or -1 */
-    int cost;     /* about how many values inlining it evaluates */
-    int nesting;  /* of the views in it that divide indices */
-    Group *owner; /* NULL if it is free */
-    Store store;  /* if it is owned: how it lies over the owner's root */
-    bool wanted;  /* by something outside its owner */
+    int latest;       /* the last group that it depends on, or -1 */
+    int cost;         /* about how many values inlining it evaluates */
+    int nesting;      /* of the views in it that divide indices */
+    Group *owner;     /* NULL if it is free */
+    Store store;      /* if it is owned: how it lies over the owner's root */
+    bool wanted;      /* by something outside its owner */
     GPtrArray *users; /* NULL if none */
     int visit;        /* for searches */
 } Home;

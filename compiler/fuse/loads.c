@@ -80,7 +80,8 @@ GArray *group_epilogue(const Fusion *fusion, const Group *group, const Value *ro
                 find_loads(&search, store->value, own, (Access){0});
                 continue;
             }
-            Access access = element_access(fusion->ir->pool, store->value->buffer, own, &(Access){0});
+            Access access =
+                element_access(fusion->ir->pool, store->value->buffer, own, &(Access){0});
             g_array_append_val(search.accesses, access);
         }
     }

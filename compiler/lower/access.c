@@ -31,7 +31,8 @@ static const Index *ragged_start(const Buffer *buffer, const Index *batch)
     const Index *start = index_lookup(offsets, index_mul(batch, offsets->strides[0]), most);
     Extent token = extent_of(1);
     if (buffer->rank == 4)
-        token = extent_is(buffer->dims[2], 1) ? extent_mul(buffer->dims[1], buffer->dims[3]) : buffer->strides[2];
+        token = extent_is(buffer->dims[2], 1) ? extent_mul(buffer->dims[1], buffer->dims[3])
+                                              : buffer->strides[2];
     int64_t multiple = gcd(token.factor, 16);
     start = index_div(index_times(start, tensor->ragged_multiplier), extent_of(multiple));
     return index_times(start, multiple);

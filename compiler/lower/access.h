@@ -14,7 +14,8 @@ typedef struct {
 
 const Index *buffer_offset(IndexPool *pool, const Buffer *buffer, Coords at);
 
-/* Whether the buffer is ragged. If so, `guard` holds for the rows that exist; the others read as 0. */
+/* Whether the buffer is ragged. If so, `guard` holds for the rows that exist; the others read as 0.
+ */
 bool ragged_guard(const Buffer *buffer, Coords at, Guard *guard);
 
 /* One element of a buffer, reached through views whose guards are in `context`. It keeps those only

@@ -59,7 +59,8 @@ int64_t buffer_span(const Buffer *buffer)
 {
     int64_t span = 1;
     for (int i = 0; i < buffer->rank; i++)
-        span = saturating_add(span, saturating_mul(buffer->dims[i].max - 1, buffer->strides[i].max));
+        span =
+            saturating_add(span, saturating_mul(buffer->dims[i].max - 1, buffer->strides[i].max));
     return span;
 }
 
@@ -87,7 +88,8 @@ void ir_spill(Ir *ir, Value *value)
     if (value->buffer)
         return;
     const char *name = value->name ? value->name : value->node ? value->node->name : "";
-    value->buffer = buffer_new(ir->arena, name, value->type, value->rank, value->dims, value->order);
+    value->buffer =
+        buffer_new(ir->arena, name, value->type, value->rank, value->dims, value->order);
 }
 
 Value *ir_in_memory(Ir *ir, Value *value)

@@ -39,8 +39,9 @@ static void describe_view(GString *key, const Value *value)
     for (int i = 0; i < value->args[0]->rank; i++)
         g_string_append_printf(key, " m%d", view->map[i]->id);
     for (int i = 0; i < view->guard_count; i++)
-        g_string_append_printf(key, " g%d<%d", view->guards[i].index->id,
-                               index_extent(view->guards[i].index->pool, view->guards[i].limit)->id);
+        g_string_append_printf(
+            key, " g%d<%d", view->guards[i].index->id,
+            index_extent(view->guards[i].index->pool, view->guards[i].limit)->id);
     g_string_append_printf(key, " %a %d", view->fill, view->inverse != NULL);
 }
 

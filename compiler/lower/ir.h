@@ -24,6 +24,7 @@ struct Buffer {
     const Buffer *ragged_offsets;
 };
 
+/* Tuning keys depend on these numbers: only append. */
 typedef enum {
     OP_INPUT,     /* `buffer` holds it from the start */
     OP_CONSTANT,  /* `number` everywhere */
@@ -44,7 +45,7 @@ typedef enum {
     FN_CAST_UP,         /* rounds a magnitude upward, and saturates */
     FN_EXP2,
     FN_DECAY, /* exp of what is not positive, quickly: subnormal results are 0 */
-    FN_CODE, /* the bits of its operand in that operand's type, as an integer */
+    FN_CODE,  /* the bits of its operand in that operand's type, as an integer */
     FN_SHIFT_LEFT,
     FN_SHIFT_RIGHT,
     FN_BIT_OR,

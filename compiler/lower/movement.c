@@ -10,7 +10,8 @@ void lower_reshape(Ir *ir)
 
 void lower_transpose(Ir *ir)
 {
-    ir_define(ir, ROLE_Y, ir_transpose(ir, ir_operand(ir, ROLE_X), ir->node->transpose.permutation));
+    ir_define(ir, ROLE_Y,
+              ir_transpose(ir, ir_operand(ir, ROLE_X), ir->node->transpose.permutation));
 }
 
 void lower_slice(Ir *ir)
@@ -116,7 +117,8 @@ void lower_rope(Ir *ir)
             ir_in_memory(ir, turn[i]);
         turn[i] = along_last(ir, turn[i], length, index_mod(own, rotated));
     }
-    const Index *sign = index_plus(index_times(index_div(index_mod(from_start, rotated), half), 2), -1);
+    const Index *sign =
+        index_plus(index_times(index_div(index_mod(from_start, rotated), half), 2), -1);
     partner = ir_map(ir, PW_MUL, partner, ir_index(ir, sign, x->rank, x->dims), NULL);
     Value *y = ir_map(ir, PW_ADD, ir_map(ir, PW_MUL, x, turn[0], NULL),
                       ir_map(ir, PW_MUL, partner, turn[1], NULL), NULL);

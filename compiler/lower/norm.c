@@ -145,9 +145,9 @@ void lower_norm_bwd(Ir *ir)
     uint64_t axes = ir->node->norm.axes;
     Value *x = ir_operand(ir, ROLE_X), *dy = ir_operand(ir, ROLE_DY);
     Value *scale = ir_operand(ir, ROLE_SCALE);
-    Statistics statistics = {
-        .mean = statistic(ir, ROLE_MEAN, x),
-        .inverse = statistic(ir, is_rms(ir) ? ROLE_INV_RMS : ROLE_INV_VARIANCE, x)};
+    Statistics statistics = {.mean = statistic(ir, ROLE_MEAN, x),
+                             .inverse =
+                                 statistic(ir, is_rms(ir) ? ROLE_INV_RMS : ROLE_INV_VARIANCE, x)};
     if (!statistics.inverse)
         statistics = measure(ir, x);
     Value *normal = mul(ir, sub(ir, x, statistics.mean), statistics.inverse);

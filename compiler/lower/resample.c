@@ -24,7 +24,8 @@ static Value *windows(const Stencil *s, Value *x, PaddingMode padding, double fi
     Guard used[MAX_SPATIAL];
     for (int i = 0; i < s->spatial; i++) {
         pixel[i] = index_add(window_start(&s->axes[i], s->at[2 + i]), stencil_tap(s, i));
-        const Index *left = index_plus(index_sub(window_end(&s->axes[i], s->at[2 + i]), pixel[i]), -1);
+        const Index *left =
+            index_plus(index_sub(window_end(&s->axes[i], s->at[2 + i]), pixel[i]), -1);
         used[i] = (Guard){left, extent_of(MAX(left->high, 0) + 1)};
     }
     Value *taps = pixels(s, x, pixel, padding, fill);
@@ -43,16 +44,19 @@ static Value *index_of_tap(const Stencil *s, const Tensor *y, Value *winner)
         const Index *start = window_start(axis, s->at[2 + i]);
         below /= s->dims[y->rank + i].factor;
         Value *place = ir_integer_map(ir, PW_DIV, winner, ir_integer(ir, below), NULL);
-        winner = ir_integer_map(ir, PW_SUB, winner, ir_integer_map(ir, PW_MUL, place, ir_integer(ir, below), NULL), NULL);
+        winner =
+            ir_integer_map(ir, PW_SUB, winner,
+                           ir_integer_map(ir, PW_MUL, place, ir_integer(ir, below), NULL), NULL);
         const Index *size = in_window ? index_sub(window_end(axis, s->at[2 + i]), start)
                                       : index_extent(ir->pool, axis->in);
         if (!in_window) {
-            Value *pixel = ir_integer_map(ir, PW_ADD, place, ir_index(ir, start, y->rank, y->dims), NULL);
+            Value *pixel =
+                ir_integer_map(ir, PW_ADD, place, ir_index(ir, start, y->rank, y->dims), NULL);
             place = ir_integer_map(ir, PW_MAX, pixel, ir_integer(ir, 0), NULL);
             place = ir_integer_map(ir, PW_MIN, place, ir_integer(ir, axis->in.factor - 1), NULL);
             if (s->options->padding != PAD_EDGE)
                 real = ir_integer_map(ir, PW_BINARY_SELECT, real, ir_integer(ir, 0),
-                             ir_integer_map(ir, PW_CMP_EQ, place, pixel, NULL));
+                                      ir_integer_map(ir, PW_CMP_EQ, place, pixel, NULL));
         }
         index = ir_integer_map(ir, PW_MUL, index, ir_index(ir, size, y->rank, y->dims), NULL);
         index = ir_integer_map(ir, PW_ADD, index, place, NULL);
@@ -84,10 +88,12 @@ static Value *max_pool(const Stencil *s, const Tensor *y, Value *x)
         /* A tap that does not compete has the key -1. */
         const Index *number =
             coords_flatten(ir->pool, s->at + y->rank, s->spatial, s->dims + y->rank);
-        Value *keys = ir_integer_map(ir, PW_BINARY_SELECT, ir_index(ir, number, s->rank, s->dims),
-                            ir_integer(ir, -1), windows(s, counts, padding, padding == PAD_ZERO, 0));
+        Value *keys =
+            ir_integer_map(ir, PW_BINARY_SELECT, ir_index(ir, number, s->rank, s->dims),
+                           ir_integer(ir, -1), windows(s, counts, padding, padding == PAD_ZERO, 0));
         largest = stencil_reduce(s, REDUCER_ARG_MAX, 0, taps, keys);
-        ir_define(ir, ROLE_INDEX, index_of_tap(s, y, stencil_reduce(s, REDUCER_ARG_MAX, 1, taps, keys)));
+        ir_define(ir, ROLE_INDEX,
+                  index_of_tap(s, y, stencil_reduce(s, REDUCER_ARG_MAX, 1, taps, keys)));
     } else {
         largest = stencil_reduce(s, REDUCER_MAX, 0, taps, NULL);
     }
@@ -108,7 +114,8 @@ static Value *interpolate(const Stencil *s, Value *x)
     if (s->options->mode == RESAMPLE_BILINEAR) {
         Value *weight = stencil_weight(s, 0, s->at[2], stencil_tap(s, 0));
         for (int i = 1; i < s->spatial; i++)
-            weight = ir_map(ir, PW_MUL, weight, stencil_weight(s, i, s->at[2 + i], stencil_tap(s, i)), NULL);
+            weight = ir_map(ir, PW_MUL, weight,
+                            stencil_weight(s, i, s->at[2 + i], stencil_tap(s, i)), NULL);
         taps = ir_map(ir, PW_MUL, taps, weight, NULL);
     }
     return stencil_reduce(s, REDUCER_SUM, 0, taps, NULL);
@@ -125,6 +132,7 @@ void lower_resample(Ir *ir)
         ir_define(ir, ROLE_Y, max_pool(&s, y, x));
     } else {
         Value *taps = windows(&s, x, stencil_clamps(&s) ? PAD_EDGE : PAD_ZERO, 0, 0);
-        ir_define(ir, ROLE_Y, stencil_average(&s, y, stencil_reduce(&s, REDUCER_SUM, 0, taps, NULL)));
+        ir_define(ir, ROLE_Y,
+                  stencil_average(&s, y, stencil_reduce(&s, REDUCER_SUM, 0, taps, NULL)));
     }
 }

@@ -18,7 +18,8 @@ static Reach reach_of(const Stencil *s, int i)
         const Index *o = index_axis(s->ir->pool, 0, axis->out);
         int64_t before = MAX(-window_start(axis, o)->low, 0);
         int64_t after = MAX(window_end(axis, o)->high - axis->in.factor, 0);
-        reach.first = index_add(pixel, index_times(index_plus(index_clamp(pixel, extent_of(2)), -1), before));
+        reach.first =
+            index_add(pixel, index_times(index_plus(index_clamp(pixel, extent_of(2)), -1), before));
         reach.end = index_add(reach.end, index_times(index_div(reach.end, axis->in), after));
     }
     const Index *steps = index_plus(index_times(reach.end, axis->unit), axis->pre - 1);
@@ -34,8 +35,9 @@ static Value *overlap(const Stencil *s, const Reach *reach, const Index *first, 
     Value *values[4];
     for (int i = 0; i < 4; i++)
         values[i] = ir_index(ir, bounds[i], s->rank, s->dims);
-    Value *count = ir_integer_map(ir, PW_SUB, ir_integer_map(ir, PW_MIN, values[2], values[3], NULL),
-                                  ir_integer_map(ir, PW_MAX, values[0], values[1], NULL), NULL);
+    Value *count =
+        ir_integer_map(ir, PW_SUB, ir_integer_map(ir, PW_MIN, values[2], values[3], NULL),
+                       ir_integer_map(ir, PW_MAX, values[0], values[1], NULL), NULL);
     return ir_integer_map(ir, PW_MAX, count, ir_integer(ir, 0), NULL);
 }
 
@@ -65,7 +67,8 @@ void lower_resample_bwd(Ir *ir)
     for (int i = 0; i < s.spatial; i++) {
         reaches[i] = reach_of(&s, i);
         map[2 + i] = reaches[i].output;
-        const Index *left = index_plus(index_sub(window_end(&s.axes[i], map[2 + i]), reaches[i].first), -1);
+        const Index *left =
+            index_plus(index_sub(window_end(&s.axes[i], map[2 + i]), reaches[i].first), -1);
         guards[i] = (Guard){map[2 + i], s.axes[i].out};
         guards[s.spatial + i] = (Guard){left, extent_of(MAX(left->high, 0) + 1)};
     }
@@ -75,7 +78,8 @@ void lower_resample_bwd(Ir *ir)
         dy = stencil_average(&s, node_tensor(ir->node, ROLE_DY), dy);
     Value *taps = ir_padded_view(ir, dy, s.rank, s.dims, map, 2 * s.spatial, guards, 0);
     if (mode == RESAMPLE_MAXPOOL) {
-        Value *index = ir_padded_view(ir, ir_operand(ir, ROLE_INDEX), s.rank, s.dims, map, 2 * s.spatial, guards, 0);
+        Value *index = ir_padded_view(ir, ir_operand(ir, ROLE_INDEX), s.rank, s.dims, map,
+                                      2 * s.spatial, guards, 0);
         const Index *own = coords_flatten(ir->pool, s.at + 2, s.spatial, s.dims + 2);
         Value *won = ir_integer_map(ir, PW_CMP_EQ, index, ir_index(ir, own, s.rank, s.dims), NULL);
         taps = ir_map(ir, PW_BINARY_SELECT, taps, ir_number(ir, 0), won);

@@ -1,10 +1,10 @@
 #include "lower/rows.h"
 
 enum {
-    LONGEST_HELD = 32768,      /* 32 elements for each of 1024 threads */
-    SHORTEST_SPLIT = 32768,    /* below this, a second launch costs more than it saves */
+    LONGEST_HELD = 32768,       /* 32 elements for each of 1024 threads */
+    SHORTEST_SPLIT = 32768,     /* below this, a second launch costs more than it saves */
     SHORTEST_INTERLEAVED = 512, /* the same when a workgroup covers many rows at once */
-    ROWS_INTERLEAVED = 64,     /* about that many */
+    ROWS_INTERLEAVED = 64,      /* about that many */
 };
 
 Rows rows_of(const Ir *ir, const Value *value, uint64_t axes)

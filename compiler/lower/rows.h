@@ -9,10 +9,10 @@ typedef struct {
     int kept_count, reduced_count;
     int kept[MAX_IR_RANK], reduced[MAX_IR_RANK]; /* axes, slowest first, less those of extent 1 */
     Extent count, length;                        /* of the rows, and of each */
-    bool interleaved; /* neighbours in memory belong to different rows */
-    bool held;        /* a row fits in a workgroup's registers, so it is read once */
-    bool split;       /* too few rows to fill the chip: workgroups share each, and a second kernel
-                         merges their results */
+    bool interleaved;                            /* neighbours in memory belong to different rows */
+    bool held;  /* a row fits in a workgroup's registers, so it is read once */
+    bool split; /* too few rows to fill the chip: workgroups share each, and a second kernel
+                   merges their results */
 } Rows;
 
 Rows rows_of(const Ir *ir, const Value *value, uint64_t axes);

@@ -69,7 +69,8 @@ const Index *window_start(const StencilAxis *axis, const Index *o)
 
 const Index *window_end(const StencilAxis *axis, const Index *o)
 {
-    return index_div(index_plus(window_origin(axis, o), axis->window + axis->unit - 1), extent_of(axis->unit));
+    return index_div(index_plus(window_origin(axis, o), axis->window + axis->unit - 1),
+                     extent_of(axis->unit));
 }
 
 /* A pixel weighs the sample point's distance from the other one. */
@@ -80,7 +81,8 @@ Value *stencil_weight(const Stencil *s, int axis, const Index *o, const Index *s
     const Index *distance = index_add(index_mod(window_origin(&s->axes[axis], o), unit),
                                       index_mul(index_plus(second, -1), unit));
     DataType type = ir_arithmetic(ir) == TYPE_F32 ? TYPE_F32 : TYPE_F64;
-    Value *steps = ir_map_in(ir, type, PW_ABS, ir_index(ir, distance, s->rank, s->dims), NULL, NULL);
+    Value *steps =
+        ir_map_in(ir, type, PW_ABS, ir_index(ir, distance, s->rank, s->dims), NULL, NULL);
     Value *step = ir_constant(ir, type, (Number){.real = 1 / (double)unit.factor});
     return ir_map_in(ir, type, PW_MUL, steps, step, NULL);
 }
@@ -93,8 +95,8 @@ Value *stencil_sizes(const Stencil *s, const Tensor *y, bool real)
         const Index *o = index_axis(s->ir->pool, 2 + i, axis->out);
         const Index *start = window_start(axis, o), *end = window_end(axis, o);
         Extent edge = extent_of(axis->in.factor + 1);
-        const Index *count =
-            real ? index_sub(index_clamp(end, edge), index_clamp(start, edge)) : index_sub(end, start);
+        const Index *count = real ? index_sub(index_clamp(end, edge), index_clamp(start, edge))
+                                  : index_sub(end, start);
         Value *along = ir_index(s->ir, count, y->rank, y->dims);
         size = size ? ir_map(s->ir, PW_MUL, size, along, NULL) : along;
     }

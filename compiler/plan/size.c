@@ -68,7 +68,8 @@ static int64_t evaluate(const Size *size, const int64_t *values, GHashTable *kno
     int64_t *value = g_hash_table_lookup(known, size);
     if (!value) {
         value = g_new(int64_t, 1);
-        *value = combine(size->kind, evaluate(size->a, values, known), evaluate(size->b, values, known));
+        *value =
+            combine(size->kind, evaluate(size->a, values, known), evaluate(size->b, values, known));
         g_hash_table_insert(known, (void *)size, value);
     }
     return *value;

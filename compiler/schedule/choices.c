@@ -14,7 +14,8 @@ static void describe_value(GString *text, const Ir *ir, const Value *value)
     g_string_append_c(text, ')');
 }
 
-/* The family, and a digest of shapes, layouts and types. Names and uids play no part. */
+/* The family, and a digest of shapes, layouts and types. Names and uids play no part.
+ * Users' tuning files hold these keys, so the recipe must not change. */
 static const char *key_of(const Ir *ir, const Group *group)
 {
     g_autoptr(GString) text = g_string_new("");
@@ -42,9 +43,12 @@ static const char *key_of(const Ir *ir, const Group *group)
 
 const char *family_name(Family family)
 {
-    static const char *const names[FAMILY_COUNT] = {
-        [FAMILY_MAP] = "map",           [FAMILY_REDUCE] = "reduce",       [FAMILY_WINDOW] = "window",
-        [FAMILY_CONTRACT] = "contract", [FAMILY_ATTENTION] = "attention", [FAMILY_CUSTOM] = "custom"};
+    static const char *const names[FAMILY_COUNT] = {[FAMILY_MAP] = "map",
+                                                    [FAMILY_REDUCE] = "reduce",
+                                                    [FAMILY_WINDOW] = "window",
+                                                    [FAMILY_CONTRACT] = "contract",
+                                                    [FAMILY_ATTENTION] = "attention",
+                                                    [FAMILY_CUSTOM] = "custom"};
     return names[family];
 }
 
@@ -76,7 +80,8 @@ int choose(Choices *choices, const char *name, int rule, int min, int max)
     g_autofree char *given = find_value(choices->given, name);
     gint64 value = rule;
     if (given && !g_ascii_string_to_signed(given, 10, min, max, &value, NULL)) {
-        choices_refuse(choices, "%s is %s; need a whole number from %d to %d", name, given, min, max);
+        choices_refuse(choices, "%s is %s; need a whole number from %d to %d", name, given, min,
+                       max);
         value = rule;
     }
     g_autofree char *earlier = find_value(choices->made->str, name);

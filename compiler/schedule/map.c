@@ -28,7 +28,8 @@ static const int *rival_order(const Fusion *fusion, const Group *group, int fast
     for (guint i = 0; i < accesses->len; i++) {
         const Access *access = &g_array_index(accesses, Access, i);
         const int *order = order_of(fusion->ir, domain, access, axes);
-        if (order && order[domain->rank - 1] != fastest && index_uses(access->offset, axes[fastest]) &&
+        if (order && order[domain->rank - 1] != fastest &&
+            index_uses(access->offset, axes[fastest]) &&
             access_is_heavy(access, extent_product(domain->dims, domain->rank).typical))
             return order;
     }
@@ -88,7 +89,8 @@ MapSchedule schedule_map(const Fusion *fusion, const Group *group, Choices *choi
     const Value *domain = group->domain;
     const AxisRun none = {.length = extent_of(1), .lanes = 1};
     MapSchedule s = {none, none, none, .unroll = 1};
-    const int *order = order_by_strides(ir->arena, domain->rank, domain->dims, domain->buffer->strides);
+    const int *order =
+        order_by_strides(ir->arena, domain->rank, domain->dims, domain->buffer->strides);
     const int *rival = rival_order(fusion, group, order[domain->rank - 1]);
 
     uint64_t taken = rival ? UINT64_C(1) << rival[domain->rank - 1] : 0;
@@ -109,11 +111,14 @@ MapSchedule schedule_map(const Fusion *fusion, const Group *group, Choices *choi
     int64_t spare = vectors / (2048 * (int64_t)ir->target->compute_units);
     /* A reduction that has just read the same elements has left the last of them in the cache. Its
      * results are then operands, whose loads two vectors can share. */
-    const Group *before = group->number ? g_ptr_array_index(fusion->groups, group->number - 1) : NULL;
+    const Group *before =
+        group->number ? g_ptr_array_index(fusion->groups, group->number - 1) : NULL;
     s.backward = choose(choices, "backward", before && before->rows.split, 0, 1);
-    int unroll = group->nodes->len > 32 ? 1 : power_at_least(spare, s.along.lanes < 4 ? 4 : 1 + s.backward);
-    s.threads = choose_power(choices, "threads", MAX(power_at_least(vectors, 256), ir->target->wave),
-                             ir->target->wave, 1024);
+    int unroll =
+        group->nodes->len > 32 ? 1 : power_at_least(spare, s.along.lanes < 4 ? 4 : 1 + s.backward);
+    s.threads =
+        choose_power(choices, "threads", MAX(power_at_least(vectors, 256), ir->target->wave),
+                     ir->target->wave, 1024);
     s.unroll = choose(choices, "unroll", unroll, 1, 8);
     for (int threads = 128; spare && threads <= 512; threads *= 2)
         for (int offer = 1; offer <= 4; offer *= 2)

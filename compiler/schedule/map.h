@@ -16,9 +16,9 @@ typedef struct {
      * `across` for an input, and a thread transposes a small tile in its registers. */
     AxisRun along, across, outer;
     int threads;
-    int unroll; /* vectors that a thread has in flight */
+    int unroll;    /* vectors that a thread has in flight */
     bool backward; /* from the last element to the first */
-    int width;  /* layout change: threads side by side in `along` */
+    int width;     /* layout change: threads side by side in `along` */
 } MapSchedule;
 
 MapSchedule schedule_map(const Fusion *fusion, const Group *group, Choices *choices);

@@ -37,7 +37,7 @@ int state_bytes(const Group *group)
 }
 
 int reduce_lanes(const Fusion *fusion, const Group *group, const int *axes, int count,
-                       Extent length)
+                 Extent length)
 {
     const Value *domain = group->domain;
     const Index **at = coords_axes(fusion->ir->pool, domain->rank, domain->dims);
@@ -49,15 +49,17 @@ int reduce_lanes(const Fusion *fusion, const Group *group, const int *axes, int 
         const GArray *loads = group_loads(fusion, group, anchor->args[0], at);
         g_array_append_vals(accesses, loads->data, loads->len);
     }
-    int64_t elements = group->family == FAMILY_WINDOW ? group->rows.count.typical
-                                                      : extent_product(domain->dims, domain->rank).typical;
+    int64_t elements = group->family == FAMILY_WINDOW
+                           ? group->rows.count.typical
+                           : extent_product(domain->dims, domain->rank).typical;
     return best_lanes(accesses, position, length, elements, false);
 }
 
 static void count_passes(ReduceSchedule *s, const Fusion *fusion, const Group *group)
 {
     for (guint i = 0; i < group->anchors->len; i++)
-        s->rounds = MAX(s->rounds, fusion->pass[((const Value *)g_ptr_array_index(group->anchors, i))->id] + 1);
+        s->rounds = MAX(
+            s->rounds, fusion->pass[((const Value *)g_ptr_array_index(group->anchors, i))->id] + 1);
     s->passes = s->rounds;
     for (guint i = 0; i < group->stores->len; i++) {
         const Store *store = g_ptr_array_index(group->stores, i);
@@ -88,7 +90,11 @@ static void arrange_rows(ReduceSchedule *s, const Target *target, bool held, boo
     /* A host has few workgroups, which must not idle at barriers: a short row stays in one wave. */
     if (hosts && s->along > target->wave && length <= 4 * (int64_t)target->wave)
         s->along = target->wave;
-    s->across = power_at_least(s->rows.typical, MAX((hosts ? THREADS : few ? 64 : 128) / s->along, 1));
+    s->across = power_at_least(s->rows.typical, MAX((hosts ? THREADS
+                                                     : few ? 64
+                                                           : 128) /
+                                                        s->along,
+                                                    1));
 }
 
 static void offer_arrangements(Choices *choices, const ReduceSchedule *s)
@@ -104,7 +110,8 @@ static void offer_arrangements(Choices *choices, const ReduceSchedule *s)
     }
 }
 
-static void arrange(ReduceSchedule *s, const Target *target, const Group *group, bool held, Choices *choices)
+static void arrange(ReduceSchedule *s, const Target *target, const Group *group, bool held,
+                    Choices *choices)
 {
     const Rows *rows = &group->rows;
     if (s->interleaved)
@@ -122,12 +129,14 @@ ReduceSchedule schedule_reduce(const Fusion *fusion, const Group *group, Choices
 {
     const Target *target = fusion->ir->target;
     const Rows *rows = &group->rows;
-    ReduceSchedule s = {rows->interleaved, .rows = rows->count, .length = rows->length, .splits = 1};
+    ReduceSchedule s = {rows->interleaved, .rows = rows->count, .length = rows->length,
+                        .splits = 1};
     count_passes(&s, fusion, group);
 
     Extent *vectored = s.interleaved ? &s.rows : &s.length;
-    s.lanes = s.interleaved ? reduce_lanes(fusion, group, rows->kept, rows->kept_count, s.rows)
-                            : reduce_lanes(fusion, group, rows->reduced, rows->reduced_count, s.length);
+    s.lanes = s.interleaved
+                  ? reduce_lanes(fusion, group, rows->kept, rows->kept_count, s.rows)
+                  : reduce_lanes(fusion, group, rows->reduced, rows->reduced_count, s.length);
     while (s.interleaved && s.lanes > 1 && s.lanes * state_bytes(group) * THREADS > MOST_LDS)
         s.lanes /= 2;
     s.lanes = choose_lanes(choices, "lanes", s.lanes, *vectored);
@@ -147,20 +156,24 @@ ReduceSchedule schedule_reduce(const Fusion *fusion, const Group *group, Choices
     /* All the workgroups should be resident at once, so that none runs alone at the end. */
     int resident = target->compute_units * MAX(1024 / (s.along * s.across), 1);
     if (rows->split)
-        s.splits = choose(choices, "splits", (int)CLAMP(MIN(resident / tiles, steps / 4), 2, 4096), 2, 65535);
+        s.splits = choose(choices, "splits", (int)CLAMP(MIN(resident / tiles, steps / 4), 2, 4096),
+                          2, 65535);
     if (group->guest)
-        s.workgroups = choose(choices, "workgroups", (int)MIN(tiles, MAX(resident / MAX(s.held, 2), target->compute_units)), 1, 65535);
-    
+        s.workgroups = choose(
+            choices, "workgroups",
+            (int)MIN(tiles, MAX(resident / MAX(s.held, 2), target->compute_units)), 1, 65535);
+
     offer_arrangements(choices, &s);
     return s;
 }
 
 ReduceSchedule schedule_merge(const Fusion *fusion, const Group *group, int splits)
 {
-    ReduceSchedule s = {true, 1, group->rows.count, extent_of(splits), .splits = 1, .rounds = 1, .passes = 1};
+    ReduceSchedule s = {true,        1,           group->rows.count, extent_of(splits),
+                        .splits = 1, .rounds = 1, .passes = 1};
     s.along = power_at_least(ceil_div(splits, 4), THREADS / power_at_least(s.rows.typical, 4));
-    s.across = MAX(power_at_least(s.rows.typical, THREADS / s.along),
-                   fusion->ir->target->wave / s.along);
+    s.across =
+        MAX(power_at_least(s.rows.typical, THREADS / s.along), fusion->ir->target->wave / s.along);
     s.unroll = power_at_least(ceil_div(splits, s.along), 8);
     return s;
 }

@@ -21,7 +21,8 @@ ReduceSchedule schedule_reduce(const Fusion *fusion, const Group *group, Choices
 ReduceSchedule schedule_merge(const Fusion *fusion, const Group *group, int splits);
 
 /* The best vector along `axes` of the domain, which count through `length` elements. */
-int reduce_lanes(const Fusion *fusion, const Group *group, const int *axes, int count, Extent length);
+int reduce_lanes(const Fusion *fusion, const Group *group, const int *axes, int count,
+                 Extent length);
 
 /* The fields of one reducer share a state, which the first of them owns. */
 bool same_state(const Value *a, const Value *b);

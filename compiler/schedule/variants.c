@@ -48,7 +48,8 @@ static const Graph *graph_for_band(Arena *arena, const Graph *graph, const Condi
     for (int s = 0; s < graph->symbol_count; s++)
         least[s] = graph->symbols[s].min;
     for (int s = 0; s < graph->symbol_count; s++) {
-        largest[s] = MIN(graph->symbols[s].max, when->max / product_except(least, graph->symbol_count, s));
+        largest[s] =
+            MIN(graph->symbols[s].max, when->max / product_except(least, graph->symbol_count, s));
         copy->symbols[s].max = largest[s];
         copy->symbols[s].typical = typical[s];
     }
@@ -61,7 +62,8 @@ static const Graph *graph_for_band(Arena *arena, const Graph *graph, const Condi
         if (node->kind == NODE_SDPA || node->kind == NODE_SDPA_BWD)
             retarget(&node->sdpa.keys, 1, typical, largest);
         if (node->kind == NODE_CONTRACTION)
-            retarget((Extent *)node->contraction.label_extents, node->contraction.label_count, typical, largest);
+            retarget((Extent *)node->contraction.label_extents, node->contraction.label_count,
+                     typical, largest);
     }
     return copy;
 }
@@ -86,7 +88,8 @@ int variants_of(Arena *arena, const Graph *graph, Variant *variants)
         volume = extent_mul(volume, extent_symbol(s, &graph->symbols[s]));
         least = saturating_mul(least, graph->symbols[s].min);
     }
-    if (graph->symbol_count > MOST_BAND_SYMBOLS || volume.max == INT64_MAX || volume.max / BAND_RATIO < least)
+    if (graph->symbol_count > MOST_BAND_SYMBOLS || volume.max == INT64_MAX ||
+        volume.max / BAND_RATIO < least)
         return 1;
 
     Condition band = {size_of(arena, volume, graph->symbols), volume.max, volume.max};

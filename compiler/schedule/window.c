@@ -17,7 +17,8 @@ static int longest_strip(const Fusion *fusion, const Group *group)
 }
 
 /* Sets the strip by rule, on the fastest axis after the lanes' that some strip divides. */
-static void find_strip(WindowSchedule *s, const Fusion *fusion, const Group *group, Choices *choices)
+static void find_strip(WindowSchedule *s, const Fusion *fusion, const Group *group,
+                       Choices *choices)
 {
     static const int strips[] = {4, 3, 7, 5, 2};
     const Rows *rows = &group->rows;
@@ -31,7 +32,8 @@ static void find_strip(WindowSchedule *s, const Fusion *fusion, const Group *gro
             choices_offer(choices, "strip=%d", strips[i]);
             bool fits = size * state_bytes(group) <= MOST_STATE_BYTES &&
                         rows->length.max * strips[i] <= MOST_UNROLLED;
-            bool fills = rows->count.typical / size >= 256 * (int64_t)fusion->ir->target->compute_units;
+            bool fills =
+                rows->count.typical / size >= 256 * (int64_t)fusion->ir->target->compute_units;
             if (s->strip == 1 && strips[i] <= longest && fits && fills)
                 s->strip = strips[i];
         }
@@ -42,7 +44,8 @@ WindowSchedule schedule_window(const Fusion *fusion, const Group *group, Choices
 {
     const Rows *rows = &group->rows;
     WindowSchedule s = {.strip = 1, .strip_axis = -1};
-    s.lanes = MIN(reduce_lanes(fusion, group, rows->kept, rows->kept_count, rows->count), MOST_LANES);
+    s.lanes =
+        MIN(reduce_lanes(fusion, group, rows->kept, rows->kept_count, rows->count), MOST_LANES);
     /* A thread may hold every tap's weight for each of its lanes. */
     while (s.lanes > 2 && s.lanes * rows->length.max > MOST_WEIGHTS)
         s.lanes /= 2;
