@@ -29,7 +29,7 @@ static int edge_end(const Flow *flow, int edge)
 static void find_edges(Flow *flow, Arena *arena)
 {
     enum { UNSEEN, FIRST_EDGE, SECOND_EDGE, LEAVING, LEFT };
-    char *state = ARENA_NEW(arena, char, flow->count);
+    uint8_t *state = ARENA_NEW(arena, uint8_t, flow->count);
     int depth = 1;
     state[0] = FIRST_EDGE;
     while (depth > 0) {
