@@ -40,7 +40,8 @@ void compose_port(const Composer *composer, Node *node, Role role, Tensor *tenso
 {
     bool is_output = port_info(node->kind, role)->flags & PORT_OUTPUT;
     if (tensor)
-        node_add_port(composer->check->graph, node, (Port){role, is_output, tensor, composer->place});
+        node_add_port(composer->check->graph, node,
+                      (Port){role, is_output, tensor, composer->place});
 }
 
 static Option *add_option(const Composer *composer, Node *node, OptionKey key, int count)

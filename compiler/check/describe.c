@@ -76,11 +76,11 @@ void graph_describe(const Graph *graph, GString *out)
     add_row(&tensors, (const char *[]){"tensor", "uid", "use", "type", "dims", "strides"});
     for (int i = 0; i < graph->tensor_count; i++) {
         const Tensor *t = graph->tensors[i];
-        add_row(&tensors,
-                (const char *[]){text_shown(arena, t->name), arena_printf(arena, "%" PRId64, t->uid),
-                                 use_of(arena, t), type_info[t->type].json,
-                                 extents_text(graph, t->dims, t->rank),
-                                 t->tiling ? "F8_128x4" : extents_text(graph, t->strides, t->rank)});
+        add_row(&tensors, (const char *[]){
+                              text_shown(arena, t->name), arena_printf(arena, "%" PRId64, t->uid),
+                              use_of(arena, t), type_info[t->type].json,
+                              extents_text(graph, t->dims, t->rank),
+                              t->tiling ? "F8_128x4" : extents_text(graph, t->strides, t->rank)});
     }
     add_row(&nodes, (const char *[]){"node", "type", "compute", "tensors"});
     for (int i = 0; i < graph->node_count; i++) {

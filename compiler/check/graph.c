@@ -46,7 +46,8 @@ static const char *suggestion(const Check *check, const Tensor *tensor)
     Nearest nearest = {.text = tensor->name};
     for (int i = 0; check->diag->errors < MOST_SUGGESTIONS && i < graph->tensor_count; i++) {
         const Tensor *other = graph->tensors[i];
-        if (*other->name && other->kind != TENSOR_CONSTANT && (other->producer || !other->is_virtual))
+        if (*other->name && other->kind != TENSOR_CONSTANT &&
+            (other->producer || !other->is_virtual))
             nearest_offer(&nearest, other->name);
     }
     if (tensor->dims || !nearest.best || nearest.distance > 2)

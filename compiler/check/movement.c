@@ -121,7 +121,8 @@ static bool slice_axis(Check *check, int axis, Extent start, Extent end, Extent 
     Extent whole = *size;
     if (extent_is(end, -1))
         end = whole;
-    if (!extent_is_fixed(start) || (!extent_is_fixed(end) && (start.factor || slice->step[axis] > 1)))
+    if (!extent_is_fixed(start) ||
+        (!extent_is_fixed(end) && (start.factor || slice->step[axis] > 1)))
         return option_error(check, OPT_SLICES,
                             "in dim %d, a slice with a symbolic end must start at 0 and step by 1",
                             axis);
@@ -173,8 +174,8 @@ bool rule_concatenate(Check *check)
         if (port->is_output)
             continue;
         if (!shape_equal(shape_reduced(shape_of(port->tensor), 1U << *axis), others))
-            return port_error(check, port, "but for dim %d it must equal the first input, %s", *axis,
-                              shape_text(check, shape_of(first)));
+            return port_error(check, port, "but for dim %d it must equal the first input, %s",
+                              *axis, shape_text(check, shape_of(first)));
         if (!extent_is_fixed(port->tensor->dims[*axis]))
             return port_error(check, port, "cannot concatenate along dim %d, which is symbolic",
                               *axis);

@@ -87,7 +87,8 @@ bool rule_layernorm(Check *check)
         return option_error(check, OPT_AXES, "\"normalized_dim_count\" is given too; keep one");
     if (!count) {
         count = MIN(scale->rank, x->rank);
-        while (scale->rank >= x->rank && count > 1 && extent_is(scale->dims[scale->rank - count], 1))
+        while (scale->rank >= x->rank && count > 1 &&
+               extent_is(scale->dims[scale->rank - count], 1))
             count--;
     }
     return check_saved_statistics(check) && check_norm(check, count);

@@ -21,7 +21,8 @@ bool rule_matmul(Check *check)
         if (extent_divides(a->dims[i], b->dims[i]))
             c.dims[i] = b->dims[i];
         else if (!extent_divides(b->dims[i], a->dims[i]))
-            return role_error(check, ROLE_B, "a is %s, and in dim %d one size must divide the other",
+            return role_error(check, ROLE_B,
+                              "a is %s, and in dim %d one size must divide the other",
                               shape_text(check, shape_of(a)), i);
     }
     return need_shape(check, ROLE_C, c, NULL);
@@ -62,10 +63,11 @@ static bool split_equation(Check *check, const char *text, Equation *equation)
         } else if (at[0] == '-' && at[1] == '>' && term < 2) {
             term = 2, length = 0, at++;
         } else if (*at != ' ') {
-            return option_error(check, OPT_EQUATION,
-                                "cannot read \"%s\"; need one or two operands of at most %d letters "
-                                "each, as in \"mk,kn->mn\"",
-                                text_shown(check->graph->arena, at), MAX_RANK);
+            return option_error(
+                check, OPT_EQUATION,
+                "cannot read \"%s\"; need one or two operands of at most %d letters "
+                "each, as in \"mk,kn->mn\"",
+                text_shown(check->graph->arena, at), MAX_RANK);
         }
     }
     if (inputs != expected)
@@ -90,8 +92,8 @@ static bool label_term(Check *check, Equation *equation, const char *term, Role 
             return option_error(check, OPT_EQUATION, "the result has \"%c\" twice", term[i]);
         if (equation->letters[label]) {
             if (tensor->dims && !extent_equal(tensor->dims[i], equation->extents[label]))
-                return role_error(check, role, "dim %d is \"%c\", which is %s elsewhere", i, term[i],
-                                  size_text(check, equation->extents[label]));
+                return role_error(check, role, "dim %d is \"%c\", which is %s elsewhere", i,
+                                  term[i], size_text(check, equation->extents[label]));
             continue;
         }
         if (role == ROLE_D && tensor_in(check, ROLE_B))

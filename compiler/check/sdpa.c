@@ -98,13 +98,15 @@ static bool check_side(Check *check, Role role, Role table_role, Extent batch, E
     if (room->max > MAX_TENSOR_SIZE)
         return role_error(check, table_role, "the number of keys in its pages overflows");
     return need_fixed(check, role, 2, "the page size") &&
-           (table->rank == 2 || need_shape(check, table_role, shape4(batch, one, pages, one), NULL));
+           (table->rank == 2 ||
+            need_shape(check, table_role, shape4(batch, one, pages, one), NULL));
 }
 
 static bool count_keys(Check *check, Extent batch, Extent *keys)
 {
     const Tensor *bias = tensor_in(check, ROLE_ATTN_MASK);
-    bool k_paged = tensor_in(check, ROLE_PAGE_TABLE_K), v_paged = tensor_in(check, ROLE_PAGE_TABLE_V);
+    bool k_paged = tensor_in(check, ROLE_PAGE_TABLE_K),
+         v_paged = tensor_in(check, ROLE_PAGE_TABLE_V);
     Extent k_room, v_room;
     if (!check_side(check, ROLE_K, ROLE_PAGE_TABLE_K, batch, &k_room) ||
         !check_side(check, ROLE_V, ROLE_PAGE_TABLE_V, batch, &v_room))
@@ -112,7 +114,8 @@ static bool count_keys(Check *check, Extent batch, Extent *keys)
     if (!k_paged && !v_paged) {
         *keys = k_room;
         return extent_equal(k_room, v_room) ||
-               role_error(check, ROLE_V, "need as many rows as k has, %s", size_text(check, k_room));
+               role_error(check, ROLE_V, "need as many rows as k has, %s",
+                          size_text(check, k_room));
     }
     if (node_option(check->node, OPT_MAX_KEYS))
         *keys = extent_of(option_integer(check, OPT_MAX_KEYS, 0));
@@ -123,16 +126,19 @@ static bool count_keys(Check *check, Extent batch, Extent *keys)
     else
         *keys = extent_at_most(k_room, v_room) ? k_room : v_room;
     return (extent_at_most(*keys, k_room) && extent_at_most(*keys, v_room)) ||
-           option_error(check, OPT_MAX_KEYS, "there are %s keys, but k has room for %s and v for %s",
-                        size_text(check, *keys), size_text(check, k_room), size_text(check, v_room));
+           option_error(
+               check, OPT_MAX_KEYS, "there are %s keys, but k has room for %s and v for %s",
+               size_text(check, *keys), size_text(check, k_room), size_text(check, v_room));
 }
 
-/* Running totals have one more entry than there are batches, which no extent can say of a symbol. */
+/* Running totals have one more entry than there are batches, which no extent can say of a symbol.
+ */
 static bool check_totals(Check *check, const Port *port, Tensor *totals, Extent batch)
 {
     if (!extent_is_fixed(batch))
-        return port_error(check, port, "with running totals or ragged offsets, the batch size "
-                                       "cannot be symbolic");
+        return port_error(check, port,
+                          "with running totals or ragged offsets, the batch size "
+                          "cannot be symbolic");
     if (!totals->type)
         totals->type = TYPE_I32;
     if (!check_tensor(check, totals))
@@ -154,8 +160,9 @@ static bool check_ragged(Check *check, const Port *port, Extent batch)
         return true;
     if (port->tensor->is_virtual || port->tensor->rank < 3 || port->role == ROLE_ATTN_MASK ||
         port->role == ROLE_DBIAS || port->role == ROLE_DROPOUT_MASK)
-        return port_error(check, port, "only non-virtual tensors with a row for each token can be "
-                                       "ragged");
+        return port_error(check, port,
+                          "only non-virtual tensors with a row for each token can be "
+                          "ragged");
     if (offsets->producer || offsets->kind != TENSOR_DEVICE || offsets->ragged_offsets)
         return port_error(check, port, "its ragged offsets must be a plain input of the graph");
     return check_totals(check, port, offsets, batch);
@@ -164,7 +171,8 @@ static bool check_ragged(Check *check, const Port *port, Extent batch)
 static bool check_lengths(Check *check, Extent batch)
 {
     const Node *node = check->node;
-    bool has_lengths = tensor_in(check, ROLE_SEQ_LEN_Q), has_totals = tensor_in(check, ROLE_CU_SEQ_LEN_Q);
+    bool has_lengths = tensor_in(check, ROLE_SEQ_LEN_Q),
+         has_totals = tensor_in(check, ROLE_CU_SEQ_LEN_Q);
     if (!need_together(check, ROLE_SEQ_LEN_Q, ROLE_SEQ_LEN_KV) ||
         !need_together(check, ROLE_CU_SEQ_LEN_Q, ROLE_CU_SEQ_LEN_KV))
         return false;
@@ -177,7 +185,8 @@ static bool check_lengths(Check *check, Extent batch)
             return false;
     for (Role role = ROLE_SEQ_LEN_Q; has_lengths && role <= ROLE_SEQ_LEN_KV; role++) {
         const Tensor *lengths = tensor_in(check, role);
-        if (!extent_equal(lengths->dims[0], batch) || !extent_equal(tensor_elements(lengths), batch))
+        if (!extent_equal(lengths->dims[0], batch) ||
+            !extent_equal(tensor_elements(lengths), batch))
             return role_error(check, role, "need %s: one length for each batch entry of q",
                               shape_text(check, column(batch)));
     }

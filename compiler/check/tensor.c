@@ -2,10 +2,12 @@
 #include "check/rules.h"
 #include "graph/number.h"
 
+#include <math.h>
+
 enum { SEARCH_STEPS = 100000 };
 
-static bool G_GNUC_PRINTF(3, 4) tensor_error(Check *check, const Tensor *tensor,
-                                             const char *format, ...)
+static bool G_GNUC_PRINTF(3, 4)
+    tensor_error(Check *check, const Tensor *tensor, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -28,8 +30,8 @@ static int64_t reach(const Tensor *tensor, const DimOrder *order, int first)
     int64_t last = 0;
     for (int i = first; i < tensor->rank; i++) {
         int axis = order->axes[i];
-        last = saturating_add(last,
-                              saturating_mul(tensor->dims[axis].max - 1, tensor->strides[axis].max));
+        last = saturating_add(
+            last, saturating_mul(tensor->dims[axis].max - 1, tensor->strides[axis].max));
     }
     return last;
 }
@@ -96,8 +98,10 @@ static bool check_memory(Check *check, const Tensor *tensor)
                             type->json);
     if (tensor->kind == TENSOR_CONSTANT || tensor->kind == TENSOR_SCALAR)
         return extent_is(elements, 1) ||
-               tensor_error(check, tensor, "is %s; one with a value, or passed by value, needs "
-                            "one element", shape_text(check, shape_of(tensor)));
+               tensor_error(check, tensor,
+                            "is %s; one with a value, or passed by value, needs "
+                            "one element",
+                            shape_text(check, shape_of(tensor)));
     if (tensor->is_virtual || tensor->tiling)
         return true;
     if (type->bits < 8 && !tensor_is_packed(tensor, order))
@@ -125,7 +129,9 @@ static bool settle(Check *check, Tensor *tensor)
     tensor->alignment = MAX(tensor->alignment, type_info[tensor->type].bits / 8);
     if (!tensor->strides)
         tensor_pack(check->graph, tensor, layout_order(tensor->layout, tensor->rank));
-    if (tensor->kind == TENSOR_CONSTANT)
+    /* Rounding saturates in fp8_e5m2, but a constant may be its infinity. */
+    if (tensor->kind == TENSOR_CONSTANT &&
+        !(tensor->type == TYPE_E5M2 && isinf(tensor->value.real)))
         tensor->value = number_rounded(tensor->value, tensor->type);
     return check_memory(check, tensor);
 }

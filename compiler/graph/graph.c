@@ -86,24 +86,10 @@ Tensor *node_tensor(const Node *node, Role role)
     return port ? port->tensor : NULL;
 }
 
-static Extent extent_at(Extent e, const int64_t *values)
-{
-    return values ? extent_of(extent_value(e, values)) : e;
-}
-
-static Extent *copy_extents(Graph *copy, const Extent *from, int count, const int64_t *values)
-{
-    Extent *to = ARENA_NEW(copy->arena, Extent, count);
-    for (int i = 0; i < count; i++)
-        to[i] = extent_at(from[i], values);
-    return to;
-}
-
-static void copy_node(Graph *copy, const Node *from, const int64_t *values)
+static void copy_node(Graph *copy, const Node *from)
 {
     Node *node = graph_add_node(copy, from->kind, from->place);
     *node = *from;
-    node->name = arena_printf(copy->arena, "%s", from->name);
     node->port_count = 0;
     for (int i = 0; i < from->port_count; i++) {
         Port port = from->ports[i];
@@ -112,40 +98,29 @@ static void copy_node(Graph *copy, const Node *from, const int64_t *values)
             port.tensor->producer = node;
         node_add_port(copy, node, port);
     }
-    if (node->kind == NODE_SDPA || node->kind == NODE_SDPA_BWD)
-        node->sdpa.keys = extent_at(from->sdpa.keys, values);
     if (node->kind == NODE_CONTRACTION)
-        node->contraction.label_extents = copy_extents(copy, from->contraction.label_extents,
-                                                       from->contraction.label_count, values);
+        node->contraction.label_extents = ARENA_COPY(
+            copy->arena, Extent, from->contraction.label_extents, from->contraction.label_count);
 }
 
-Graph *graph_at(const Graph *graph, const int64_t *values)
+Graph *graph_copy(const Graph *graph)
 {
     Graph *copy = graph_new();
-    copy->name = arena_printf(copy->arena, "%s", graph->name);
-    copy->symbol_count = values ? 0 : graph->symbol_count;
-    for (int s = 0; s < copy->symbol_count; s++) {
-        copy->symbols[s] = graph->symbols[s];
-        copy->symbols[s].name = arena_printf(copy->arena, "%s", graph->symbols[s].name);
-    }
+    copy->name = graph->name;
+    copy->symbol_count = graph->symbol_count;
+    memcpy(copy->symbols, graph->symbols, sizeof copy->symbols);
     for (int i = 0; i < graph->tensor_count; i++) {
         const Tensor *from = graph->tensors[i];
         Tensor *tensor = graph_add_tensor(copy, "", NULL);
         *tensor = *from;
-        tensor->name = arena_printf(copy->arena, "%s", from->name);
-        tensor->dims = copy_extents(copy, from->dims, from->rank, values);
-        tensor->strides = copy_extents(copy, from->strides, from->rank, values);
+        tensor->dims = ARENA_COPY(copy->arena, Extent, from->dims, from->rank);
+        tensor->strides = ARENA_COPY(copy->arena, Extent, from->strides, from->rank);
     }
     for (int i = 0; i < copy->tensor_count; i++)
         if (copy->tensors[i]->ragged_offsets)
             copy->tensors[i]->ragged_offsets =
                 copy->tensors[copy->tensors[i]->ragged_offsets->number];
     for (int i = 0; i < graph->node_count; i++)
-        copy_node(copy, graph->nodes[i], values);
+        copy_node(copy, graph->nodes[i]);
     return copy;
-}
-
-Graph *graph_copy(const Graph *graph)
-{
-    return graph_at(graph, NULL);
 }

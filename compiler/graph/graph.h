@@ -186,11 +186,9 @@ Node *graph_add_node(Graph *graph, NodeKind kind, const Place *place);
 void node_add_port(Graph *graph, Node *node, Port port);
 Option *node_add_option(Graph *graph, Node *node, int key, const Place *place);
 
-/* A copy that shares nothing with `graph` but places, options and the bytes that `data` members
- * point to, so `graph` must outlive it. */
+/* A copy whose tensors and nodes may be changed. It shares names, places, options and data with
+ * `graph`, which must outlive it. */
 Graph *graph_copy(const Graph *graph);
-/* The same, with symbol s fixed at values[s]. */
-Graph *graph_at(const Graph *graph, const int64_t *values);
 
 /* The first port in that role, or NULL. */
 Port *node_port(const Node *node, Role role);

@@ -19,8 +19,8 @@ static double round_float(double value, const TypeInfo *type)
         value = CLAMP(value, type->lowest, type->largest);
     if (value == 0 || isinf(value))
         return value;
-    int step = MAX(ilogb(value), type->mantissa_bits ? 1 - type->bias : -type->bias) -
-               type->mantissa_bits;
+    int step =
+        MAX(ilogb(value), type->mantissa_bits ? 1 - type->bias : -type->bias) - type->mantissa_bits;
     double steps = ldexp(value, -step);
     value = ldexp(type->mantissa_bits ? nearbyint(steps) : ceil(steps), step);
     return fabs(value) > type->largest ? copysign(INFINITY, value) : value;

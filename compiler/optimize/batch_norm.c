@@ -1,7 +1,9 @@
 /* An inference batch norm after a convolution becomes other weights and a bias. */
 #include "optimize/passes.h"
+#include "tensors/parallel.h"
 
 #include <math.h>
+#include <stdatomic.h>
 
 typedef struct {
     const Node *conv, *norm;
@@ -38,14 +40,47 @@ static bool match(const Optimizer *optimizer, const Node *conv, Match *found)
     return true;
 }
 
-static bool is_finite(const Tensor *weights)
+typedef struct {
+    HostTensor filters, factors;
+    atomic_bool overflows;
+} Scaling;
+
+static void scale_filters(void *context, int64_t begin, int64_t end)
 {
-    HostTensor host = weights_load(weights);
-    g_autofree void *data = host.data;
-    for (int64_t i = 0, count = host_count(&host); i < count; i++)
-        if (!isfinite(host_get(&host, i)))
-            return false;
-    return true;
+    Scaling *scaling = context;
+    HostTensor *filters = &scaling->filters;
+    int64_t size = host_count(filters) / filters->dims[0];
+    for (int64_t k = begin; k < end; k++) {
+        double factor = host_get(&scaling->factors, k), largest = type_info[filters->type].largest;
+        for (int64_t i = k * size; i < (k + 1) * size; i++) {
+            double value = host_get(filters, i) * factor;
+            if (!(fabs(value) <= largest))
+                scaling->overflows = true;
+            host_set(filters, i, value);
+        }
+    }
+}
+
+/* Each filter times its channel's factor; NULL if their type cannot hold that. These are most of a
+ * network's bytes, so they do not go through the evaluator. */
+static Tensor *scaled_filters(const Composer *composer, const Tensor *w, const Tensor *factor)
+{
+    enum { OPERATIONS = 20 };
+    Scaling scaling = {weights_load(w), weights_load(factor), false};
+    g_autofree void *filters = scaling.filters.data, *factors = scaling.factors.data;
+    int64_t count = w->dims[0].factor;
+    parallel_for(count, OPERATIONS * (double)host_count(&scaling.filters) / (double)count,
+                 scale_filters, &scaling);
+    if (scaling.overflows)
+        return NULL;
+    Tensor *scaled = compose_virtual(composer, w->type);
+    scaled->name = w->name;
+    scaled->rank = w->rank;
+    scaled->dims = w->dims;
+    scaled->layout = LAYOUT_CHANNELS_LAST;
+    check_tensor(composer->check, scaled);
+    weights_store(composer->check->graph, scaled, &scaling.filters);
+    return scaled;
 }
 
 static Tensor *known(Optimizer *optimizer, const Composer *composer, PointwiseMode mode, Tensor *a,
@@ -73,17 +108,9 @@ static void rewrite(Optimizer *optimizer, const Match *found)
     Composer exact = composer_for(optimizer, found->norm), *c = &exact;
     exact.compute = TYPE_F64;
     Port *filter = node_port(found->conv, ROLE_W);
-    Tensor *w = filter->tensor, *factor = factor_of(optimizer, c, found->norm);
-
-    Extent per_filter[2 + MAX_SPATIAL];
-    for (int i = 0; i < w->rank; i++)
-        per_filter[i] = i ? extent_of(1) : w->dims[0];
-    Tensor *column = fold(optimizer, compose_reshape(c, factor, per_filter, w->rank, NULL));
-    Tensor *scaled = compose_virtual(c, w->type);
-    scaled->name = w->name;
-    scaled->layout = LAYOUT_CHANNELS_LAST;
-    fold(optimizer, compose_pointwise(c, PW_MUL, w, column, scaled));
-    if (!is_known(scaled) || !is_finite(scaled))
+    Tensor *factor = factor_of(optimizer, c, found->norm);
+    Tensor *scaled = is_known(factor) ? scaled_filters(c, filter->tensor, factor) : NULL;
+    if (!scaled)
         return;
 
     Tensor *mean = node_tensor(found->norm, ROLE_MEAN), *beta = node_tensor(found->norm, ROLE_BIAS);

@@ -75,7 +75,8 @@ Tensor *bias_added(const Node *node, const Tensor *tensor, int axis)
 {
     if (!node || node->kind != NODE_POINTWISE || node->pointwise.mode != PW_ADD)
         return NULL;
-    Tensor *bias = node_tensor(node, node_tensor(node, ROLE_IN_0) == tensor ? ROLE_IN_1 : ROLE_IN_0);
+    Tensor *bias =
+        node_tensor(node, node_tensor(node, ROLE_IN_0) == tensor ? ROLE_IN_1 : ROLE_IN_0);
     const Tensor *sum = node_tensor(node, ROLE_OUT_0);
     int own_axis = axis - (tensor->rank - bias->rank);
     bool fits = bias->kind == TENSOR_WEIGHTS && sum->rank == tensor->rank && own_axis >= 0 &&

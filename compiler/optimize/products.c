@@ -33,14 +33,16 @@ static char *key_of(const Product *p)
                            p->add ? p->add->compute : 0, p->add ? p->bias->type : 0);
 }
 
-static Tensor *join(Optimizer *optimizer, const Composer *composer, const GArray *group, bool biases)
+static Tensor *join(Optimizer *optimizer, const Composer *composer, const GArray *group,
+                    bool biases)
 {
     g_autofree Tensor **parts = g_new0(Tensor *, group->len);
     for (guint i = 0; i < group->len; i++) {
         const Product *product = &g_array_index(group, Product, i);
         Extent width = product->weights->dims[product->weights->rank - 1];
-        parts[i] = biases ? fold(optimizer, compose_reshape(composer, product->bias, &width, 1, NULL))
-                          : product->weights;
+        parts[i] = biases
+                       ? fold(optimizer, compose_reshape(composer, product->bias, &width, 1, NULL))
+                       : product->weights;
     }
     Node *node = compose_node(composer, NODE_CONCATENATE);
     Tensor *joined = compose_virtual(composer, parts[0]->type);

@@ -41,7 +41,8 @@ static GBytes *key_of(const Node *node)
 static bool may_merge(const Optimizer *optimizer, const Node *node)
 {
     for (const Port *port = node->ports; port < node->ports + node->port_count; port++)
-        if (port->is_output && (port->tensor->ragged_offsets || port->tensor->tiling || optimizer->readers[port->tensor->number].custom))
+        if (port->is_output && (port->tensor->ragged_offsets || port->tensor->tiling ||
+                                optimizer->readers[port->tensor->number].custom))
             return false;
     return node->kind != NODE_CUSTOM;
 }

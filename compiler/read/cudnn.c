@@ -176,8 +176,8 @@ static bool refuse_other_ports(CudnnNode *from)
 {
     for (const CudnnPort *port = from->ports; port < from->ports + from->port_count; port++)
         if (!port->is_taken)
-            return diag_error(from->reader->diag, port->port.place, "%s has no %s \"%s\"", from->tag,
-                              port->port.is_output ? "output" : "input",
+            return diag_error(from->reader->diag, port->port.place, "%s has no %s \"%s\"",
+                              from->tag, port->port.is_output ? "output" : "input",
                               text_shown(from->reader->arena, port->name));
     return true;
 }
@@ -264,7 +264,8 @@ static void restore_attention_axes(const CudnnNode *from)
         const CudnnPort *port = find_port(from, *name, false);
         Tensor *tensor = port ? port->port.tensor : NULL;
         if (!tensor || tensor->state == FAULTY || tensor->rank != 4 || !tensor->dims ||
-            !tensor->strides || extent_is(tensor->strides[3], 1) || !extent_is(tensor->strides[2], 1))
+            !tensor->strides || extent_is(tensor->strides[3], 1) ||
+            !extent_is(tensor->strides[2], 1))
             continue;
         Extent dim = tensor->dims[2];
         tensor->dims[2] = tensor->dims[3];

@@ -112,7 +112,8 @@ bool adjust_resample(CudnnNode *from, Node *node)
     if (!x || !y || !y->dims || x->rank != y->rank)
         return true;
     for (int i = 0; i < x->rank - 2; i++) {
-        int64_t window = whole_number(node, OPT_WINDOW, i), step = whole_number(node, OPT_STRIDE, i);
+        int64_t window = whole_number(node, OPT_WINDOW, i),
+                step = whole_number(node, OPT_STRIDE, i);
         int64_t pre = whole_number(node, OPT_PRE, i), post = whole_number(node, OPT_POST, i);
         int64_t in = x->dims[2 + i].factor, out = y->dims[2 + i].factor;
         if (window < 0 || step < 0 || pre < 0 || post < 0)

@@ -19,7 +19,8 @@ static Tensor *apply(const Composer *composer, PointwiseMode mode, Tensor *a, Te
 
 /* A value that other results are made of reaches its own output by a copy, so that the output's
  * type does not round it for them. */
-static Tensor *also_write(CudnnNode *from, const Composer *composer, const char *name, Tensor *value)
+static Tensor *also_write(CudnnNode *from, const Composer *composer, const char *name,
+                          Tensor *value)
 {
     Tensor *into = output(from, name);
     if (into)
@@ -58,7 +59,8 @@ static void update_running(CudnnNode *from, const Composer *c, const char *stati
         diag_error(from->reader->diag, c->place, "NEXT_RUNNING_%s needs \"%s\" and \"MOMENTUM\"",
                    statistic, previous_name);
     } else if (next) {
-        Tensor *kept = apply(c, PW_MUL, previous, apply(c, PW_SUB, compose_constant(c, 1), momentum));
+        Tensor *kept =
+            apply(c, PW_MUL, previous, apply(c, PW_SUB, compose_constant(c, 1), momentum));
         compose_pointwise(c, PW_ADD, kept, apply(c, PW_MUL, value, momentum), next);
     }
 }
@@ -161,7 +163,8 @@ static Runs runs_of(const Tensor *tensor, DimOrder order)
         int64_t size = tensor->dims[order.axes[i]].factor;
         int64_t stride = tensor->strides[order.axes[i]].factor;
         int last = runs.count - 1;
-        if (size > 1 && last >= 0 && saturating_mul(runs.sizes[last], runs.strides[last]) == stride) {
+        if (size > 1 && last >= 0 &&
+            saturating_mul(runs.sizes[last], runs.strides[last]) == stride) {
             runs.sizes[last] = saturating_mul(runs.sizes[last], size);
         } else if (size > 1) {
             runs.sizes[runs.count] = size;
@@ -194,11 +197,12 @@ static void compose_view(CudnnNode *from, Tensor *x, Tensor *y)
     const Graph *graph = from->reader->graph;
     DimOrder x_order = tensor_order(x), y_order = tensor_order(y), back = {0};
     if (!same_memory(runs_of(x, x_order), runs_of(y, y_order))) {
-        diag_error(from->reader->diag, c->place,
-                   "a VIEW_ONLY reshape must cover the same memory, but X is %s with strides %s and "
-                   "Y is %s with strides %s; reshape_mode LOGICAL copies instead",
-                   extents_text(graph, x->dims, x->rank), extents_text(graph, x->strides, x->rank),
-                   extents_text(graph, y->dims, y->rank), extents_text(graph, y->strides, y->rank));
+        diag_error(
+            from->reader->diag, c->place,
+            "a VIEW_ONLY reshape must cover the same memory, but X is %s with strides %s and "
+            "Y is %s with strides %s; reshape_mode LOGICAL copies instead",
+            extents_text(graph, x->dims, x->rank), extents_text(graph, x->strides, x->rank),
+            extents_text(graph, y->dims, y->rank), extents_text(graph, y->strides, y->rank));
         return;
     }
     Extent dims[MAX_RANK];

@@ -74,9 +74,10 @@ static void build(Builder *builder, Json *json, const cJSON *from)
     } else if (cJSON_IsNumber(from)) {
         const char *digits = builder->text + token->offset;
         json->kind = JSON_NUMBER;
-        json->text = token->word ? scan_words[token->word - 1]
-                                 : g_string_chunk_insert_len(builder->strings, digits,
-                                                             (gssize)strspn(digits, "0123456789+-.eE"));
+        json->text = token->word
+                         ? scan_words[token->word - 1]
+                         : g_string_chunk_insert_len(builder->strings, digits,
+                                                     (gssize)strspn(digits, "0123456789+-.eE"));
     } else if (cJSON_IsBool(from)) {
         json->kind = JSON_BOOL;
         json->count = cJSON_IsTrue(from);
@@ -91,7 +92,8 @@ static const char *syntax_hint(const char *text, const char *at)
         return "JSON strings need double quotes";
     if (*at == '#')
         return "a comment starts with // or /*";
-    if (g_str_has_prefix(at, "True") || g_str_has_prefix(at, "False") || g_str_has_prefix(at, "None"))
+    if (g_str_has_prefix(at, "True") || g_str_has_prefix(at, "False") ||
+        g_str_has_prefix(at, "None"))
         return "write true, false and null in lower case";
     return "look for a missing or extra comma, colon, quote or bracket";
 }
@@ -121,8 +123,8 @@ const Json *json_parse(Arena *arena, const char *text, size_t size, Diag *diag)
         return NULL;
     const char *end = decoded->str;
     /* cJSON would skip a second byte order mark, which the scan took for a value. */
-    cJSON *parsed = *end & 0x80 ? NULL
-                                : cJSON_ParseWithLengthOpts(decoded->str, decoded->len + 1, &end, true);
+    cJSON *parsed =
+        *end & 0x80 ? NULL : cJSON_ParseWithLengthOpts(decoded->str, decoded->len + 1, &end, true);
     if (!parsed) {
         report_syntax(arena, decoded, end, diag);
         return NULL;
@@ -155,7 +157,8 @@ bool json_equal(const Json *a, const Json *b)
     if (a->kind == JSON_STRING)
         return !strcmp(a->text, b->text);
     if (a->kind == JSON_NUMBER) {
-        if (json_digits(a->text, &x) == DIGITS_INTEGER && json_digits(b->text, &y) == DIGITS_INTEGER)
+        if (json_digits(a->text, &x) == DIGITS_INTEGER &&
+            json_digits(b->text, &y) == DIGITS_INTEGER)
             return x == y;
         return g_ascii_strtod(a->text, NULL) == g_ascii_strtod(b->text, NULL);
     }

@@ -22,6 +22,7 @@ typedef struct Json {
     };
 } Json;
 
+/* Over an array's items or an object's members. */
 #define JSON_EACH(item, parent)                                                                    \
     for (const Json *item = (parent)->items; (item) < (parent)->items + (parent)->count; (item)++)
 

@@ -203,7 +203,8 @@ static void take_members(Members *members, const Json *json)
             JSON_EACH (inner, member)
                 take_member(members, inner);
         } else if (member->kind != JSON_NULL) {
-            members->good = wrong_value(members->reader, member, "an object with a key for each role");
+            members->good =
+                wrong_value(members->reader, member, "an object with a key for each role");
             members->reader->check.lacks_nodes = true;
         }
     }

@@ -42,8 +42,9 @@ static GString *from_utf16(const uint8_t *bytes, size_t size, bool big_endian, D
     long read = 0;
     g_autofree char *text = g_utf16_to_utf8(units, (long)size / 2, &read, NULL, NULL);
     if (!text || 2 * (size_t)read != size)
-        return refuse(diag, scan_place("", 0), "the file starts as UTF-16 or UTF-32 but is not "
-                                               "valid UTF-16; save it as UTF-8");
+        return refuse(diag, scan_place("", 0),
+                      "the file starts as UTF-16 or UTF-32 but is not "
+                      "valid UTF-16; save it as UTF-8");
     return g_string_new(text);
 }
 

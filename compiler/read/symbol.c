@@ -65,8 +65,8 @@ static bool apply_override(Reader *reader, const char *text)
                          text_shown(reader->arena, valid));
     DeclaredSymbol *declared = declare(reader, sides[0]);
     int64_t typical = declared->symbol.typical ? declared->symbol.typical : max;
-    declared->symbol =
-        (Symbol){declared->symbol.name, min, max, count == 3 ? values[2] : CLAMP(typical, min, max)};
+    declared->symbol = (Symbol){declared->symbol.name, min, max,
+                                count == 3 ? values[2] : CLAMP(typical, min, max)};
     declared->is_overridden = true;
     return true;
 }

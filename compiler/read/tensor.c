@@ -68,8 +68,9 @@ static bool read_layout(Reader *reader, Tensor *tensor, const Json *json)
         return diag_error(reader->diag, &json->place, "the tensor has \"strides\" too; keep one");
     int rank = strchr(json->text, '_') ? tensor->rank : (int)strlen(json->text);
     if (tensor->rank && tensor->rank != rank)
-        return diag_error(reader->diag, &json->place, "\"%s\" is for %d dims, and the tensor has %d",
-                          json->text, rank, tensor->rank);
+        return diag_error(reader->diag, &json->place,
+                          "\"%s\" is for %d dims, and the tensor has %d", json->text, rank,
+                          tensor->rank);
     tensor->rank = rank;
     tensor->layout = (Layout)layout;
     return true;

@@ -87,7 +87,7 @@ bool read_uid(Reader *reader, const Json *json, int64_t *uid)
 
 static bool read_number_text(Reader *reader, const Json *json, Number *number)
 {
-    static const Name words[] = {{"inf", 1},       {"infinity", 1}, {"-inf", -1},
+    static const Name words[] = {{"inf", 1},        {"infinity", 1}, {"-inf", -1},
                                  {"-infinity", -1}, {"nan", 0},      {0}};
     const Name *word = name_find(words, json->text);
     guint64 bits;
@@ -101,7 +101,7 @@ static bool read_number_text(Reader *reader, const Json *json, Number *number)
     } else {
         return wrong_value(reader, json,
                            reader->is_cudnn ? "a number, or a float's bits as 8 hex digits"
-                                                  : "a number");
+                                            : "a number");
     }
     return true;
 }

@@ -63,7 +63,9 @@ class LlamaBlock(nn.Module):
         self.size = width // heads
         self.attention_norm, self.mlp_norm = (nn.RMSNorm(width, eps=1e-5) for _ in range(2))
         self.query, self.output = (nn.Linear(width, width, bias=False) for _ in range(2))
-        self.key, self.value = (nn.Linear(width, kv_heads * self.size, bias=False) for _ in range(2))
+        self.key, self.value = (
+            nn.Linear(width, kv_heads * self.size, bias=False) for _ in range(2)
+        )
         self.gate, self.up = (nn.Linear(width, hidden, bias=False) for _ in range(2))
         self.down = nn.Linear(hidden, width, bias=False)
         rates = 500000 ** -(torch.arange(0, self.size, 2) / self.size)

@@ -12,9 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from ctypes import POINTER, byref, c_char_p, c_int64, c_size_t
 from pathlib import Path
 
-import models
 import torch
-from libhgc import LaunchArgs, Model
+
+import models
+from loader import LaunchArgs, Model
 from network_build import compile_stem, export_job, run
 from network_jobs import Job, Row, Setup, Sizes
 from timing import GpuLock, time_captured

@@ -68,7 +68,9 @@ class Call:
     def dims(self, index: int = 0) -> list[Size]:
         return [self.size(size) for size in self.example(index).shape]
 
-    def result(self, dims: Sequence[Size] | None = None, dtype: torch.dtype | None = None) -> Tensor:
+    def result(
+        self, dims: Sequence[Size] | None = None, dtype: torch.dtype | None = None
+    ) -> Tensor:
         """A new tensor, by default like the call's result."""
         dims = self.dims() if dims is None else dims
         if 0 in dims:

@@ -42,7 +42,9 @@ def addmm(call: Call, bias: Tensor, a: Tensor, b: Tensor, beta: float, alpha: fl
 def einsum(call: Call, equation: str, operands: list[Tensor], _path: object) -> Tensor:
     if len(operands) > 2 or "." in equation:
         raise ExportError("only one or two operands, without an ellipsis, are supported")
-    return call.emit("contraction", "d", equation=equation, **dict(zip("ab", operands, strict=False)))
+    return call.emit(
+        "contraction", "d", equation=equation, **dict(zip("ab", operands, strict=False))
+    )
 
 
 def per_axis(values: Sequence[int], count: int) -> list[int]:
@@ -67,7 +69,10 @@ def convolution(
     sides: dict[str, list[int]] = {}
     if padding == "same":
         reach = [d * (int(r) - 1) for d, r in zip(dilation, weight.dims[2:], strict=True)]
-        sides = {"pre_padding": [r // 2 for r in reach], "post_padding": [r - r // 2 for r in reach]}
+        sides = {
+            "pre_padding": [r // 2 for r in reach],
+            "post_padding": [r - r // 2 for r in reach],
+        }
     elif not isinstance(padding, str):
         sides = {"padding": per_axis(padding, spatial)}
     steps = {"stride": per_axis(stride, spatial), "dilation": dilation}
@@ -201,7 +206,9 @@ def reduce(call: Call, mode: str, x: Tensor, axes: Sequence[int]) -> Tensor:
     axes = sorted(axis % x.rank for axis in axes)
     kept = call.result([1 if i in axes else size for i, size in enumerate(x.dims)])
     exact = None if kept.dtype.is_floating_point else "int64"
-    y = call.emit("reduction", "out", kept, **{"in": x}, mode=mode, axes=axes, compute_data_type=exact)
+    y = call.emit(
+        "reduction", "out", kept, **{"in": x}, mode=mode, axes=axes, compute_data_type=exact
+    )
     return call.reshape(y, call.dims())
 
 

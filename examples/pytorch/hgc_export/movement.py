@@ -121,7 +121,9 @@ def index(call: Call, x: Tensor, indices: list[Tensor | None]) -> Tensor:
 
         negative = call.pointwise("cmp_lt", places, 0, result=like(torch.bool))
         wrapped = call.pointwise("add", places, int(x.dims[axis]), result=like(places.dtype))
-        places = call.pointwise("binary_select", wrapped, places, negative, result=like(places.dtype))
+        places = call.pointwise(
+            "binary_select", wrapped, places, negative, result=like(places.dtype)
+        )
     return gather(call, x, axis, places)
 
 

@@ -133,7 +133,9 @@ def masked_fill(call: Call, x: Tensor, mask: Tensor, value: Operand) -> Tensor:
     return call.pointwise("binary_select", value, x, mask)
 
 
-@translates("clone", "contiguous", "alias", "detach", "lift_fresh_copy", "_to_copy", "to", "type_as")
+@translates(
+    "clone", "contiguous", "alias", "detach", "lift_fresh_copy", "_to_copy", "to", "type_as"
+)
 def convert(call: Call, x: Tensor, *_: object) -> Tensor:
     dtype = call.example().dtype
     if x.dtype == dtype:
@@ -141,7 +143,9 @@ def convert(call: Call, x: Tensor, *_: object) -> Tensor:
     if x.dtype.is_floating_point and not dtype.is_floating_point and dtype != torch.bool:
         # PyTorch truncates, and hgc rounds.
         negative = call.pointwise("cmp_lt", x, 0, result=call.result(dtype=x.dtype))
-        up, down = (call.pointwise(m, x, result=call.result(dtype=x.dtype)) for m in ("ceil", "floor"))
+        up, down = (
+            call.pointwise(m, x, result=call.result(dtype=x.dtype)) for m in ("ceil", "floor")
+        )
         return call.pointwise("binary_select", up, down, negative)
     return call.pointwise("identity", x)
 

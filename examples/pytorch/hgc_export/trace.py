@@ -86,7 +86,9 @@ def trace(
     module: torch.nn.Module, inputs: Mapping[str, torch.Tensor], dynamic: Dynamic
 ) -> ExportedProgram:
     shapes = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
-    dims = {r: Dim(r.name, min=r.min, max=r.max) for axes in dynamic.values() for r in axes.values()}
+    dims = {
+        r: Dim(r.name, min=r.min, max=r.max) for axes in dynamic.values() for r in axes.values()
+    }
     for key, axes in dynamic.items():
         shapes[inputs[key]] = {axis % inputs[key].dim(): dims[r] for axis, r in axes.items()}
 
@@ -171,7 +173,9 @@ def translate_calls(call: Call, program: ExportedProgram) -> None:
             failures.setdefault(f"{node.target}: {error}", []).append(where)
             call.values[node] = torch.utils._pytree.tree_map_only(
                 torch.Tensor,
-                lambda t: Tensor("", [s if isinstance(s, int) else str(s) for s in t.shape], t.dtype),
+                lambda t: Tensor(
+                    "", [s if isinstance(s, int) else str(s) for s in t.shape], t.dtype
+                ),
                 node.meta["val"],
             )
     if failures:
