@@ -6,7 +6,7 @@
 
 static void set_rows(Trial *t, const char *name, int width, const double *rows, size_t count)
 {
-    g_autofree double *values = g_new(double, count * (size_t)width);
+    g_autofree double *values = g_new(double, count *(size_t)width);
     for (size_t i = 0; i < count * (size_t)width; i++)
         values[i] = rows[i / (size_t)width];
     trial_set(t, name, values, count * (size_t)width);
@@ -14,7 +14,7 @@ static void set_rows(Trial *t, const char *name, int width, const double *rows, 
 
 static void expect_rows(Trial *t, const char *name, int width, const double *rows, size_t count)
 {
-    g_autofree double *values = g_new(double, count * (size_t)width);
+    g_autofree double *values = g_new(double, count *(size_t)width);
     for (size_t i = 0; i < count * (size_t)width; i++)
         values[i] = rows[i / (size_t)width];
     trial_expect(t, name, 1e-6, values, count * (size_t)width);
@@ -22,8 +22,8 @@ static void expect_rows(Trial *t, const char *name, int width, const double *row
 
 static Trial *half_masked(bool backward)
 {
-    Trial *t = trial_new(SDPA(.type = "float", .queries = 8, .width = 8, .bias = "8, 8", .stats = true,
-                              .backward = backward));
+    Trial *t = trial_new(SDPA(.type = "float", .queries = 8, .width = 8, .bias = "8, 8",
+                              .stats = true, .backward = backward));
     double mask[64];
     for (int n = 0; n < 64; n++)
         mask[n] = n / 8 < 4 && n % 8 < 4 ? 0 : -INFINITY;
@@ -92,22 +92,25 @@ Test(attention, head_size_512) { verify_head_size(512); }
 
 Test(attention, a_large_head_goes_backward_in_slices)
 {
-    g_autoptr(Trial) t = trial_new(SDPA(.backward = true, .queries = 20, .keys = 40, .width = 392,
-                                        .value_width = 264), .arch = "gfx1201");
+    g_autoptr(Trial) t = trial_new(
+        SDPA(.backward = true, .queries = 20, .keys = 40, .width = 392, .value_width = 264),
+        .arch = "gfx1201");
     cr_assert_eq(t->plan->launch_count, 4, "delta, dq, dk and dv");
     trial_verify(t);
 }
 
 Test(attention, gradients_of_k_and_v_with_different_head_counts)
 {
-    verify_graph(SDPA(.backward = true, .heads = 12, .k_heads = 2, .v_heads = 3, .queries = 9, .width = 8),
-                 "gfx90a");
+    verify_graph(
+        SDPA(.backward = true, .heads = 12, .k_heads = 2, .v_heads = 3, .queries = 9, .width = 8),
+        "gfx90a");
 }
 
 Test(attention, q_k_and_v_in_different_layouts)
 {
-    verify_graph(SDPA(.type = "bfloat16", .heads = 16, .queries = 62, .width = 128, .v_layout = LAID_BSHD),
-                 "gfx950");
+    verify_graph(
+        SDPA(.type = "bfloat16", .heads = 16, .queries = 62, .width = 128, .v_layout = LAID_BSHD),
+        "gfx950");
 }
 
 Test(attention, nan_reaches_only_its_own_row)
@@ -120,7 +123,8 @@ Test(attention, nan_reaches_only_its_own_row)
     TRIAL_EXPECT(t, "max", 0, 0, NAN, 0);
 }
 
-/* Such masks are how many models say "hidden". A row that has nothing else weighs all keys alike. */
+/* Such masks are how many models say "hidden". A row that has nothing else weighs all keys alike.
+ */
 Test(attention, the_lowest_float_is_not_minus_infinity)
 {
     const double lowest = type_info[TYPE_F32].lowest;
@@ -135,7 +139,8 @@ Test(attention, the_lowest_float_is_not_minus_infinity)
  * 0.881, 0.736 and 0.605 of the range. */
 Test(attention, dropout_follows_the_published_philox_vector)
 {
-    g_autoptr(GString) graph = g_string_new(SDPA(.queries = 1, .keys = 4, .width = 8, .philox = true));
+    g_autoptr(GString) graph =
+        g_string_new(SDPA(.queries = 1, .keys = 4, .width = 8, .philox = true));
     cr_assert_eq(g_string_replace(graph, "0.25", "0.625", 0), 1);
     g_autoptr(Trial) t = trial_new(graph->str);
     TRIAL_SET(t, "seed", 0);
@@ -149,9 +154,9 @@ Test(attention, dropout_follows_the_published_philox_vector)
 
 Test(attention, decoding_packs_heads_and_splits_keys)
 {
-    g_autoptr(Trial) t = trial_new(SDPA(.type = "bfloat16", .batch = 2, .heads = 8, .k_heads = 2, .queries = 2,
-                                        .keys = 1100, .width = 64, .page = 64, .sink = true, .stats = true,
-                                        .options = CAUSAL_BOTTOM_RIGHT));
+    g_autoptr(Trial) t = trial_new(
+        SDPA(.type = "bfloat16", .batch = 2, .heads = 8, .k_heads = 2, .queries = 2, .keys = 1100,
+             .width = 64, .page = 64, .sink = true, .stats = true, .options = CAUSAL_BOTTOM_RIGHT));
     cr_assert_eq(t->plan->launch_count, 2);
     cr_assert(strstr(t->plan->launches[0]->schedule, "fwd_pack=1"));
     cr_assert(strstr(t->plan->launches[0]->schedule, "fwd_splits=4"));
@@ -179,9 +184,10 @@ Test(attention, workspace_is_linear_in_the_length)
         int64_t bytes[2];
         for (int n = 0; n < 2; n++) {
             const int length = 4096 << n;
-            g_autoptr(Trial) t = trial_new(SDPA(.backward = true, .batch = 2, .heads = 4, .queries = length,
-                                                .width = 64, .bias = textf("%d, %d", length, length)),
-                                           .arch = targets[i].arch);
+            g_autoptr(Trial) t =
+                trial_new(SDPA(.backward = true, .batch = 2, .heads = 4, .queries = length,
+                               .width = 64, .bias = textf("%d, %d", length, length)),
+                          .arch = targets[i].arch);
             bytes[n] = t->plan->workspace_bytes->max;
         }
         cr_assert_eq(bytes[0], 2 * 4 * 4096 * 4, "one float for each query");

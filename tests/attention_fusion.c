@@ -23,7 +23,7 @@ static const char *separate(const char *changes, const char *softmax, const char
                     {"name": "o"}%s],
         "nodes": [{"type": "matmul", "a": "q", "b": "k", "c": "s"}, %s, %s,
                   {"type": "matmul", "a": "p", "b": "v", "c": "o"}]}),
-                 more_tensors, changes, softmax);
+                                      more_tensors, changes, softmax);
 }
 
 static bool is_one_attention(const Trial *t)
@@ -61,7 +61,8 @@ Test(attention_fusion, a_spelled_out_softmax_keeps_its_nan_for_an_empty_row)
 
 Test(attention_fusion, a_mask_may_select_by_index)
 {
-    const char *changes = JSON({"type": "sub", "in_0": "mask", "in_1": "s", "out_0": "moved"},
+    const char *changes =
+        JSON({"type": "sub", "in_0": "mask", "in_1": "s", "out_0": "moved"},
         {"type": "gen_index", "axis": 2, "in_0": "s", "out_0": "i"},
         {"type": "gen_index", "axis": 3, "in_0": "s", "out_0": "j"},
         {"type": "cmp_gt", "in_0": "j", "in_1": "i", "out_0": "future"},
@@ -76,15 +77,17 @@ Test(attention_fusion, weights_that_are_wanted_stay_separate)
 {
     g_autoptr(Trial) written = trial_new(separate(SCALE_AND_BIAS, SOFTMAX, "," JSON({"name": "p"})));
     cr_assert_not(has_attention(written));
-    g_autoptr(Trial) read = trial_new(separate(
-        SCALE_AND_BIAS "," JSON({"type": "neg", "in_0": "scaled", "out_0": "y"}), SOFTMAX,
-        "," JSON({"name": "y"})));
+    g_autoptr(Trial) read =
+        trial_new(separate(SCALE_AND_BIAS "," JSON({"type": "neg", "in_0": "scaled", "out_0": "y"}),
+                                                   SOFTMAX, "," JSON({"name": "y"})));
     cr_assert_not(has_attention(read));
-    g_autoptr(Trial) unfused = trial_new(separate(SCALE_AND_BIAS, SOFTMAX, ""), .options.no_fuse = true);
+    g_autoptr(Trial) unfused =
+        trial_new(separate(SCALE_AND_BIAS, SOFTMAX, ""), .options.no_fuse = true);
     cr_assert_not(has_attention(unfused));
 }
 
-/* As a transformer has it: q, k and v are slices of one projection, and the heads are joined again. */
+/* As a transformer has it: q, k and v are slices of one projection, and the heads are joined again.
+ */
 static const char encoder[] = JSON({"io_data_type": "half",
     "symbols": {"batch": {"min": 1, "max": 64, "typical": 8}, "length": {"min": 1, "max": 512, "typical": 128}},
     "tensors": [{"name": "x", "dims": ["batch", "length", 6, 32]},

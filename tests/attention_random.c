@@ -5,7 +5,8 @@
 #include "support/trial.h"
 
 #define PICK(random, ...)                                                                          \
-    ((const int[]){__VA_ARGS__})[g_rand_int_range(random, 0, sizeof((int[]){__VA_ARGS__}) / sizeof(int))]
+    ((const int[]){                                                                                \
+        __VA_ARGS__})[g_rand_int_range(random, 0, sizeof((int[]){__VA_ARGS__}) / sizeof(int))]
 
 static bool one_in(GRand *random, int n)
 {
@@ -15,7 +16,8 @@ static bool one_in(GRand *random, int n)
 static void pick_shape(GRand *random, Sdpa *s)
 {
     static const char *const types[] = {"half", "bfloat16", "float", "fp8_e4m3", "fp8_e5m2_fnuz"};
-    const int type = s->backward ? PICK(random, 0, 0, 1, 1, 2) : PICK(random, 0, 0, 0, 1, 1, 1, 2, 3, 4);
+    const int type =
+        s->backward ? PICK(random, 0, 0, 1, 1, 2) : PICK(random, 0, 0, 0, 1, 1, 1, 2, 3, 4);
     s->type = types[type];
     s->descale = type > 2;
     s->rounds_weights = s->descale && one_in(random, 2);
@@ -35,8 +37,9 @@ static void pick_layouts(GRand *random, Sdpa *s)
     Arrangement *layouts[] = {&s->q_layout, &s->k_layout, &s->v_layout};
     const bool ragged = one_in(random, 6), aligned = one_in(random, 2);
     for (int i = 0; i < 3; i++)
-        *layouts[i] = ragged ? LAID_RAGGED
-                             : (Arrangement)g_rand_int_range(random, 0, aligned ? LAID_PADDED : LAID_RAGGED);
+        *layouts[i] =
+            ragged ? LAID_RAGGED
+                   : (Arrangement)g_rand_int_range(random, 0, aligned ? LAID_PADDED : LAID_RAGGED);
     s->page = !ragged && !s->backward && one_in(random, 4) ? PICK(random, 5, 16, 64) : 0;
     s->lengths = one_in(random, 3);
 }
@@ -69,9 +72,11 @@ static void try_seed(int seed)
     pick_layouts(random, &sdpa);
     pick_masks(random, &sdpa);
     const char *arch = targets[seed % AMD_TARGETS].arch, *graph = sdpa_graph(sdpa);
-    const char *schedule = !sdpa.backward && !sdpa.rounds_weights && one_in(random, 4) ? "fwd_splits=3" : NULL;
+    const char *schedule =
+        !sdpa.backward && !sdpa.rounds_weights && one_in(random, 4) ? "fwd_splits=3" : NULL;
     cr_log_info("seed %d for %s, %s:\n%s", seed, arch, schedule ? schedule : "by the rules", graph);
-    g_autoptr(Trial) t = trial_new(graph, .arch = arch, .seed = (uint64_t)seed, .options.schedule = schedule);
+    g_autoptr(Trial) t =
+        trial_new(graph, .arch = arch, .seed = (uint64_t)seed, .options.schedule = schedule);
     trial_verify(t);
 }
 

@@ -15,8 +15,14 @@ static bool thorough(void)
 
 static Sdpa large(int width, bool backward)
 {
-    return (Sdpa){.type = width == 64 ? "half" : "bfloat16", .batch = 2, .heads = 32, .k_heads = 16,
-                  .queries = 4096, .width = width, .backward = backward, .options = CAUSAL};
+    return (Sdpa){.type = width == 64 ? "half" : "bfloat16",
+                  .batch = 2,
+                  .heads = 32,
+                  .k_heads = 16,
+                  .queries = 4096,
+                  .width = width,
+                  .backward = backward,
+                  .options = CAUSAL};
 }
 
 static void check_machine_code(Sdpa sdpa, const Target *target)
@@ -35,13 +41,15 @@ static void check_machine_code(Sdpa sdpa, const Target *target)
         GBytes *object = compiled->objects[0][plan_code_number(plan, launch->code)];
         Resources resources;
         cr_assert(object_resources(compiled->arena, object, &resources));
-        cr_expect_eq(resources.scratch_bytes, 0, "%s on %s:\n%s", launch->code->name, target->arch, graph);
+        cr_expect_eq(resources.scratch_bytes, 0, "%s on %s:\n%s", launch->code->name, target->arch,
+                     graph);
         g_autofree char *text = assembly_text(target, object, &diag);
         cr_assert(text);
         cr_expect_geq(assembly_main_loop(target, text).count[MIX_MATRIX], 16, "%s on %s",
                       launch->code->name, target->arch);
         if (target->isa == ISA_CDNA4)
-            cr_expect(strstr(text, "16x16x32") && strstr(text, "ds_read_b64_tr_b16") && strstr(text, " lds"));
+            cr_expect(strstr(text, "16x16x32") && strstr(text, "ds_read_b64_tr_b16") &&
+                      strstr(text, " lds"));
         checked++;
     }
     cr_assert_geq(checked, sdpa.backward ? 2 : 1);
@@ -80,11 +88,13 @@ Test(attention_machine_code, gfx1201) { check_both_ways(target_find("gfx1201"), 
 static Trial *shrunk(Sdpa sdpa, const char *arch, int queries)
 {
     g_autoptr(Trial) model = trial_new(sdpa_graph(sdpa), .arch = arch);
-    const char *schedule = textf("%s", model->plan->launches[model->plan->launch_count - 1]->schedule);
+    const char *schedule =
+        textf("%s", model->plan->launches[model->plan->launch_count - 1]->schedule);
     sdpa.batch = sdpa.k_heads = 1;
     sdpa.heads = 2;
     sdpa.queries = queries;
-    return trial_new(sdpa_graph(sdpa), .arch = arch, .options.schedule = schedule, .watch_lds = true);
+    return trial_new(sdpa_graph(sdpa), .arch = arch, .options.schedule = schedule,
+                     .watch_lds = true);
 }
 
 static void check_lds(const char *arch, int usual_width)
@@ -130,9 +140,10 @@ static GBytes *bytes_of(Trial *t, const char *name)
 Test(attention_tuned, gradients_have_the_same_bits_again)
 {
     const int size = testing_on_gpu() ? 1000 : 40;
-    g_autoptr(Trial) t = trial_new(SDPA(.backward = true, .batch = 2, .heads = 4, .k_heads = 1, .queries = size,
-                                        .width = 16, .bias = textf("%d, %d", size, size), .options = CAUSAL),
-                                   .arch = "gfx950");
+    g_autoptr(Trial) t =
+        trial_new(SDPA(.backward = true, .batch = 2, .heads = 4, .k_heads = 1, .queries = size,
+                       .width = 16, .bias = textf("%d, %d", size, size), .options = CAUSAL),
+                  .arch = "gfx950");
     const char *const names[] = {"dq", "dk", "dv", "dbias"};
     GBytes *first[G_N_ELEMENTS(names)];
     trial_verify(t);
@@ -152,15 +163,17 @@ Test(attention_tuned, hopper_schedules_agree_with_the_reference)
 {
     static const char *const schedules[] = {
         "fwd_groups=2 fwd_resident=1 fwd_overlap=1 fwd_turns=1 fwd_order=2 dq_order=2 dkv_order=2",
-        "fwd_groups=3 fwd_resident=1 fwd_overlap=1 fwd_turns=1 fwd_order=1 dq_groups=3 dkv_joined=0",
+        "fwd_groups=3 fwd_resident=1 fwd_overlap=1 fwd_turns=1 fwd_order=1 dq_groups=3 "
+        "dkv_joined=0",
         "fwd_groups=4 fwd_resident=1 fwd_overlap=0 fwd_order=0 dq_persistent=0 dkv_groups=1",
         "fwd_groups=2 fwd_resident=2 fwd_overlap=0 fwd_splits=2 dq_walk=48 dkv_walk=80",
         "fwd_hopper=0 dq_hopper=0 dkv_hopper=0"};
     needs_gpu();
     for (size_t n = 0; n < 2 * G_N_ELEMENTS(schedules); n++) {
-        g_autoptr(Trial) t = trial_new(SDPA(.batch = 5, .heads = 24, .k_heads = 12, .queries = 300, .width = 32,
-                                            .backward = n % 2, .stats = true, .options = CAUSAL),
-                                       .options.schedule = schedules[n / 2]);
+        g_autoptr(Trial) t =
+            trial_new(SDPA(.batch = 5, .heads = 24, .k_heads = 12, .queries = 300, .width = 32,
+                           .backward = n % 2, .stats = true, .options = CAUSAL),
+                      .options.schedule = schedules[n / 2]);
         trial_verify(t);
     }
 }
@@ -168,9 +181,10 @@ Test(attention_tuned, hopper_schedules_agree_with_the_reference)
 /* Long sequences of fp8, or of rows that are not aligned, are worth a copy first. */
 Test(attention_tuned, long_awkward_matrices_are_repacked)
 {
-    g_autoptr(Trial) t = trial_new(SDPA(.type = "fp8_e4m3", .result_type = "half", .queries = 512, .width = 8,
-                                        .k_layout = LAID_TRANSPOSED, .options = CAUSAL ", \"left_bound\": 20"),
-                                   .arch = "gfx950");
+    g_autoptr(Trial) t =
+        trial_new(SDPA(.type = "fp8_e4m3", .result_type = "half", .queries = 512, .width = 8,
+                       .k_layout = LAID_TRANSPOSED, .options = CAUSAL ", \"left_bound\": 20"),
+                  .arch = "gfx950");
     cr_assert_gt(t->plan->launch_count, 1);
     trial_verify(t);
 }

@@ -98,7 +98,8 @@ static void emit_constants(Kernel *kernel, const char *type, const Constant *con
     for (const Constant *constant = constants; constant->name; constant++) {
         g_string_append_printf(line, line->len ? ", " : "static constexpr %s ", type);
         if (g_str_equal(type, "bool"))
-            g_string_append_printf(line, "%s = %s", constant->name, constant->value ? "true" : "false");
+            g_string_append_printf(line, "%s = %s", constant->name,
+                                   constant->value ? "true" : "false");
         else
             g_string_append_printf(line, "%s = %" G_GINT64_FORMAT, constant->name, constant->value);
         if (!constant[1].name || line->len + strlen(constant[1].name) > LINE_LENGTH - 8) {
@@ -112,8 +113,10 @@ static void emit_problem(Kernel *kernel, const Pass *pass)
 {
     const Attention *attention = pass->attention;
     const bool own_keys = pass->info->own_keys, is_float = attention->precision == TYPE_F32;
-    const bool padded = attention->operands[OPERAND_QUERY_LENGTH] || attention->operands[OPERAND_KEY_LENGTH];
-    kernel_line(kernel, "using Operand = %s;", type_info[is_float ? TYPE_BF16 : attention->precision].hip);
+    const bool padded =
+        attention->operands[OPERAND_QUERY_LENGTH] || attention->operands[OPERAND_KEY_LENGTH];
+    kernel_line(kernel, "using Operand = %s;",
+                type_info[is_float ? TYPE_BF16 : attention->precision].hip);
     emit_constants(kernel, "int",
                    (Constant[]){{"planes", is_float ? 3 : 1},
                                 {"key_width", attention_width(attention, OPERAND_K)},
@@ -138,29 +141,42 @@ static void emit_tiling(Kernel *kernel, const Pass *pass)
     const Attention *attention = pass->attention;
     const int64_t sharing = attention_group(attention, OPERAND_K) / pass->pack / pass->walked_heads;
     emit_constants(kernel, "int",
-                   (Constant[]){{"own_tile", pass->own_tile}, {"walk_tile", pass->walk_tile},
-                                {"stages", pass->stages}, {"pack", pass->pack},
-                                {"walked_heads", pass->walked_heads}, {"parts", pass->parts},
-                                {"part_width", pass->part_width}, {"splits", pass->splits},
-                                {"order", pass->order}, {"chiplets", pass->ir->target->chiplets},
-                                {"sharing", sharing}, {0}});
+                   (Constant[]){{"own_tile", pass->own_tile},
+                                {"walk_tile", pass->walk_tile},
+                                {"stages", pass->stages},
+                                {"pack", pass->pack},
+                                {"walked_heads", pass->walked_heads},
+                                {"parts", pass->parts},
+                                {"part_width", pass->part_width},
+                                {"splits", pass->splits},
+                                {"order", pass->order},
+                                {"chiplets", pass->ir->target->chiplets},
+                                {"sharing", sharing},
+                                {0}});
     if (pass->hopper) {
         emit_constants(kernel, "int",
-                       (Constant[]){{"own_stages", pass->own_stages}, {"lds_bytes", pass->lds_bytes},
+                       (Constant[]){{"own_stages", pass->own_stages},
+                                    {"lds_bytes", pass->lds_bytes},
                                     {"producer_registers", pass->producer_registers},
-                                    {"consumer_registers", pass->consumer_registers}, {0}});
-        emit_constants(kernel, "bool",
-                       (Constant[]){{"overlaps", pass->overlaps}, {"takes_turns", pass->takes_turns}, {0}});
+                                    {"consumer_registers", pass->consumer_registers},
+                                    {0}});
+        emit_constants(
+            kernel, "bool",
+            (Constant[]){{"overlaps", pass->overlaps}, {"takes_turns", pass->takes_turns}, {0}});
         return;
     }
     const bool full = attention->left_bound < 0 && attention->right_bound < 0 &&
                       !attention->operands[OPERAND_QUERY_LENGTH] &&
                       pass->own_length.factor * pass->pack % pass->own_tile == 0;
     emit_constants(kernel, "int",
-                   (Constant[]){{"threads", pass->threads}, {"wave_tiles", pass->wave_tiles},
-                                {"slice", pass->slice}, {"read_ahead", pass->read_ahead},
-                                {"stage_bytes", pass->stage_bytes}, {0}});
-    emit_constants(kernel, "bool", (Constant[]){{"skips", !full && !pass->slice && pass->waves > 1}, {0}});
+                   (Constant[]){{"threads", pass->threads},
+                                {"wave_tiles", pass->wave_tiles},
+                                {"slice", pass->slice},
+                                {"read_ahead", pass->read_ahead},
+                                {"stage_bytes", pass->stage_bytes},
+                                {0}});
+    emit_constants(kernel, "bool",
+                   (Constant[]){{"skips", !full && !pass->slice && pass->waves > 1}, {0}});
 }
 
 /* The count of templates/attention/work.hip's Numbering, or of the bias's tiles. */
@@ -168,15 +184,18 @@ static const Size *workgroups_of(Kernel *kernel, const Pass *pass)
 {
     Arena *arena = kernel->emitter->arena;
     const Attention *attention = pass->attention;
-    const Size *tiles = kernel_tiles(kernel, extent_scale(pass->own_length, pass->pack), pass->own_tile);
-    Extent groups = extent_scale(attention->batch, attention->heads / pass->pack / pass->walked_heads *
-                                                       pass->parts * pass->splits);
+    const Size *tiles =
+        kernel_tiles(kernel, extent_scale(pass->own_length, pass->pack), pass->own_tile);
+    Extent groups =
+        extent_scale(attention->batch, attention->heads / pass->pack / pass->walked_heads *
+                                           pass->parts * pass->splits);
     if (pass->kind == PASS_BIAS) {
         const Extent *dims = attention->results[RESULT_DBIAS]->dims;
         kernel_extent(kernel, "bias_batch", dims[ATTENTION_BATCH]);
         kernel_constant(kernel, "bias_heads", dims[ATTENTION_HEAD].factor);
         groups = extent_mul(dims[ATTENTION_BATCH], dims[ATTENTION_HEAD]);
-        tiles = size_apply(arena, SIZE_MUL, tiles, kernel_tiles(kernel, attention->keys, pass->walk_tile));
+        tiles = size_apply(arena, SIZE_MUL, tiles,
+                           kernel_tiles(kernel, attention->keys, pass->walk_tile));
     }
     return size_apply(arena, SIZE_MUL, tiles, kernel_tiles(kernel, groups, 1));
 }
@@ -186,33 +205,41 @@ static double operations_of(const Pass *pass)
 {
     enum { SAMPLES = 256 };
     const Attention *attention = pass->attention;
-    const double queries = (double)attention->queries.typical, keys = (double)attention->keys.typical;
+    const double queries = (double)attention->queries.typical,
+                 keys = (double)attention->keys.typical;
     double seen = 0, width = 0;
     for (int n = 0; n < SAMPLES; n++) {
-        const double diagonal = (n + 0.5) / SAMPLES * queries - 0.5 + (attention->bottom_right ? keys - queries : 0);
-        const double begin = attention->left_bound < 0 ? 0 : diagonal + 1 - (double)attention->left_bound;
-        const double end = attention->right_bound < 0 ? keys : diagonal + 1 + (double)attention->right_bound;
+        const double diagonal =
+            (n + 0.5) / SAMPLES * queries - 0.5 + (attention->bottom_right ? keys - queries : 0);
+        const double begin =
+            attention->left_bound < 0 ? 0 : diagonal + 1 - (double)attention->left_bound;
+        const double end =
+            attention->right_bound < 0 ? keys : diagonal + 1 + (double)attention->right_bound;
         seen += MAX(MIN(end, keys) - MAX(begin, 0), 0) / SAMPLES;
     }
     for (const Stream *stream = pass->info->streams; stream < pass->info->streams + 2; stream++)
-        width += (stream->dots + stream->gathers) * (double)attention_width(attention, stream->walked);
+        width +=
+            (stream->dots + stream->gathers) * (double)attention_width(attention, stream->walked);
     return 2 * (double)attention->batch.typical * (double)attention->heads * queries * seen * width;
 }
 
 static void emit_pass(Emitter *emitter, const Pass *pass, Shares shares)
 {
     const Attention *attention = pass->attention;
-    const AttentionKernel to = begin(emitter, attention, pass->splits > 1 ? "split" : pass->info->name);
+    const AttentionKernel to =
+        begin(emitter, attention, pass->splits > 1 ? "split" : pass->info->name);
     Kernel *kernel = to.kernel;
     kernel_include(kernel, target_is_amd(emitter->target) ? "hardware/attention_amd.hip"
                                                           : "hardware/attention_nvidia.hip");
-    kernel_include(kernel, arena_printf(emitter->arena, "attention/%s%s.hip", pass->hopper ? "hopper_" : "",
-                                        pass->kind == PASS_FORWARD ? "forward" : "backward"));
+    kernel_include(kernel,
+                   arena_printf(emitter->arena, "attention/%s%s.hip", pass->hopper ? "hopper_" : "",
+                                pass->kind == PASS_FORWARD ? "forward" : "backward"));
     emit_problem(kernel, pass);
     emit_tiling(kernel, pass);
     const Size *count = workgroups_of(kernel, pass);
     if (pass->hopper) {
-        const int64_t most = pass->persistent ? (int64_t)emitter->target->compute_units * pass->resident : INT32_MAX;
+        const int64_t most =
+            pass->persistent ? (int64_t)emitter->target->compute_units * pass->resident : INT32_MAX;
         kernel->awaits_itself = true;
         kernel->wide = kernel->wide || count->max > INT32_MAX / 2;
         kernel->grid[0] = size_with(emitter->arena, SIZE_LEAST, count, most);
@@ -244,8 +271,10 @@ static Shares new_shares(Emitter *emitter, const Pass *pass)
         const Extent shape[] = {extent_of(pass->splits), scores[0], scores[1], scores[2], width};
         dims[i] = ARENA_COPY(emitter->arena, Extent, shape, G_N_ELEMENTS(shape));
     }
-    const Buffer *totals = emitter_scratch(emitter, "totals", TYPE_F32, 1 + ATTENTION_RANK, dims[0]);
-    return (Shares){totals, emitter_scratch(emitter, "shares", TYPE_F32, 1 + ATTENTION_RANK, dims[1])};
+    const Buffer *totals =
+        emitter_scratch(emitter, "totals", TYPE_F32, 1 + ATTENTION_RANK, dims[0]);
+    return (Shares){totals,
+                    emitter_scratch(emitter, "shares", TYPE_F32, 1 + ATTENTION_RANK, dims[1])};
 }
 
 static void emit_merge(Emitter *emitter, const Pass *pass, Shares shares)
@@ -254,7 +283,8 @@ static void emit_merge(Emitter *emitter, const Pass *pass, Shares shares)
     const int run = result_run(to.attention, OPERAND_V);
     const int64_t runs = attention_width(to.attention, OPERAND_V) / run;
     kernel_include(to.kernel, "attention/finish.hip");
-    emit_constants(to.kernel, "int", (Constant[]){{"splits", pass->splits}, {"run", run}, {"runs", runs}, {0}});
+    emit_constants(to.kernel, "int",
+                   (Constant[]){{"splits", pass->splits}, {"run", run}, {"runs", runs}, {0}});
     kernel_line(to.kernel, "HGC_FN const float *split_totals() const { return %s; }",
                 kernel_reads(to.kernel, shares.totals));
     kernel_line(to.kernel, "HGC_FN const float *split_values() const { return %s; }",

@@ -12,7 +12,8 @@ typedef struct {
 
 /* Each of these adds nothing for an operand that is absent or a result that is not needed. */
 
-/* `element`, and for Hopper's bulk copies `map` and `corner`, for each matrix that the pass reads. */
+/* `element`, and for Hopper's bulk copies `map` and `corner`, for each matrix that the pass reads.
+ */
 void attention_emit_matrices(AttentionKernel to, const Pass *pass);
 void attention_emit_lengths(AttentionKernel to);
 /* A member such as "sink(Index h, float &out)"; `variables` names its indices, from "bhij". */

@@ -4,8 +4,10 @@
 #include <math.h>
 #include <string.h>
 
-static const char *const matrix_tags[MATRIX_COUNT] = {
-    [OPERAND_Q] = "Queries", [OPERAND_K] = "Keys", [OPERAND_V] = "Values", [OPERAND_DO] = "Gradients"};
+static const char *const matrix_tags[MATRIX_COUNT] = {[OPERAND_Q] = "Queries",
+                                                      [OPERAND_K] = "Keys",
+                                                      [OPERAND_V] = "Values",
+                                                      [OPERAND_DO] = "Gradients"};
 static const char *const axis_names[ATTENTION_RANK] = {"b", "h", "i", "j"};
 
 static IndexPool *pool_of(AttentionKernel to)
@@ -38,27 +40,33 @@ static const char *evaluate(AttentionKernel to, Body *body, AttentionOperand ope
     return body_value(body, value, variables(to, value->dims, body, run));
 }
 
-static void emit_tensor_map(AttentionKernel to, AttentionOperand matrix, int rows, const Buffer *buffer,
-                            const Extent *strides, Extent start)
+static void emit_tensor_map(AttentionKernel to, AttentionOperand matrix, int rows,
+                            const Buffer *buffer, const Extent *strides, Extent start)
 {
     const Symbol *symbols = to.kernel->emitter->ir->graph->symbols;
     const Extent *dims = to.attention->operands[matrix]->dims;
-    TensorMap map = {.element_bytes = 2, .rank = ATTENTION_RANK, .byte_offset = 2 * start.factor,
-                     .box = {64, rows, 1, 1}, .element_strides = {1, 1, 1, 1},
-                     .swizzle_bytes = 128, .l2_promotion_bytes = 128};
+    TensorMap map = {.element_bytes = 2,
+                     .rank = ATTENTION_RANK,
+                     .byte_offset = 2 * start.factor,
+                     .box = {64, rows, 1, 1},
+                     .element_strides = {1, 1, 1, 1},
+                     .swizzle_bytes = 128,
+                     .l2_promotion_bytes = 128};
     for (int i = 0; i < ATTENTION_RANK; i++) {
         const int axis = ATTENTION_COLUMN - i;
         const bool broadcasts = strides[axis].factor == 0;
         map.dims[i] = size_of(arena_of(to), broadcasts ? extent_of(1) : dims[axis], symbols);
-        map.byte_strides[i] =
-            size_of(arena_of(to), broadcasts ? extent_of(16) : extent_scale(strides[axis], 2), symbols);
+        map.byte_strides[i] = size_of(
+            arena_of(to), broadcasts ? extent_of(16) : extent_scale(strides[axis], 2), symbols);
     }
     const int64_t group = attention_group(to.attention, matrix);
     const char *head = strides[ATTENTION_HEAD].factor == 0 ? "0"
-                       : group == 1 ? "i32(h)" : arena_printf(arena_of(to), "i32(h / %" PRId64 ")", group);
+                       : group == 1 ? "i32(h)"
+                                    : arena_printf(arena_of(to), "i32(h / %" PRId64 ")", group);
     kernel_line(to.kernel, "HGC_FN const TensorMap *map(attention::%s) const { return %s; }",
                 matrix_tags[matrix], kernel_tensor_map(to.kernel, buffer, &map, false));
-    kernel_line(to.kernel, "HGC_FN Corner<4> corner(attention::%s, Index b, Index h, i32 i, i32 j) const",
+    kernel_line(to.kernel,
+                "HGC_FN Corner<4> corner(attention::%s, Index b, Index h, i32 i, i32 j) const",
                 matrix_tags[matrix]);
     kernel_line(to.kernel, "{\n        return {{j, i, %s, %s}};\n    }", head,
                 strides[ATTENTION_BATCH].factor == 0 ? "0" : "i32(b)");
@@ -77,7 +85,8 @@ static void emit_matrix(AttentionKernel to, const Pass *pass, AttentionOperand m
     const int64_t width = attention_width(attention, matrix);
     const Extent dims[] = {attention->batch, extent_of(attention->heads),
                            own ? pass->own_length : pass->walk_length, extent_of(width)};
-    const Access access = matrix_access(pool_of(to), attention, matrix, variables(to, dims, NULL, 1));
+    const Access access =
+        matrix_access(pool_of(to), attention, matrix, variables(to, dims, NULL, 1));
     const bool near = layout.near && (pass->pack == 1 || !own);
     const char *base = kernel_reads(to.kernel, layout.buffer);
     const char *offset = kernel_index_text(to.kernel, access.offset);
@@ -87,7 +96,8 @@ static void emit_matrix(AttentionKernel to, const Pass *pass, AttentionOperand m
                 layout.even ? "true" : "false", near ? "true" : "false");
     kernel_line(to.kernel, "element(attention::%s, Index b, Index h, Index i, Index j) const",
                 matrix_tags[matrix]);
-    kernel_line(to.kernel, "{\n        return {%s, Index(%s), Index(%s)};\n    }", base, offset, pitch);
+    kernel_line(to.kernel, "{\n        return {%s, Index(%s), Index(%s)};\n    }", base, offset,
+                pitch);
 }
 
 void attention_emit_matrices(AttentionKernel to, const Pass *pass)
@@ -99,7 +109,8 @@ void attention_emit_matrices(AttentionKernel to, const Pass *pass)
     }
 }
 
-static void emit_length(AttentionKernel to, AttentionOperand operand, const char *name, Totals totals)
+static void emit_length(AttentionKernel to, AttentionOperand operand, const char *name,
+                        Totals totals)
 {
     const Value *value = to.attention->operands[operand];
     if (!value)
@@ -146,7 +157,8 @@ void attention_emit_philox(AttentionKernel to)
 {
     if (!to.attention->operands[OPERAND_SEED])
         return;
-    kernel_line(to.kernel, "static constexpr i64 drop_threshold = %" PRId64 ";", to.attention->drop_threshold);
+    kernel_line(to.kernel, "static constexpr i64 drop_threshold = %" PRId64 ";",
+                to.attention->drop_threshold);
     attention_emit_operand(to, OPERAND_SEED, "seed", "");
     attention_emit_operand(to, OPERAND_OFFSET, "offset", "");
 }
@@ -164,8 +176,9 @@ static double raw_scale(const Attention *attention)
 
 static const char *over_runs(AttentionKernel to, const char *name, const char *last, int run)
 {
-    return arena_printf(arena_of(to), "void %s(Index b, Index h, Index i, Index j, Vec<float, %d> &%s)",
-                        name, run, last);
+    return arena_printf(arena_of(to),
+                        "void %s(Index b, Index h, Index i, Index j, Vec<float, %d> &%s)", name,
+                        run, last);
 }
 
 static void emit_score(AttentionKernel to, int run)
@@ -173,13 +186,15 @@ static void emit_score(AttentionKernel to, int run)
     const Attention *attention = to.attention;
     if (raw_scale(attention) > 0) {
         char text[G_ASCII_DTOSTR_BUF_SIZE];
-        kernel_line(to.kernel, "static constexpr float exponent_scale = %sf; // the scale times log2(e)",
+        kernel_line(to.kernel,
+                    "static constexpr float exponent_scale = %sf; // the scale times log2(e)",
                     g_ascii_formatd(text, sizeof text, "%.8e", raw_scale(attention) * M_LOG2E));
         return;
     }
     Body *body = body_new(to.kernel, run, 1);
     const char *scale = evaluate(to, body, OPERAND_SCALE, run);
-    const char *bias = attention->operands[OPERAND_BIAS] ? evaluate(to, body, OPERAND_BIAS, run) : NULL;
+    const char *bias =
+        attention->operands[OPERAND_BIAS] ? evaluate(to, body, OPERAND_BIAS, run) : NULL;
     if (!bias)
         body_line(body, "s[e] *= %s;", scale);
     else if (!attention->operands[OPERAND_KEEP])
@@ -220,9 +235,10 @@ static void emit_epilogue(AttentionKernel to, AttentionResult result, const char
     Body *body = body_new(to.kernel, run, 1);
     body_bind(body, value, "acc[e]");
     body_epilogue(body, value, variables(to, value->dims, body, run));
-    body_function(body, arena_printf(arena_of(to),
-                                     "void %s(Index b, Index h, Index i, %sconst Vec<float, %d> &acc)",
-                                     name, column, run));
+    body_function(body,
+                  arena_printf(arena_of(to),
+                               "void %s(Index b, Index h, Index i, %sconst Vec<float, %d> &acc)",
+                               name, column, run));
 }
 
 void attention_emit_result(AttentionKernel to, AttentionResult result, const char *name, int run)

@@ -61,13 +61,13 @@ typedef struct {
 typedef struct Attention {
     Extent batch, queries, keys;
     int64_t heads;
-    DataType precision; /* that of the products' operands: half, bfloat16 or float */
-    DataType weight_type; /* that of q as given */
+    DataType precision;              /* that of the products' operands: half, bfloat16 or float */
+    DataType weight_type;            /* that of q as given */
     int64_t left_bound, right_bound; /* as in SdpaAttributes */
     bool bottom_right, alibi;
     bool empty_is_nan;      /* a row with no visible key, as in a softmax that is spelled out */
     int64_t drop_threshold; /* Philox words below this drop their weight */
-    int summed_heads; /* the query heads that each head of the results dk and dv sums over */
+    int summed_heads;       /* the query heads that each head of the results dk and dv sums over */
     Totals query_totals, key_totals;
     Value *anchor;
     Value *operands[OPERAND_COUNT]; /* NULL if absent */

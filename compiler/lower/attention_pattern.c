@@ -87,7 +87,8 @@ static const Tensor *match_softmax(Pattern *pattern, const Tensor *weights)
     }
     const Node *node = weights->producer;
     if (node && node->kind == NODE_SOFTMAX)
-        return node_tensor(node, ROLE_STATS) ? NULL : add_link(pattern, node_tensor(node, ROLE_P), 1);
+        return node_tensor(node, ROLE_STATS) ? NULL
+                                             : add_link(pattern, node_tensor(node, ROLE_P), 1);
 
     pattern->spelled_out = true;
     const Tensor *e = match_normalised(pattern, weights);
@@ -215,7 +216,8 @@ static void apply_select(Ir *ir, Change change, Value **operands)
     Value *kept = ir_map(ir, change.operand == 0 ? PW_CMP_NEQ : PW_CMP_EQ,
                          ir_tensor(ir, input_of(change.node, 2)), ir_number(ir, 0), NULL);
     Value *bias = operands[OPERAND_BIAS], *keep = operands[OPERAND_KEEP];
-    operands[OPERAND_BIAS] = ir_map(ir, PW_BINARY_SELECT, bias ? bias : ir_number(ir, 0), fill, kept);
+    operands[OPERAND_BIAS] =
+        ir_map(ir, PW_BINARY_SELECT, bias ? bias : ir_number(ir, 0), fill, kept);
     operands[OPERAND_KEEP] = keep ? ir_map(ir, PW_LOGICAL_AND, keep, kept, NULL) : kept;
 }
 

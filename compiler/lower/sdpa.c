@@ -216,8 +216,9 @@ void lower_sdpa(Ir *ir)
     ir_define(ir, ROLE_MAX, query_result(ir, attention, RESULT_MAX, one));
     ir_define(ir, ROLE_SUM_EXP, query_result(ir, attention, RESULT_SUM_EXP, one));
     if (node_tensor(ir->node, ROLE_AMAX_S))
-        ir_define(ir, ROLE_AMAX_S,
-                  reduced(ir, REDUCER_MAX, ALL_AXES, query_result(ir, attention, RESULT_PEAK, one)));
+        ir_define(
+            ir, ROLE_AMAX_S,
+            reduced(ir, REDUCER_MAX, ALL_AXES, query_result(ir, attention, RESULT_PEAK, one)));
     if (node_tensor(ir->node, ROLE_AMAX_O))
         ir_define(ir, ROLE_AMAX_O,
                   reduced(ir, REDUCER_MAX, ALL_AXES, ir_map(ir, PW_ABS, o, NULL, NULL)));
@@ -261,10 +262,11 @@ static void define_sink_gradient(Ir *ir, const Attention *attention)
     Value *sink = along(ir, ir_operand(ir, ROLE_SINK_TOKEN), ATTENTION_HEAD);
     Value *stats = attention->operands[OPERAND_STATS];
     Value *weight = ir_map(ir, PW_EXP, ir_map(ir, PW_SUB, sink, stats, NULL), NULL, NULL);
-    Value *term = times(ir, ir_map(ir, PW_NEG, weight, NULL, NULL),
-                        attention->operands[OPERAND_DELTA]);
+    Value *term =
+        times(ir, ir_map(ir, PW_NEG, weight, NULL, NULL), attention->operands[OPERAND_DELTA]);
     Value *dead = ir_map(ir, PW_CMP_EQ, stats, ir_number(ir, -INFINITY), NULL);
-    term = without_padding(ir, attention, ir_map(ir, PW_BINARY_SELECT, ir_number(ir, 0), term, dead));
+    term =
+        without_padding(ir, attention, ir_map(ir, PW_BINARY_SELECT, ir_number(ir, 0), term, dead));
     ir_define(ir, ROLE_DSINK_TOKEN,
               reduced(ir, REDUCER_SUM, 1 << ATTENTION_BATCH | 1 << ATTENTION_ROW, term));
 }
@@ -296,12 +298,14 @@ static void define_bias_gradient(Ir *ir, Attention *attention)
 static int summed_heads(const Ir *ir, const Attention *attention)
 {
     enum { TILE = 128, LONG_WALK = 512 };
-    const int64_t shared = gcd(attention_group(attention, OPERAND_K), attention_group(attention, OPERAND_V));
+    const int64_t shared =
+        gcd(attention_group(attention, OPERAND_K), attention_group(attention, OPERAND_V));
     if (ir->frugal || attention->queries.typical < LONG_WALK)
         return (int)shared;
     const bool uneven = (attention->left_bound >= 0) != (attention->right_bound >= 0);
     const int64_t wanted = (int64_t)ir->target->compute_units * (uneven ? 3 : 1) / 2;
-    const int64_t tiles = attention->batch.typical * attention->heads * ceil_div(attention->keys.typical, TILE);
+    const int64_t tiles =
+        attention->batch.typical * attention->heads * ceil_div(attention->keys.typical, TILE);
     int64_t count = CLAMP(tiles / wanted, 1, shared);
     while (shared % count != 0)
         count--;
@@ -309,15 +313,17 @@ static int summed_heads(const Ir *ir, const Attention *attention)
 }
 
 /* dk or dv. What the kernel leaves of the sum over heads is a reduction. */
-static Value *key_side_result(Ir *ir, Attention *attention, AttentionResult result, AttentionOperand of)
+static Value *key_side_result(Ir *ir, Attention *attention, AttentionResult result,
+                              AttentionOperand of)
 {
     const Extent *dims = attention->operands[of]->dims;
     const Extent left = extent_of(attention_group(attention, of) / attention->summed_heads);
-    Value *sums = attention_result(ir, attention, result,
-                                   (Extent[]){dims[0], extent_mul(dims[1], left), dims[2], dims[3]});
+    Value *sums = attention_result(
+        ir, attention, result, (Extent[]){dims[0], extent_mul(dims[1], left), dims[2], dims[3]});
     if (extent_is(left, 1))
         return sums;
-    sums = ir_reshape(ir, sums, 1 + ATTENTION_RANK, (Extent[]){dims[0], dims[1], left, dims[2], dims[3]});
+    sums = ir_reshape(ir, sums, 1 + ATTENTION_RANK,
+                      (Extent[]){dims[0], dims[1], left, dims[2], dims[3]});
     return ir_reshape(ir, reduced(ir, REDUCER_SUM, 1 << 2, sums), ATTENTION_RANK, dims);
 }
 
@@ -330,8 +336,9 @@ void lower_sdpa_bwd(Ir *ir)
     Value *products = times(ir, operands[OPERAND_DO], operand(ir, ROLE_O));
     operands[OPERAND_DELTA] =
         ir_in_memory(ir, reduced(ir, REDUCER_SUM, 1 << ATTENTION_COLUMN, products));
-    operands[OPERAND_STATS] = reshaped(ir, ir_operand(ir, ROLE_STATS), attention->batch,
-                                       extent_of(attention->heads), attention->queries, extent_of(1));
+    operands[OPERAND_STATS] =
+        reshaped(ir, ir_operand(ir, ROLE_STATS), attention->batch, extent_of(attention->heads),
+                 attention->queries, extent_of(1));
     operands[OPERAND_DROPOUT_SCALE] = dropout_scale(ir, attention);
     attention->summed_heads = summed_heads(ir, attention);
     if (!attention_anchor(ir, attention))

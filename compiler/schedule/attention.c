@@ -33,7 +33,8 @@ int pass_choose(Choices *choices, const Pass *pass, const char *name, int rule, 
 int64_t pass_items(const Pass *pass)
 {
     const Attention *attention = pass->attention;
-    const int64_t groups = attention->batch.typical * attention->heads / pass->pack / pass->walked_heads;
+    const int64_t groups =
+        attention->batch.typical * attention->heads / pass->pack / pass->walked_heads;
     return groups * ceil_div(pass->own_length.typical * pass->pack, pass->own_tile) * pass->parts;
 }
 
@@ -97,7 +98,8 @@ static Pass scheduled(Choices *choices, const Attention *attention, PassKind kin
 static bool joins_dk_and_dv(Choices *choices, const Attention *attention)
 {
     const Pass both = new_pass(choices->ir, attention, PASS_DKV);
-    const bool hopper = hopper_fits(new_pass(both.ir, attention, PASS_DK)) && choose(choices, "dkv_hopper", 1, 0, 1);
+    const bool hopper = hopper_fits(new_pass(both.ir, attention, PASS_DK)) &&
+                        choose(choices, "dkv_hopper", 1, 0, 1);
     if (!(hopper ? hopper_fits(both) : portable_fits(both)))
         return false;
     choices_offer(choices, "dkv_joined=0");

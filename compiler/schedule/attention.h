@@ -6,8 +6,10 @@
 #include "lower/attention.h"
 #include "schedule/choices.h"
 
-/* Where the element at (batch, query head, row, column) of a matrix lies, through any page table. */
-Access matrix_access(IndexPool *pool, const Attention *attention, AttentionOperand matrix, Coords at);
+/* Where the element at (batch, query head, row, column) of a matrix lies, through any page table.
+ */
+Access matrix_access(IndexPool *pool, const Attention *attention, AttentionOperand matrix,
+                     Coords at);
 
 /* How tiles of a matrix can be read: see Element in templates/attention/matrices.hip. */
 typedef struct {
@@ -76,7 +78,8 @@ typedef struct {
 
 enum { MAX_PASSES = 4 };
 
-/* Fills `passes` with the kernels that give the results which `group` needs. Returns their count. */
+/* Fills `passes` with the kernels that give the results which `group` needs. Returns their count.
+ */
 int schedule_attention(Choices *choices, const Group *group, const Attention *attention,
                        Pass passes[MAX_PASSES]);
 

@@ -2,7 +2,13 @@
 #include "schedule/attention.h"
 
 enum { GROUP_ROWS = 64, GROUP_THREADS = 128, MASK_BLOCK = 128, WIDEST_PRODUCT = 256 };
-enum { REGISTER_FILE = 65536, MOST_REGISTERS = 240, SPARE_REGISTERS = 44, SPARED_IN_ORDER = 4, BARRIER_BYTES = 256 };
+enum {
+    REGISTER_FILE = 65536,
+    MOST_REGISTERS = 240,
+    SPARE_REGISTERS = 44,
+    SPARED_IN_ORDER = 4,
+    BARRIER_BYTES = 256
+};
 /* Walked matrices of this size stay in the L2 cache, in whatever order they are read. */
 enum { CACHED_BYTES = 24 << 20 };
 
@@ -16,7 +22,8 @@ static bool all_mapped(const Pass *pass)
     Extent strides[ATTENTION_RANK], start;
     bool all = true;
     for (AttentionOperand matrix = 0; matrix < MATRIX_COUNT; matrix++)
-        all = all && (!pass->attention->operands[matrix] || pass_maps(pass, matrix, strides, &start));
+        all =
+            all && (!pass->attention->operands[matrix] || pass_maps(pass, matrix, strides, &start));
     return all;
 }
 
@@ -42,12 +49,15 @@ static bool complete(Pass *pass)
         const int64_t width = !stream->dots && pass->parts > 1 ? pass->part_width : whole;
         own += stream->dots ? round_up(width, 64) : 0;
         walked += round_up(width, 64);
-        registers += (stream->dots ? pass->walk_tile : 0) / 2 + (stream->gathers ? round_up(width, 16) : 0) / 2;
+        registers += (stream->dots ? pass->walk_tile : 0) / 2 +
+                     (stream->gathers ? round_up(width, 16) : 0) / 2;
     }
     if (pass->overlaps)
         registers += pass->walk_tile / 4;
-    const bool draws = attention->operands[OPERAND_SEED] || attention->operands[OPERAND_DROPOUT_MASK];
-    if (draws || (attention->operands[OPERAND_BIAS] && (pass->overlaps || pass->kind != PASS_FORWARD)))
+    const bool draws =
+        attention->operands[OPERAND_SEED] || attention->operands[OPERAND_DROPOUT_MASK];
+    if (draws ||
+        (attention->operands[OPERAND_BIAS] && (pass->overlaps || pass->kind != PASS_FORWARD)))
         registers += pass->walk_tile / 4;
     if (pass->kind == PASS_FORWARD && !pass->overlaps && !draws)
         registers -= SPARED_IN_ORDER;
@@ -76,11 +86,13 @@ static bool fit_walk(Pass *pass)
     const bool crowded = groups_of(pass) * pass->resident >= 4;
     pass->stages = 2;
     pass->own_stages = 1;
-    for (pass->walk_tile = decodes || crowded ? 64 : 128; !complete(pass) || !is_possible(pass); pass->walk_tile -= 16)
+    for (pass->walk_tile = decodes || crowded ? 64 : 128; !complete(pass) || !is_possible(pass);
+         pass->walk_tile -= 16)
         if (pass->walk_tile == shortest)
             return false;
     const Value *const *operands = (const Value *const *)pass->attention->operands;
-    if (extent_is_fixed(pass->walk_length) && !operands[OPERAND_BLOCK_MASK] && !operands[OPERAND_PAGES_K]) {
+    if (extent_is_fixed(pass->walk_length) && !operands[OPERAND_BLOCK_MASK] &&
+        !operands[OPERAND_PAGES_K]) {
         const int64_t length = pass->walk_length.factor;
         pass->walk_tile = (int)round_up(ceil_div(length, ceil_div(length, pass->walk_tile)), 16);
     }
@@ -110,7 +122,8 @@ static void spread_small_heads(Pass *pass)
         pass_items(pass) < 2 * (int64_t)pass->ir->target->compute_units)
         return;
     const bool even = attention->left_bound < 0 && attention->right_bound < 0 &&
-                      !attention->operands[OPERAND_BLOCK_MASK] && !attention->operands[OPERAND_BIAS];
+                      !attention->operands[OPERAND_BLOCK_MASK] &&
+                      !attention->operands[OPERAND_BIAS];
     const int64_t tiles = ceil_div(pass->own_length.typical, pass->own_tile);
     const bool joined = even && (tiles % 2 == 0 || tiles > 16) && extent_is_fixed(pass->own_length);
     Pass spread = *pass;
@@ -145,7 +158,8 @@ bool hopper_fits(Pass pass)
         width == 0 || (pass.kind != PASS_FORWARD && width > WIDEST_PRODUCT))
         return false;
     for (AttentionOperand matrix = 0; matrix < MATRIX_COUNT; matrix++)
-        if (attention->operands[matrix] && !matrix_layout(pass.ir->pool, attention, matrix, 1).copyable)
+        if (attention->operands[matrix] &&
+            !matrix_layout(pass.ir->pool, attention, matrix, 1).copyable)
             return false;
     return apply_rules(&pass);
 }
@@ -181,7 +195,8 @@ static void offer_others(Choices *choices, const Pass *pass)
     choices_offer(choices, "%s_persistent=0", prefix);
     if (pass->kind != PASS_FORWARD)
         return;
-    choices_offer(choices, "fwd_groups=2 fwd_resident=1 fwd_overlap=1 fwd_turns=%d", pass_result_width(pass) <= 64);
+    choices_offer(choices, "fwd_groups=2 fwd_resident=1 fwd_overlap=1 fwd_turns=%d",
+                  pass_result_width(pass) <= 64);
     if (pass_result_width(pass) <= 64 && all_mapped(pass)) {
         choices_offer(choices, "fwd_groups=1 fwd_resident=2 fwd_overlap=1");
         choices_offer(choices, "fwd_groups=2 fwd_resident=2 fwd_overlap=0");
@@ -215,6 +230,7 @@ void hopper_schedule(Choices *choices, Pass *pass)
 
     pass->persistent = pass_choose(choices, pass, "persistent", 1, 0, 1);
     if (pass->persistent)
-        pass->order = (Order)pass_choose(choices, pass, "order", (int)order_rule(pass), ORDER_BY_HEAD, ORDER_IN_PAIRS);
+        pass->order = (Order)pass_choose(choices, pass, "order", (int)order_rule(pass),
+                                         ORDER_BY_HEAD, ORDER_IN_PAIRS);
     pass_split(choices, pass, (int64_t)target->compute_units * pass->resident);
 }

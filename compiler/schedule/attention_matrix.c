@@ -8,7 +8,8 @@ static const Value *page_table_of(const Attention *attention, AttentionOperand m
                                  : NULL;
 }
 
-Access matrix_access(IndexPool *pool, const Attention *attention, AttentionOperand matrix, Coords at)
+Access matrix_access(IndexPool *pool, const Attention *attention, AttentionOperand matrix,
+                     Coords at)
 {
     const Value *value = attention->operands[matrix], *table = page_table_of(attention, matrix);
     const Index *zero = index_constant(pool, 0);
@@ -38,13 +39,15 @@ MatrixLayout matrix_layout(IndexPool *pool, const Attention *attention, Attentio
     Access access;
     access_of(pool, value, at, &access);
 
-    MatrixLayout layout = {.buffer = access.buffer, .alignment = attention_row_alignment(pool, value)};
+    MatrixLayout layout = {.buffer = access.buffer,
+                           .alignment = attention_row_alignment(pool, value)};
     Extent step;
     layout.even = layout.alignment > 0 && index_stride(access.offset, at[ATTENTION_COLUMN], &step);
     if (extent_is(value->dims[ATTENTION_ROW], 1))
         layout.pitch = extent_of(0);
     else
-        layout.even = layout.even && index_stride(access.offset, at[ATTENTION_ROW], &layout.pitch) &&
+        layout.even = layout.even &&
+                      index_stride(access.offset, at[ATTENTION_ROW], &layout.pitch) &&
                       layout.pitch.factor >= 0;
     if (page_table_of(attention, matrix))
         layout.even = layout.even && value->dims[ATTENTION_ROW].factor % tile_rows == 0;
@@ -77,10 +80,12 @@ bool pass_maps(const Pass *pass, AttentionOperand matrix, Extent *strides, Exten
         !access_strides(pass->ir->pool, value, strides, start) || !extent_is_fixed(*start))
         return false;
     for (int i = 0; i < ATTENTION_COLUMN; i++) {
-        const bool broadcasts = extent_is(value->dims[i], 1) || (i < ATTENTION_ROW && strides[i].factor == 0);
+        const bool broadcasts =
+            extent_is(value->dims[i], 1) || (i < ATTENTION_ROW && strides[i].factor == 0);
         if (broadcasts)
             strides[i] = extent_of(0);
-        else if (strides[i].factor <= 0 || strides[i].max > largest_stride || value->dims[i].max > INT32_MAX)
+        else if (strides[i].factor <= 0 || strides[i].max > largest_stride ||
+                 value->dims[i].max > INT32_MAX)
             return false;
     }
     return true;

@@ -16,7 +16,10 @@ static bool reads_transposed(const Target *target)
 
 static int shortest_walk(const Pass *pass)
 {
-    return target_is_cdna(pass->ir->target) || pass->waves < MAX_WAVES || !target_is_amd(pass->ir->target) ? 32 : 16;
+    return target_is_cdna(pass->ir->target) || pass->waves < MAX_WAVES ||
+                   !target_is_amd(pass->ir->target)
+               ? 32
+               : 16;
 }
 
 /* What a stream costs: bytes of a stage, and registers of a lane. */
@@ -73,7 +76,8 @@ static int complete(Pass *pass)
     const bool extras = attention->operands[OPERAND_BIAS] || attention->operands[OPERAND_SEED] ||
                         attention->operands[OPERAND_DROPOUT_MASK];
     return first.registers + second.registers + (totals + extras) * scores + 16 * planes_of(pass) +
-           (target->isa == ISA_RDNA3 ? 16 + 8 * planes_of(pass) * pass->wave_tiles : 0) + SPARE_REGISTERS;
+           (target->isa == ISA_RDNA3 ? 16 + 8 * planes_of(pass) * pass->wave_tiles : 0) +
+           SPARE_REGISTERS;
 }
 
 /* Two stages save a barrier, and asynchronous copies need them. Otherwise it is better to have the
@@ -122,7 +126,8 @@ static bool shrink_to_fit(Pass *pass)
     const bool long_steps = pass->walk_length.typical > 32 && pass->own_tile > 16 && !pass->slice;
     for (; pass->wave_tiles >= 1; pass->wave_tiles /= 2) {
         for (pass->waves = waves; pass->waves <= MAX_WAVES; pass->waves *= 2) {
-            for (pass->walk_tile = long_steps ? 64 : 32; pass->walk_tile >= shortest_walk(pass); pass->walk_tile /= 2) {
+            for (pass->walk_tile = long_steps ? 64 : 32; pass->walk_tile >= shortest_walk(pass);
+                 pass->walk_tile /= 2) {
                 pass->stages = stages_rule(*pass);
                 /* The estimate errs high, and past the smallest tiles there are only slices. */
                 const int leeway = pass->walk_tile == 16 && pass->wave_tiles == 1 ? 12 : 0;
@@ -207,13 +212,15 @@ void portable_schedule(Choices *choices, Pass *pass)
     const int registers = complete(pass);
     if (!is_power_of_two(pass->waves) || !is_power_of_two(pass->wave_tiles) ||
         !is_power_of_two(pass->walk_tile) || !is_possible(pass))
-        choices_refuse(choices,
-                       "attention needs powers of two for waves, wave_tiles and walk, at most %d bytes "
-                       "of LDS (these take %d), and at most %d rows a workgroup under a block mask",
-                       target->lds_bytes, pass->lds_bytes, MASK_BLOCK);
+        choices_refuse(
+            choices,
+            "attention needs powers of two for waves, wave_tiles and walk, at most %d bytes "
+            "of LDS (these take %d), and at most %d rows a workgroup under a block mask",
+            target->lds_bytes, pass->lds_bytes, MASK_BLOCK);
 
     /* Two waves on each SIMD let one's softmax hide under the other's products. */
-    const int by_lds = isa_info[target->isa].lds_pool / (pass->lds_bytes + isa_info[target->isa].reserved_lds);
+    const int by_lds =
+        isa_info[target->isa].lds_pool / (pass->lds_bytes + isa_info[target->isa].reserved_lds);
     const int by_waves = MAX_WAVES / pass->waves;
     pass->resident = registers > REGISTERS ? 1 : MAX(MIN(by_lds, by_waves), 1);
     pass_split(choices, pass, (int64_t)target->compute_units * pass->resident);

@@ -2,7 +2,8 @@
 #include "attention/gradient.hip"
 #include "attention/stream.hip"
 
-namespace hgc::attention {
+namespace hgc::attention
+{
 
 // When queries are walked, their saved statistics stream through the end of each stage.
 template <class K> struct SavedStream {
@@ -16,7 +17,8 @@ template <class K> struct SavedStream {
     {
 #pragma unroll
         for (int n = 0; n < passes; n++)
-            held[n] = read_saved(k, work, step.h, step.first + (n * K::threads + thread_id()) % K::walk_tile);
+            held[n] = read_saved(k, work, step.h,
+                                 step.first + (n * K::threads + thread_id()) % K::walk_tile);
     }
 
     HGC_FN void commit(char *stage) const
@@ -40,7 +42,10 @@ template <class K> struct Backward {
     FirstStream<K> first;
     SecondStream<K> second;
 
-    HGC_FN Backward(const K &k, const Work<K> &work) : first(k, work, 0), second(k, work, first.bytes) {}
+    HGC_FN Backward(const K &k, const Work<K> &work)
+        : first(k, work, 0), second(k, work, first.bytes)
+    {
+    }
 
     // Calls use(step, stage, p, ds) for each step.
     template <class F> HGC_FN void each_step(char *lds, F use)
@@ -124,7 +129,8 @@ template <class K> HGC_FN void bias_row_gradient(const K &k, char *lds)
     }
 }
 
-// For any other bias. A workgroup owns one tile of it, and visits the batches and heads that share it.
+// For any other bias. A workgroup owns one tile of it, and visits the batches and heads that share
+// it.
 template <class K> HGC_FN void bias_gradient(const K &k, char *lds)
 {
     using Index = typename K::Index;
@@ -140,7 +146,8 @@ template <class K> HGC_FN void bias_gradient(const K &k, char *lds)
 #pragma unroll 1
     for (Index sharer = 0; sharer < k.batch / k.bias_batch * heads; sharer++) {
         Work<K> work = make_work(k, b + sharer / heads, h + sharer % heads, first_row);
-        work.walk = {greatest(work.walk.begin, first_key), least(work.walk.end, first_key + K::walk_tile)};
+        work.walk = {greatest(work.walk.begin, first_key),
+                     least(work.walk.end, first_key + K::walk_tile)};
         Backward<K>(k, work).add_up(lds, total);
         barrier();
     }
@@ -148,15 +155,16 @@ template <class K> HGC_FN void bias_gradient(const K &k, char *lds)
     const Work<K> work = make_work(k, b, h, first_row);
 #pragma unroll
     for (int m = 0; m < K::wave_tiles; m++) {
-        rows_of(k, work, m).template each_run<K::score_run, false>(
-            {h, first_key}, [&](int t, int e, Index, Index i, Index j) HGC_LAMBDA {
-                Vec<float, K::score_run> run;
+        rows_of(k, work, m)
+            .template each_run<K::score_run, false>(
+                {h, first_key}, [&](int t, int e, Index, Index i, Index j) HGC_LAMBDA {
+                    Vec<float, K::score_run> run;
 #pragma unroll
-                for (int x = 0; x < K::score_run; x++)
-                    run[x] = total[m][t][e + x];
-                if (i < k.queries && j < k.keys / K::score_run)
-                    k.write_dbias(b, h, i, j, run);
-            });
+                    for (int x = 0; x < K::score_run; x++)
+                        run[x] = total[m][t][e + x];
+                    if (i < k.queries && j < k.keys / K::score_run)
+                        k.write_dbias(b, h, i, j, run);
+                });
     }
 }
 

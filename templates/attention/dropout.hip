@@ -2,7 +2,8 @@
 #include "core/memory.hip"
 #include "core/wave.hip"
 
-namespace hgc::attention {
+namespace hgc::attention
+{
 
 HGC_FN Vec<u32, 4> philox(u64 key, u64 counter_low, u64 counter_high)
 {

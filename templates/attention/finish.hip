@@ -3,7 +3,8 @@
 #include "core/memory.hip"
 #include "core/wave.hip"
 
-namespace hgc::attention {
+namespace hgc::attention
+{
 
 // The largest score, and the sum of exp(score - largest).
 struct Total {
@@ -66,7 +67,8 @@ template <class K> HGC_FN void merge(const K &k, char *)
     for (int split = 0; split < K::splits; split++) {
         const Index at = split * rows + row;
         const Vec<float, 2> share = load<2, 8>(k.split_totals(), 2 * at);
-        const auto values = load<K::run, 4 * K::run>(k.split_values(), (at * K::runs + column) * K::run);
+        const auto values =
+            load<K::run, 4 * K::run>(k.split_values(), (at * K::runs + column) * K::run);
         const float top = max_number(total.top, share[0]);
         const float before = shrink_factor(total.top, top), now = shrink_factor(share[0], top);
         total = {top, total.sum * before + share[1] * now};

@@ -2,7 +2,8 @@
 #include "attention/softmax.hip"
 #include "attention/stream.hip"
 
-namespace hgc::attention {
+namespace hgc::attention
+{
 
 template <class K> HGC_FN void forward(const K &k, char *lds)
 {

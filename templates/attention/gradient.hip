@@ -6,7 +6,8 @@
 // summed by one lane in a fixed order, so every run gives the same bits.
 #include "attention/matrices.hip"
 
-namespace hgc::attention {
+namespace hgc::attention
+{
 
 template <bool OwnKeys> struct Sides {
     using Own = Queries;
@@ -23,7 +24,8 @@ template <> struct Sides<true> {
 };
 
 // Whether the kernel gives dq or dk, whether it gives dv, and whether it needs ds.
-template <class K> constexpr bool gives_dx = requires { &K::write_dq; } || requires { &K::write_dk; };
+template <class K>
+constexpr bool gives_dx = requires { &K::write_dq; } || requires { &K::write_dk; };
 template <class K> constexpr bool gives_dv = requires { &K::write_dv; };
 template <class K> constexpr bool needs_ds = gives_dx<K> || !gives_dv<K>;
 
@@ -43,7 +45,8 @@ HGC_FN Saved read_saved(const K &k, const Work<K> &work, typename K::Index h, i3
 
 template <class K> HGC_FN Saved prepared(Saved saved)
 {
-    return {saved.top == -infinity() ? infinity() : saved.top * (raw_scores<K> ? log2_e : 1), saved.delta};
+    return {saved.top == -infinity() ? infinity() : saved.top * (raw_scores<K> ? log2_e : 1),
+            saved.delta};
 }
 
 // In LDS, a step's tops come first and then its deltas.
@@ -88,7 +91,8 @@ template <class K> struct Gradient {
     }
 
     // Turns `dp`, which is do v^T, into ds, and applies dropout to p.
-    HGC_FN void scores(const Rows<K> &rows, Step<K> step, const char *lds, Sums<N> &p, Sums<N> &dp) const
+    HGC_FN void scores(const Rows<K> &rows, Step<K> step, const char *lds, Sums<N> &p,
+                       Sums<N> &dp) const
     {
         const Sums<N> whole = p;
         if constexpr (drops<K>) {
@@ -118,7 +122,8 @@ HGC_FN void store_gradients(const Rows<K> &rows, const Dx &dx, const Dv &dv)
         factor[r] = !K::padded || rows.is_real(r);
     if constexpr (gives_dx<K>) {
         rows.template store<K::key_width>(
-            dx, factor, [&](Index h, Index row, Index column, const Run<K::key_width> &run) HGC_LAMBDA {
+            dx, factor,
+            [&](Index h, Index row, Index column, const Run<K::key_width> &run) HGC_LAMBDA {
                 if constexpr (K::own_keys)
                     k.write_dk(b, h / K::walked_heads, row, column, run);
                 else
@@ -127,9 +132,9 @@ HGC_FN void store_gradients(const Rows<K> &rows, const Dx &dx, const Dv &dv)
     }
     if constexpr (gives_dv<K>) {
         rows.template store<K::value_width>(
-            dv, factor, [&](Index h, Index row, Index column, const Run<K::value_width> &run) HGC_LAMBDA {
-                k.write_dv(b, h / K::walked_heads, row, column, run);
-            });
+            dv, factor,
+            [&](Index h, Index row, Index column, const Run<K::value_width> &run)
+                HGC_LAMBDA { k.write_dv(b, h / K::walked_heads, row, column, run); });
     }
 }
 

@@ -2,7 +2,8 @@
 #include "attention/gradient.hip"
 #include "attention/hopper_pipes.hip"
 
-namespace hgc::attention {
+namespace hgc::attention
+{
 
 // The walked queries' statistics. Each stage has a wave of its own to fill it, which hides the
 // latency of its loads.
@@ -35,7 +36,9 @@ template <class K> struct HopperBackward {
     using Dv = Sums<round_up(K::value_width, 16)>;
     const K &k;
     TilePipe<K, typename Side::Own, K::own_tile, K::key_width, K::own_stages> own;
-    TilePipe<K, typename Side::OwnOther, needs_ds<K> ? K::own_tile : 0, K::value_width, K::own_stages> own_other;
+    TilePipe<K, typename Side::OwnOther, needs_ds<K> ? K::own_tile : 0, K::value_width,
+             K::own_stages>
+        own_other;
     TilePipe<K, typename Side::Walked, N, K::key_width, K::stages> walked;
     TilePipe<K, typename Side::WalkedOther, N, K::value_width, K::stages> walked_other;
     SavedPipe<K> saved;
@@ -62,7 +65,8 @@ template <class K> struct HopperBackward {
         }
     }
 
-    HGC_FN void take_step(const Rows<K> &rows, Step<K> step, const Gradient<K> &gradient, Dx &dx, Dv &dv)
+    HGC_FN void take_step(const Rows<K> &rows, Step<K> step, const Gradient<K> &gradient, Dx &dx,
+                          Dv &dv)
     {
         Sums<N> p, ds;
         walked.acquire();

@@ -2,7 +2,8 @@
 #include "attention/hopper_pipes.hip"
 #include "attention/softmax.hip"
 
-namespace hgc::attention {
+namespace hgc::attention
+{
 
 // Warpgroups take turns to start their products, so that one's softmax runs under another's.
 template <class K> struct Turns {
@@ -36,7 +37,10 @@ template <class K> struct HopperForward {
     TilePipe<K, Keys, N, K::key_width, K::stages> keys;
     TilePipe<K, Values, N, gathered, K::stages> values;
 
-    HGC_FN HopperForward(const K &kernel, Room room) : k(kernel), queries(room), keys(room), values(room) {}
+    HGC_FN HopperForward(const K &kernel, Room room)
+        : k(kernel), queries(room), keys(room), values(room)
+    {
+    }
 
     HGC_FN void produce(const Work<K> &work)
     {

@@ -3,7 +3,8 @@
 #include "attention/matrices.hip"
 #include "hardware/hopper.hip"
 
-namespace hgc::attention {
+namespace hgc::attention
+{
 
 // Calls f(work) for this workgroup's share of the numbers.
 template <class K, class F> HGC_FN void each_work(const K &k, F f)
@@ -75,7 +76,8 @@ struct TilePipe
     {
         const Mbarrier done = this->full[this->ring.stage];
         if constexpr (!mapped<K, Matrix>) {
-            using Copier = Stager<K, Matrix, Count, padded, warpgroup_size, true, false, true, Pack>;
+            using Copier =
+                Stager<K, Matrix, Count, padded, warpgroup_size, true, false, true, Pack>;
             static_assert(Copier::copies);
             this->wait_empty();
             Copier().fetch(k, origin, this->buffer());
@@ -87,7 +89,8 @@ struct TilePipe
 #pragma unroll
                 for (int panel = 0; panel < padded / 64; panel++)
                     bulk_load(this->buffer() + panel * Tile::panel, k.map(Matrix{}),
-                              k.corner(Matrix{}, origin.b, origin.h, origin.row, origin.column + 64 * panel),
+                              k.corner(Matrix{}, origin.b, origin.h, origin.row,
+                                       origin.column + 64 * panel),
                               done);
             }
         }
@@ -122,8 +125,8 @@ HGC_FN void start_dot(Vec<Acc, Tiles> &s, u32 wave, const Own &own, const Walked
     begin_products();
 #pragma unroll
     for (int column = 0; column < Width; column += depth)
-        start_product<16 * Tiles>(s.item, describe(rows, 0, column), describe(walked.tile(), 0, column),
-                                  column > 0);
+        start_product<16 * Tiles>(s.item, describe(rows, 0, column),
+                                  describe(walked.tile(), 0, column), column > 0);
     commit_products();
 }
 
@@ -147,7 +150,8 @@ HGC_FN void start_gather(Vec<Acc, Tiles> &acc, Vec<Fragment, Steps> &weights, co
     begin_products();
 #pragma unroll
     for (int step = 0; step < Steps; step++)
-        start_product<16 * Tiles>(acc.item, weights[step], describe<true>(walked.tile(), 0, step * depth));
+        start_product<16 * Tiles>(acc.item, weights[step],
+                                  describe<true>(walked.tile(), 0, step * depth));
     commit_products();
 }
 
@@ -167,7 +171,8 @@ template <int Tiles, class Full> HGC_FN void settle(Vec<Acc, Tiles> &sums, const
 }
 
 // Sets the barriers up, and gives each warpgroup its role and its registers.
-template <class K, class Producer, class Consumer> HGC_FN void specialise(Producer produce, Consumer consume)
+template <class K, class Producer, class Consumer>
+HGC_FN void specialise(Producer produce, Consumer consume)
 {
     publish_mbarriers();
     barrier();

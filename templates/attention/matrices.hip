@@ -4,12 +4,17 @@
 // bfloat16 planes, and a product of two floats is six products of planes.
 #include "attention/scores.hip"
 
-namespace hgc::attention {
+namespace hgc::attention
+{
 
-struct Queries {};
-struct Keys {};
-struct Values {};
-struct Gradients {};
+struct Queries {
+};
+struct Keys {
+};
+struct Values {
+};
+struct Gradients {
+};
 
 // Where an element lies: what K::element(Keys{}, b, h, row, column) returns.
 //   Alignment  in bytes, of every run of eight columns; 0 if columns are not neighbours in memory
@@ -26,7 +31,10 @@ template <class T, int Width, int Alignment, bool Even, bool Near> struct Elemen
 template <class K, class Matrix>
 using ElementOf = decltype(static_cast<const K *>(nullptr)->element(Matrix{}, 0, 0, 0, 0));
 
-HGC_FN constexpr int round_up(int n, int multiple) { return ceil_div(n, multiple) * multiple; }
+HGC_FN constexpr int round_up(int n, int multiple)
+{
+    return ceil_div(n, multiple) * multiple;
+}
 
 // N neighbouring elements, two in each word, for each plane.
 template <class K, int N> using Planes = Vec<Vec<u32, N / 2>, K::planes>;
@@ -54,7 +62,8 @@ template <class K, class T, int N> HGC_FN Planes<K, N> elements_to_planes(const 
         return bit_cast<Planes<K, N>>(x);
     } else if constexpr (is_same<typename K::Operand, f16> && converts<T> && N == 8) {
         const auto words = bit_cast<Vec<u32, 2>>(x);
-        return bit_cast<Planes<K, N>>(Vec<Vec<u32, 2>, 2>{{to_halves<T>(words[0]), to_halves<T>(words[1])}});
+        return bit_cast<Planes<K, N>>(
+            Vec<Vec<u32, 2>, 2>{{to_halves<T>(words[0]), to_halves<T>(words[1])}});
     } else {
         Vec<float, N> wide;
 #pragma unroll
@@ -109,7 +118,8 @@ template <class Matrix, class K> HGC_FN Planes<K, 8> read_own(const Rows<K> &row
             Index(column + column_of_piece(n)), rows.is_real(r)));
 #pragma unroll
         for (int i = 0; i < K::planes * piece_size / 2; i++)
-            own[i % K::planes][n * piece_size / 2 + i / K::planes] = piece[i % K::planes][i / K::planes];
+            own[i % K::planes][n * piece_size / 2 + i / K::planes] =
+                piece[i % K::planes][i / K::planes];
     }
     return own;
 }
@@ -128,8 +138,8 @@ template <class K> HGC_FN Origin<K> step_origin(const Work<K> &work, Step<K> ste
 }
 
 // Moves Count x Width tiles to LDS, eight columns to a thread at a time: by asynchronous copies if
-// it can, else through registers. LDS gets the planes of a plain tile, of a transposed one, or both.
-// With `Pack`, rows are numbered as a workgroup's own are.
+// it can, else through registers. LDS gets the planes of a plain tile, of a transposed one, or
+// both. With `Pack`, rows are numbered as a workgroup's own are.
 template <class K, class Matrix, int Count, int Width, int Threads, bool Plain, bool Transposed,
           bool MayCopy, int Pack = 1>
 struct Stager {
@@ -154,7 +164,8 @@ struct Stager {
     using Held = Vec<u32, 2 * sizeof(T)>;
     Vec<Vec<Held, height>, passes> held;
 
-    // When tiles are too small for all the threads, the two matrices of a step go to different ones.
+    // When tiles are too small for all the threads, the two matrices of a step go to different
+    // ones.
     static constexpr bool second = is_same<Matrix, Values> || is_same<Matrix, Gradients>;
     static constexpr u32 shift = second && !copies && units < Threads ? Threads / 2 : 0;
     static HGC_FN u32 thread() { return thread_id() % Threads ^ shift; }
@@ -177,7 +188,8 @@ struct Stager {
 
     HGC_FN void fetch(const K &k, const Origin<K> &origin, char *lds)
     {
-        const E corner = k.element(Matrix{}, origin.b, origin.h, even ? origin.row : 0, origin.column);
+        const E corner =
+            k.element(Matrix{}, origin.b, origin.h, even ? origin.row : 0, origin.column);
         const Memory memory(corner.base + (even ? corner.offset : 0));
         const u32 own_row = row_of_unit(thread());
 #pragma unroll
@@ -188,14 +200,14 @@ struct Stager {
             const u32 shared_row = row_of_unit(pass * Threads) + n % height;
             const u32 row = own_row + shared_row, column = own_column() + panel_of(pass * Threads);
             const Index h = origin.h + (origin.row + row) % Pack, at = (origin.row + row) / Pack;
-            const bool valid = takes_part(pass) &&
-                               i32(own_row) < origin.rows - i32(shared_row) &&
+            const bool valid = takes_part(pass) && i32(own_row) < origin.rows - i32(shared_row) &&
                                (E::width % Width == 0 || origin.column + column < E::width);
             Offset own = (Offset(own_row) * Offset(corner.pitch) + own_column()) * sizeof(T);
             Offset shared =
                 (Offset(shared_row) * Offset(corner.pitch) + panel_of(pass * Threads)) * sizeof(T);
             if constexpr (!even) {
-                own = k.element(Matrix{}, origin.b, h, valid ? at : 0, origin.column + column).offset;
+                own =
+                    k.element(Matrix{}, origin.b, h, valid ? at : 0, origin.column + column).offset;
                 own *= sizeof(T);
                 shared = 0;
             }
@@ -205,8 +217,8 @@ struct Stager {
             } else if constexpr (E::alignment >= 4) {
                 held[pass][n % height] = load_held(memory, valid, own, shared);
             } else {
-                held[pass][n % height] = bit_cast<Held>(
-                    read_run<8>(k, Matrix{}, origin.b, h, at, Index(origin.column + column), valid));
+                held[pass][n % height] = bit_cast<Held>(read_run<8>(
+                    k, Matrix{}, origin.b, h, at, Index(origin.column + column), valid));
             }
         }
     }
@@ -232,19 +244,21 @@ struct Stager {
             Vec<Vec<Vec<u32, 4>, height>, K::planes> words;
 #pragma unroll
             for (int d = 0; d < height; d++) {
-                const Planes<K, 8> planes = elements_to_planes<K>(bit_cast<Vec<T, 8>>(held[pass][d]));
+                const Planes<K, 8> planes =
+                    elements_to_planes<K>(bit_cast<Vec<T, 8>>(held[pass][d]));
 #pragma unroll
                 for (int p = 0; p < K::planes; p++) {
                     words[p][d] = planes[p];
                     if constexpr (Plain)
-                        write_lds(Tile{lds + p * Tile::bytes}.at(stored_row(row + d), column), planes[p]);
+                        write_lds(Tile{lds + p * Tile::bytes}.at(stored_row(row + d), column),
+                                  planes[p]);
                 }
             }
             if constexpr (Transposed) {
 #pragma unroll
                 for (int p = 0; p < K::planes; p++)
-                    TransposedTile<Count, Width>{lds + Plain * layout_bytes + p * Tile::bytes}.write(
-                        line_of(thread()) + line_of(pass * Threads), column, words[p]);
+                    TransposedTile<Count, Width>{lds + Plain * layout_bytes + p * Tile::bytes}
+                        .write(line_of(thread()) + line_of(pass * Threads), column, words[p]);
             }
         }
     }

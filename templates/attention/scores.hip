@@ -2,7 +2,8 @@
 #include "attention/dropout.hip"
 #include "attention/work.hip"
 
-namespace hgc::attention {
+namespace hgc::attention
+{
 
 constexpr float log2_e = 1.44269504089f, ln_2 = 0.69314718056f;
 
@@ -58,14 +59,18 @@ template <class K> struct Rows {
     HGC_FN i32 position(int r) const { return (first + lane_row(r)) / K::pack; }
     HGC_FN Index head(Index h, int r) const { return h + (first + lane_row(r)) % K::pack; }
     HGC_FN bool is_real(int r) const { return position(r) < work.own_length(); }
-    HGC_FN bool is_stored(int r) const { return position(r) < i32(K::own_keys ? k.keys : k.queries); }
+    HGC_FN bool is_stored(int r) const
+    {
+        return position(r) < i32(K::own_keys ? k.keys : k.queries);
+    }
 
     // Calls f(t, e, h, i, j) for each `Count` neighbouring sums, with j counted in runs.
     template <int Count, bool Clamp, class F> HGC_FN void each_run(Step<K> step, F f) const
     {
         each_sum<N, Count>([&](int t, int e) HGC_LAMBDA {
             const Index own = position(row_of(e));
-            const Index walked = (step.first + lane_column()) / Count + (16 * t + column_of(e)) / Count;
+            const Index walked =
+                (step.first + lane_column()) / Count + (16 * t + column_of(e)) / Count;
             const Index i = K::own_keys ? walked : own, j = K::own_keys ? own : walked;
             f(t, e, head(step.h, row_of(e)), Clamp ? least<Index>(i, k.queries - 1) : i,
               Clamp && !K::whole_key_tiles ? least<Index>(j, k.keys / Count - 1) : j);
@@ -76,16 +81,17 @@ template <class K> struct Rows {
     HGC_FN void adjust(Step<K> step, Sums<N> &s) const
     {
         if constexpr (!raw_scores<K>) {
-            each_run<K::score_run, true>(step, [&](int t, int e, Index h, Index i, Index j) HGC_LAMBDA {
-                Vec<float, K::score_run> run;
+            each_run<K::score_run, true>(step,
+                                         [&](int t, int e, Index h, Index i, Index j) HGC_LAMBDA {
+                                             Vec<float, K::score_run> run;
 #pragma unroll
-                for (int n = 0; n < K::score_run; n++)
-                    run[n] = s[t][e + n];
-                k.score(work.b, h, i, j, run);
+                                             for (int n = 0; n < K::score_run; n++)
+                                                 run[n] = s[t][e + n];
+                                             k.score(work.b, h, i, j, run);
 #pragma unroll
-                for (int n = 0; n < K::score_run; n++)
-                    s[t][e + n] = run[n];
-            });
+                                             for (int n = 0; n < K::score_run; n++)
+                                                 s[t][e + n] = run[n];
+                                         });
         }
         if constexpr (K::alibi) {
             each_run<1, false>(step, [&](int t, int e, Index h, Index i, Index j) HGC_LAMBDA {
@@ -139,10 +145,11 @@ template <class K> struct Rows {
         });
     }
 
-    // Calls write(h, row, column, run) for this part of a result of `Width` columns; `column` counts
-    // runs. A factor of 0 gives zeros.
+    // Calls write(h, row, column, run) for this part of a result of `Width` columns; `column`
+    // counts runs. A factor of 0 gives zeros.
     template <int Width, int Tiles, class F>
-    HGC_FN void store(const Vec<Acc, Tiles> &acc, const Vec<float, lane_rows> &factor, F write) const
+    HGC_FN void store(const Vec<Acc, Tiles> &acc, const Vec<float, lane_rows> &factor,
+                      F write) const
     {
         constexpr bool whole = Width == K::parts * Tiles * 16;
 #pragma unroll

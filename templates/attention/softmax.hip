@@ -2,7 +2,8 @@
 #include "attention/finish.hip"
 #include "attention/scores.hip"
 
-namespace hgc::attention {
+namespace hgc::attention
+{
 
 using RowFloats = Vec<float, lane_rows>;
 
@@ -92,8 +93,9 @@ template <class K> struct Softmax {
         RowFloats factor;
 #pragma unroll
         for (int r = 0; r < lane_rows; r++) {
-            const Total total = {top[r] * (raw_scores<K> ? ln_2 : 1),
-                                 across_row(sum[r], [](float a, float b) HGC_LAMBDA { return a + b; })};
+            const Total total = {
+                top[r] * (raw_scores<K> ? ln_2 : 1),
+                across_row(sum[r], [](float a, float b) HGC_LAMBDA { return a + b; })};
             const Index h = rows.head(work.h, r), i = rows.position(r);
             const bool writes = rows.is_stored(r) && lane_column() == 0 && work.part == 0;
             if constexpr (K::splits > 1) {
@@ -106,7 +108,8 @@ template <class K> struct Softmax {
             }
         }
         rows.template store<K::value_width>(
-            o, factor, [&](Index h, Index i, Index column, const Run<K::value_width> &run) HGC_LAMBDA {
+            o, factor,
+            [&](Index h, Index i, Index column, const Run<K::value_width> &run) HGC_LAMBDA {
                 if constexpr (K::splits > 1)
                     k.write_split_o(work.split, work.b, h, i, column, run);
                 else if constexpr (requires { &K::write_o; })

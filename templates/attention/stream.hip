@@ -2,7 +2,8 @@
 // wave multiplies them by K::wave_tiles tiles of 16 rows that it keeps in registers.
 #include "attention/matrices.hip"
 
-namespace hgc::attention {
+namespace hgc::attention
+{
 
 template <class K, class T> using PerTile = Vec<T, K::wave_tiles>;
 
@@ -64,7 +65,8 @@ template <class K, class Matrix, class Own, bool Dots, bool Gathers> struct Stre
     static constexpr int N = K::walk_tile, width = ElementOf<K, Matrix>::width;
     static constexpr bool sliced = K::slice > 0, transposes = Mma<f16>::transposes;
     static constexpr int gathered = K::parts > 1 ? K::part_width : round_up(width, 16);
-    static constexpr int dotted = sliced ? least(K::slice, round_up(width, depth)) : round_up(width, depth);
+    static constexpr int dotted =
+        sliced ? least(K::slice, round_up(width, depth)) : round_up(width, depth);
     static constexpr int dot_width = round_up(dotted, 64), gather_width = round_up(gathered, 64);
 
     template <int Width, bool ToDot, bool ToGather>
@@ -80,7 +82,8 @@ template <class K, class Matrix, class Own, bool Dots, bool Gathers> struct Stre
     Whole stager;
     PerTile<K, Vec<Planes<K, 8>, dotted / depth>> own;
 
-    HGC_FN Stream(const K &kernel, const Work<K> &task, u32 offset) : k(kernel), work(task), place(offset)
+    HGC_FN Stream(const K &kernel, const Work<K> &task, u32 offset)
+        : k(kernel), work(task), place(offset)
     {
         if constexpr (Dots && !sliced)
             read_own_rows(0);
@@ -98,7 +101,8 @@ template <class K, class Matrix, class Own, bool Dots, bool Gathers> struct Stre
     HGC_FN void fetch(Step<K> step, char *stage)
     {
         if constexpr (bytes > 0)
-            stager.fetch(k, step_origin(work, step, Dots ? 0 : work.part * gathered), stage + place);
+            stager.fetch(k, step_origin(work, step, Dots ? 0 : work.part * gathered),
+                         stage + place);
     }
 
     HGC_FN void commit(char *stage) const
@@ -127,7 +131,8 @@ template <class K, class Matrix, class Own, bool Dots, bool Gathers> struct Stre
                 move_slice<Mover<dot_width, true, false>>(step, column, stage);
             }
             multiply<K, dotted / depth, false, Tile>(
-                s, [&](int m, int at) HGC_LAMBDA { return own[m][at]; }, stage + place, 2 * N * dot_width);
+                s, [&](int m, int at) HGC_LAMBDA { return own[m][at]; }, stage + place,
+                2 * N * dot_width);
         }
         return s;
     }
@@ -158,7 +163,8 @@ template <class K, class Matrix, class Own, bool Dots, bool Gathers> struct Stre
             multiply<K, N / depth, true, Tile>(acc, weight, stage + place, 2 * N * gather_width);
         else
             multiply<K, N / depth, false, TransposedTile<N, gather_width>>(
-                acc, weight, stage + place + (Dots && !sliced ? Whole::layout_bytes : 0), 2 * N * gather_width);
+                acc, weight, stage + place + (Dots && !sliced ? Whole::layout_bytes : 0),
+                2 * N * gather_width);
     }
 };
 
@@ -166,7 +172,8 @@ template <class K, class Matrix, class Own, bool Dots, bool Gathers> struct Stre
 // lets LDS reads go ahead while direct loads are in flight.
 template <class K, class F, class... Streams>
 HGC_FN void overlap(const Work<K> &work, Step<K> step, Step<K> next, bool wanted,
-                    char *__restrict__ stage, char *__restrict__ next_stage, F body, Streams &...streams)
+                    char *__restrict__ stage, char *__restrict__ next_stage, F body,
+                    Streams &...streams)
 {
     if (work.goes_on(next))
         (streams.fetch(next, next_stage), ...);
@@ -196,7 +203,8 @@ HGC_FN void walk(const K &k, const Work<K> &work, char *lds, F body, Streams &..
         barrier_after_copies<0, 0>();
         const Step<K> next = work.next_step(k, step);
         const u32 next_stage = K::stages == 1 ? 0 : K::stage_bytes - stage;
-        const bool wanted = !K::skips || (step.first < seen.end && step.first + K::walk_tile > seen.begin);
+        const bool wanted =
+            !K::skips || (step.first < seen.end && step.first + K::walk_tile > seen.begin);
         overlap(work, step, next, wanted, lds + stage, lds + next_stage, body, streams...);
         step = next;
         stage = next_stage;

@@ -3,7 +3,8 @@
 #include "core/memory.hip"
 #include "core/wave.hip"
 
-namespace hgc::attention {
+namespace hgc::attention
+{
 
 // Positions from `begin` up to, and without, `end`.
 struct Span {

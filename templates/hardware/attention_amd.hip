@@ -4,30 +4,48 @@
 // stays within a lane and its few partners, and the weights are already the next product's operand.
 #include "matrix.hip"
 
-namespace hgc::attention {
+namespace hgc::attention
+{
 
 using Acc = Mma<f16>::Acc;
 constexpr int depth = Mma<f16>::depth, tile_sums = Mma<f16>::count;
 
 // Sum e of a 16 x 16 tile is in row lane_row(row_of(e)) and column lane_column() + column_of(e).
 constexpr int lane_rows = 1;
-HGC_FN constexpr int row_of(int) { return 0; }
-HGC_FN constexpr int column_of(int e) { return e; }
-HGC_FN u32 lane_row(int) { return lane_id() % 16; }
-HGC_FN u32 lane_column() { return lane_id() / 16 * tile_sums; }
+HGC_FN constexpr int row_of(int)
+{
+    return 0;
+}
+HGC_FN constexpr int column_of(int e)
+{
+    return e;
+}
+HGC_FN u32 lane_row(int)
+{
+    return lane_id() % 16;
+}
+HGC_FN u32 lane_column()
+{
+    return lane_id() / 16 * tile_sums;
+}
 
 // RDNA3 gives a lane every other column. Storing row r of the other operand at this place in LDS
 // makes them neighbours, as on the other chips.
 constexpr bool interleaved = Mma<f16>::run == 1;
-HGC_FN u32 stored_row(u32 r) { return interleaved ? r / 16 * 16 + r % 8 * 2 + r / 8 % 2 : r; }
+HGC_FN u32 stored_row(u32 r)
+{
+    return interleaved ? r / 16 * 16 + r % 8 * 2 + r / 8 % 2 : r;
+}
 
 template <class F> HGC_FN float across_row(float x, F combine)
 {
 #if HGC_CDNA >= 4 // these swaps stay out of the LDS pipeline
     const u32 own = bit_cast<u32>(x);
-    const auto near = bit_cast<Vec<float, 2>>(__builtin_amdgcn_permlane16_swap(own, own, false, false));
+    const auto near =
+        bit_cast<Vec<float, 2>>(__builtin_amdgcn_permlane16_swap(own, own, false, false));
     const u32 half = bit_cast<u32>(combine(near[0], near[1]));
-    const auto far = bit_cast<Vec<float, 2>>(__builtin_amdgcn_permlane32_swap(half, half, false, false));
+    const auto far =
+        bit_cast<Vec<float, 2>>(__builtin_amdgcn_permlane32_swap(half, half, false, false));
     return combine(far[0], far[1]);
 #else
     return wave_reduce<16, wave_size>(x, combine);
@@ -36,8 +54,14 @@ template <class F> HGC_FN float across_row(float x, F combine)
 
 // Results leave in fours, which are neighbours in a row.
 constexpr int tile_fours = tile_sums / 4;
-HGC_FN constexpr int row_of_four(int) { return 0; }
-HGC_FN u32 column_of_four(int n) { return lane_column() + 4 * n; }
+HGC_FN constexpr int row_of_four(int)
+{
+    return 0;
+}
+HGC_FN u32 column_of_four(int n)
+{
+    return lane_column() + 4 * n;
+}
 HGC_FN Vec<float, 4> four_of(const Acc &acc, int n)
 {
     return {{acc[4 * n], acc[4 * n + 1], acc[4 * n + 2], acc[4 * n + 3]}};
@@ -46,8 +70,14 @@ HGC_FN Vec<float, 4> four_of(const Acc &acc, int n)
 // A lane's eight elements of 16 rows by `depth` columns, in pieces of neighbours.
 using Fragment = Vec<u32, 4>;
 constexpr int piece_size = 8;
-HGC_FN constexpr int row_of_piece(int) { return 0; }
-HGC_FN u32 column_of_piece(int) { return lane_id() / 16 * 8; }
+HGC_FN constexpr int row_of_piece(int)
+{
+    return 0;
+}
+HGC_FN u32 column_of_piece(int)
+{
+    return lane_id() / 16 * 8;
+}
 
 // RDNA3 wants all of a row in both halves of the wave. Holding half saves registers until then.
 template <class T> HGC_FN typename Mma<T>::Rows to_operand(const Fragment &own)
@@ -96,7 +126,8 @@ template <class T> constexpr bool converts = is_same<T, e4m3> || is_same<T, e5m2
 template <class T> HGC_FN Vec<u32, 2> to_halves(u32 word)
 {
 #define HGC_PAIR(kind, byte)                                                                       \
-    to_f16_pair(__builtin_amdgcn_cvt_f32_##kind(word, byte), __builtin_amdgcn_cvt_f32_##kind(word, byte + 1))
+    to_f16_pair(__builtin_amdgcn_cvt_f32_##kind(word, byte),                                       \
+                __builtin_amdgcn_cvt_f32_##kind(word, byte + 1))
     if constexpr (is_same<T, e4m3> || is_same<T, e4m3_fnuz>)
         return {{HGC_PAIR(fp8, 0), HGC_PAIR(fp8, 2)}};
     else
@@ -109,7 +140,10 @@ template <class T> Vec<u32, 2> to_halves(u32 word);
 #endif
 
 // A direct load fills a wave's 1024 bytes of LDS in lane order, so the swizzle goes on its source.
-HGC_FN u32 copied_chunk(u32 thread) { return (thread ^ thread / 8) % 8; }
+HGC_FN u32 copied_chunk(u32 thread)
+{
+    return (thread ^ thread / 8) % 8;
+}
 
 template <class Memory, class Tile, class Offset>
 HGC_FN void copy_chunk(const Memory &memory, const Tile &tile, u32 pass_chunk, u32, u32, bool valid,

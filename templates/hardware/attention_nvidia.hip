@@ -2,24 +2,49 @@
 // what each part means.
 #include "matrix.hip"
 
-namespace hgc::attention {
+namespace hgc::attention
+{
 
 using Acc = Mma<f16>::Acc;
 constexpr int depth = Mma<f16>::depth, tile_sums = Mma<f16>::count;
 
 constexpr int lane_rows = 2;
-HGC_FN constexpr int row_of(int e) { return e / 2 % 2; }
-HGC_FN constexpr int column_of(int e) { return e / 4 * 8 + e % 2; }
-HGC_FN u32 lane_row(int r) { return lane_id() / 4 + 8 * r; }
-HGC_FN u32 lane_column() { return lane_id() % 4 * 2; }
-HGC_FN u32 stored_row(u32 r) { return r; }
+HGC_FN constexpr int row_of(int e)
+{
+    return e / 2 % 2;
+}
+HGC_FN constexpr int column_of(int e)
+{
+    return e / 4 * 8 + e % 2;
+}
+HGC_FN u32 lane_row(int r)
+{
+    return lane_id() / 4 + 8 * r;
+}
+HGC_FN u32 lane_column()
+{
+    return lane_id() % 4 * 2;
+}
+HGC_FN u32 stored_row(u32 r)
+{
+    return r;
+}
 
-template <class F> HGC_FN float across_row(float x, F combine) { return wave_reduce<1, 4>(x, combine); }
+template <class F> HGC_FN float across_row(float x, F combine)
+{
+    return wave_reduce<1, 4>(x, combine);
+}
 
 // Two lanes swap pairs, so that a row's stores fill whole 32-byte sectors.
 constexpr int tile_fours = 2;
-HGC_FN constexpr int row_of_four(int n) { return n; }
-HGC_FN u32 column_of_four(int) { return lane_id() % 2 * 8 + lane_id() / 2 % 2 * 4; }
+HGC_FN constexpr int row_of_four(int n)
+{
+    return n;
+}
+HGC_FN u32 column_of_four(int)
+{
+    return lane_id() % 2 * 8 + lane_id() / 2 % 2 * 4;
+}
 HGC_FN Vec<float, 4> four_of(const Acc &acc, int n)
 {
     // Written as a conditional, the choice would put the sums in local memory.
@@ -40,10 +65,19 @@ HGC_FN Vec<float, 4> four_of(const Acc &acc, int n)
 
 using Fragment = Vec<u32, 4>;
 constexpr int piece_size = 2;
-HGC_FN constexpr int row_of_piece(int n) { return n % 2; }
-HGC_FN u32 column_of_piece(int n) { return n / 2 * 8 + lane_column(); }
+HGC_FN constexpr int row_of_piece(int n)
+{
+    return n % 2;
+}
+HGC_FN u32 column_of_piece(int n)
+{
+    return n / 2 * 8 + lane_column();
+}
 
-template <class T> HGC_FN Fragment to_operand(const Fragment &own) { return own; }
+template <class T> HGC_FN Fragment to_operand(const Fragment &own)
+{
+    return own;
+}
 
 HGC_FN u32 join_halves(u32 first, u32 second, bool high)
 {
@@ -69,7 +103,10 @@ template <class T> HGC_FN Vec<u32, 2> to_halves(u32 word)
     return halves;
 }
 
-HGC_FN u32 copied_chunk(u32 thread) { return thread % 8; }
+HGC_FN u32 copied_chunk(u32 thread)
+{
+    return thread % 8;
+}
 
 template <class Memory, class Tile, class Offset>
 HGC_FN void copy_chunk(const Memory &memory, const Tile &tile, u32, u32 row, u32 column, bool valid,
@@ -91,6 +128,9 @@ template <int Count> HGC_FN void pin_fragments(Vec<Fragment, Count> &fragments)
         asm volatile("" : "+r"(fragments[i / 4][i % 4])::"memory");
 }
 
-HGC_FN u32 workgroup_count() { return gridDim.x; }
+HGC_FN u32 workgroup_count()
+{
+    return gridDim.x;
+}
 
 } // namespace hgc::attention

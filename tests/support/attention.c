@@ -27,8 +27,8 @@ static const char *dims(int b, int h, int rows, int columns)
 }
 
 /* Ragged offsets count tokens; uid 1000 has those of the queries, and 1001 those of the keys. */
-static void add_matrix(Writer *writer, const char *role, const char *type, Arrangement layout, int h,
-                       bool of_keys, int d)
+static void add_matrix(Writer *writer, const char *role, const char *type, Arrangement layout,
+                       int h, bool of_keys, int d)
 {
     const Sdpa *sdpa = &writer->sdpa;
     const bool paged = of_keys && sdpa->page;
@@ -40,10 +40,14 @@ static void add_matrix(Writer *writer, const char *role, const char *type, Arran
                               [LAID_TRANSPOSED] = {h * s * d, s * d, 1, s},
                               [LAID_RAGGED] = {h * s * d, d, h * d, 1}};
     const int *of = strides[layout];
-    const char *ragged = layout != LAID_RAGGED ? ""
-        : textf(", \"ragged_offset_tensor_uid\": %d, \"ragged_offset_multiplier\": %d", 1000 + of_keys, h * d);
+    const char *ragged =
+        layout != LAID_RAGGED
+            ? ""
+            : textf(", \"ragged_offset_tensor_uid\": %d, \"ragged_offset_multiplier\": %d",
+                    1000 + of_keys, h * d);
     add(writer, role, type,
-        textf("%s, \"strides\": [%d, %d, %d, %d]%s", dims(b, h, s, d), of[0], of[1], of[2], of[3], ragged));
+        textf("%s, \"strides\": [%d, %d, %d, %d]%s", dims(b, h, s, d), of[0], of[1], of[2], of[3],
+              ragged));
 }
 
 static void add_matrices(Writer *writer)
@@ -54,9 +58,11 @@ static void add_matrices(Writer *writer)
     add_matrix(writer, "v", s->type, s->v_layout, s->v_heads, true, s->value_width);
     add_matrix(writer, "o", s->result_type, s->q_layout, s->heads, false, s->value_width);
     if (s->q_layout == LAID_RAGGED)
-        declare(writer, "q_offsets", "int32", textf("\"uid\": 1000, %s", dims(s->batch + 1, 1, 1, 1)));
+        declare(writer, "q_offsets", "int32",
+                textf("\"uid\": 1000, %s", dims(s->batch + 1, 1, 1, 1)));
     if (s->k_layout == LAID_RAGGED || s->v_layout == LAID_RAGGED)
-        declare(writer, "k_offsets", "int64", textf("\"uid\": 1001, %s", dims(s->batch + 1, 1, 1, 1)));
+        declare(writer, "k_offsets", "int64",
+                textf("\"uid\": 1001, %s", dims(s->batch + 1, 1, 1, 1)));
     if (!s->backward)
         return;
     add_matrix(writer, "do", s->type, s->q_layout, s->heads, false, s->value_width);

@@ -14,18 +14,18 @@ typedef enum {
 
 /* Zeroed members take the defaults in brackets. */
 typedef struct {
-    const char *type;          /* ["half"] */
-    const char *result_type;   /* [type] */
-    int batch, heads;          /* [1] */
-    int k_heads, v_heads;      /* [heads], [k_heads] */
-    int queries, keys;         /* keys: [queries] */
-    int width, value_width;    /* value_width: [width] */
+    const char *type;                         /* ["half"] */
+    const char *result_type;                  /* [type] */
+    int batch, heads;                         /* [1] */
+    int k_heads, v_heads;                     /* [heads], [k_heads] */
+    int queries, keys;                        /* keys: [queries] */
+    int width, value_width;                   /* value_width: [width] */
     Arrangement q_layout, k_layout, v_layout; /* gradients and o lie as their tensors do */
-    int page;                  /* rows of a page of k and v; 0 if they are not paged */
-    const char *bias;          /* its dims, such as "1, 2, 1, 33" */
+    int page;         /* rows of a page of k and v; 0 if they are not paged */
+    const char *bias; /* its dims, such as "1, 2, 1, 33" */
     bool backward, lengths, stats, sink, block_mask, dropout_mask, philox, launch_scale;
     bool descale, rounds_weights;
-    const char *options;       /* more members of the node, such as "\"causal_mask\": true" */
+    const char *options; /* more members of the node, such as "\"causal_mask\": true" */
 } Sdpa;
 
 #define SDPA(...) sdpa_graph((Sdpa){__VA_ARGS__})
