@@ -35,9 +35,11 @@ Test(hard, a_convolution_that_spans_past_two_to_the_31)
 Test(hard, an_offset_past_two_to_the_31)
 {
     g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "half",
-        "tensors": [{"name": "x", "dims": [3, 64], "strides": [2147483648, 1]}, {"name": "y"}, {"name": "top"},
+        "tensors": [{"name": "x", "dims": [3, 64], "strides": [2147483648, 1]}, {"name": "y"},
+                    {"name": "top"},
                     {"name": "far", "strides": [2147483648, 1]}],
-        "nodes": [{"type": "relu_fwd", "in_0": "x", "out_0": "y"}, {"type": "neg", "in_0": "y", "out_0": "far"},
+        "nodes": [{"type": "relu_fwd", "in_0": "x", "out_0": "y"},
+                  {"type": "neg", "in_0": "y", "out_0": "far"},
                   {"type": "reduction", "mode": "add", "axes": [0], "in": "x", "out": "top"}]}));
     for (int row = 0; row < 3; row++)
         for (int i = 0; i < 64; i++)
@@ -54,13 +56,16 @@ Test(hard, an_offset_past_two_to_the_31)
 static const char *short_rows(int rows)
 {
     return textf(JSON({"io_data_type": "float",
-        "tensors": [{"name": "x", "dims": [%d, 3]}, {"name": "s", "dims": [3]}, {"name": "b", "dims": [3]}, {"name": "y"}],
-        "nodes": [{"type": "layernorm", "x": "x", "scale": "s", "bias": "b", "epsilon": 1e-5, "y": "y"}]}), rows);
+        "tensors": [{"name": "x", "dims": [%d, 3]}, {"name": "s", "dims": [3]},
+                    {"name": "b", "dims": [3]}, {"name": "y"}],
+        "nodes": [{"type": "layernorm", "x": "x", "scale": "s", "bias": "b", "epsilon": 1e-5,
+                   "y": "y"}]}), rows);
 }
 
 static const char *tiny_products(int batches)
 {
-    return textf(JSON({"io_data_type": "half", "tensors": [{"name": "x", "dims": [%d, 2, 2]}, {"name": "y"}],
+    return textf(JSON({"io_data_type": "half", "tensors": [{"name": "x", "dims": [%d, 2, 2]},
+        {"name": "y"}],
         "nodes": [{"type": "matmul", "a": "x", "b": "x", "c": "y"}]}), batches);
 }
 
@@ -88,13 +93,15 @@ Test(hard, a_grid_past_a_launch_limit)
 /* HIP counts a grid's threads in 32 bits, and CUDA allows 65535 workgroups in y and z. */
 Test(hard, grids_are_planned_within_the_launch_limits)
 {
-    const char *graphs[] = {short_rows((1 << 23) + 1), tiny_products(65539), tiny_products(1 << 27)};
+    const char *graphs[] = {short_rows((1 << 23) + 1), tiny_products(65539),
+                            tiny_products(1 << 27)};
     for (size_t g = 0; g < G_N_ELEMENTS(graphs); g++) {
         for (int i = 0; i < target_count; i++) {
             g_autoptr(Trial) t = trial_new(graphs[g], .arch = targets[i].arch);
             for (int l = 0; l < t->plan->launch_count; l++) {
                 const Launch *launch = t->plan->launches[l];
-                int64_t most = target_is_amd(t->plan->target) ? UINT32_MAX / launch->block[0] : INT32_MAX;
+                bool amd = target_is_amd(t->plan->target);
+                int64_t most = amd ? UINT32_MAX / launch->block[0] : INT32_MAX;
                 cr_assert(launch->grid[0]->max <= most && launch->grid[1]->max <= 65535 &&
                           launch->grid[2]->max <= 65535, "%s\n%s", targets[i].arch, graphs[g]);
             }
@@ -114,7 +121,8 @@ Test(hard, the_stride_of_a_size_one_dim_means_nothing)
             "nodes": [{"type": "conv", "x": "x", "w": "w", "y": "y"}]}), strides[i]));
         cr_assert_eq(t->plan->launch_count, 1);
         g_autoptr(GString) code = g_string_new(t->plan->codes[0]->source);
-        g_string_replace(code, textf("strides [784, %d, 28, 1]", strides[i]), "", 0); /* a comment */
+        const char *comment = textf("strides [784, %d, 28, 1]", strides[i]);
+        g_string_replace(code, comment, "", 0);
         source = source ? source : textf("%s", code->str);
         cr_assert(strcmp(code->str, source) == 0, "a stride of %d changes the kernel", strides[i]);
         trial_verify(t);
@@ -125,20 +133,26 @@ Test(hard, the_stride_of_a_size_one_dim_means_nothing)
 Test(hard, tensors_that_declare_a_small_alignment)
 {
     verify_graph(JSON({"io_data_type": "half",
-        "tensors": [{"name": "a", "dims": [32, 64], "alignment": 4}, {"name": "b", "dims": [64, 32], "alignment": 4},
-                    {"name": "bias", "dims": [1, 32], "alignment": 4}, {"name": "y", "alignment": 4},
+        "tensors": [{"name": "a", "dims": [32, 64], "alignment": 4},
+                    {"name": "b", "dims": [64, 32], "alignment": 4},
+                    {"name": "bias", "dims": [1, 32], "alignment": 4},
+                    {"name": "y", "alignment": 4},
                     {"name": "s", "alignment": 4}],
-        "nodes": [{"type": "matmul", "a": "a", "b": "b", "c": "c"}, {"type": "add", "in_0": "c", "in_1": "bias", "out_0": "y"},
+        "nodes": [{"type": "matmul", "a": "a", "b": "b", "c": "c"},
+                  {"type": "add", "in_0": "c", "in_1": "bias", "out_0": "y"},
                   {"type": "softmax", "p": "a", "s": "s"}]}), "gfx950");
 }
 
 Test(hard, statistics_do_not_overflow_in_half)
 {
     g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "half", "compute_data_type": "half",
-        "tensors": [{"name": "x", "dims": [1, 4096]}, {"name": "s", "dims": [1, 4096]}, {"name": "b", "dims": [1, 4096]},
+        "tensors": [{"name": "x", "dims": [1, 4096]}, {"name": "s", "dims": [1, 4096]},
+                    {"name": "b", "dims": [1, 4096]},
                     {"name": "layer"}, {"name": "rms"}],
-        "nodes": [{"type": "layernorm", "x": "x", "scale": "s", "bias": "b", "epsilon": 1e-5, "y": "layer"},
-                  {"type": "rmsnorm", "x": "x", "scale": "s", "epsilon": 1e-5, "y": "rms"}]}), .arch = "gfx1100");
+        "nodes": [{"type": "layernorm", "x": "x", "scale": "s", "bias": "b", "epsilon": 1e-5,
+                   "y": "layer"},
+                  {"type": "rmsnorm", "x": "x", "scale": "s", "epsilon": 1e-5, "y": "rms"}]}),
+                  .arch = "gfx1100");
     TRIAL_SET(t, "x", 300, -300);
     TRIAL_SET(t, "s", 1);
     TRIAL_SET(t, "b", 0);
@@ -175,12 +189,14 @@ Test(hard, a_data_gradient_writes_what_no_window_touches)
 Test(hard, nan_is_not_swallowed)
 {
     g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "half",
-        "tensors": [{"name": "x", "dims": [4, 1]}, {"name": "a", "dims": [4, 16]}, {"name": "b", "dims": [16, 16]},
+        "tensors": [{"name": "x", "dims": [4, 1]}, {"name": "a", "dims": [4, 16]},
+                    {"name": "b", "dims": [16, 16]},
                     {"name": "alone"}, {"name": "left"}, {"name": "right"}, {"name": "epilogue"}],
         "nodes": [{"type": "relu_fwd", "in_0": "x", "out_0": "alone"},
                   {"type": "max_op", "in_0": "x", "in_1": 1, "out_0": "left"},
                   {"type": "max_op", "in_0": 1, "in_1": "x", "out_0": "right"},
-                  {"type": "matmul", "a": "a", "b": "b", "c": "c"}, {"type": "relu_fwd", "in_0": "c", "out_0": "epilogue"}]}));
+                  {"type": "matmul", "a": "a", "b": "b", "c": "c"},
+                  {"type": "relu_fwd", "in_0": "c", "out_0": "epilogue"}]}));
     const double x[] = {NAN, -1, INFINITY, -INFINITY}, relu[] = {NAN, 0, INFINITY, 0};
     trial_set(t, "x", x, 4);
     TRIAL_SET(t, "a", 0);
@@ -201,13 +217,19 @@ Test(hard, nan_is_not_swallowed)
 Test(hard, a_prologue_does_not_leak_into_padding)
 {
     g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "half",
-        "tensors": [{"name": "x", "dims": [1, 8, 2, 3], "layout": "nhwc"}, {"name": "w", "dims": [16, 8, 3, 3], "layout": "nhwc"},
-                    {"name": "b", "dims": [1, 1, 3, 5]}, {"name": "y"}, {"name": "c"}, {"name": "pooled"}, {"name": "sum"}],
-        "nodes": [{"type": "exp", "in_0": "x", "out_0": "e"}, {"type": "conv", "x": "e", "w": "w", "y": "y", "padding": [1, 1]},
-                  {"type": "add", "in_0": "x", "in_1": 1, "out_0": "p"}, {"type": "add", "in_0": "b", "in_1": 1, "out_0": "q"},
+        "tensors": [{"name": "x", "dims": [1, 8, 2, 3], "layout": "nhwc"},
+                    {"name": "w", "dims": [16, 8, 3, 3], "layout": "nhwc"},
+                    {"name": "b", "dims": [1, 1, 3, 5]}, {"name": "y"}, {"name": "c"},
+                    {"name": "pooled"}, {"name": "sum"}],
+        "nodes": [{"type": "exp", "in_0": "x", "out_0": "e"},
+                  {"type": "conv", "x": "e", "w": "w", "y": "y", "padding": [1, 1]},
+                  {"type": "add", "in_0": "x", "in_1": 1, "out_0": "p"},
+                  {"type": "add", "in_0": "b", "in_1": 1, "out_0": "q"},
                   {"type": "matmul", "a": "p", "b": "q", "c": "c"},
-                  {"type": "resample", "x": "e", "y": "pooled", "resample_mode": "avgpool_include_padding",
-                   "window": [2, 2], "stride": [2, 2], "pre_padding": [0, 0], "post_padding": [0, 1]},
+                  {"type": "resample", "x": "e", "y": "pooled",
+                   "resample_mode": "avgpool_include_padding",
+                   "window": [2, 2], "stride": [2, 2], "pre_padding": [0, 0],
+                   "post_padding": [0, 1]},
                   {"type": "reduction", "mode": "add", "axes": [3], "in": "p", "out": "sum"}]}));
     TRIAL_SET(t, "x", 0);
     TRIAL_SET(t, "b", 0);
@@ -223,9 +245,11 @@ Test(hard, a_prologue_does_not_leak_into_padding)
 static void repeat_weight_gradient(int batch, int channels, int size, int runs)
 {
     g_autoptr(Trial) t = trial_new(textf(JSON({"io_data_type": "half",
-        "tensors": [{"name": "x", "dims": [%1$d, %2$d, %3$d, %3$d]}, {"name": "dy", "dims": [%1$d, %2$d, %3$d, %3$d]},
+        "tensors": [{"name": "x", "dims": [%1$d, %2$d, %3$d, %3$d]},
+                    {"name": "dy", "dims": [%1$d, %2$d, %3$d, %3$d]},
                     {"name": "dw", "dims": [%2$d, %2$d, 3, 3], "data_type": "float"}],
-        "nodes": [{"type": "conv_wgrad", "x": "x", "dy": "dy", "dw": "dw", "padding": [1, 1]}]}), batch, channels, size));
+        "nodes": [{"type": "conv_wgrad", "x": "x", "dy": "dy", "dw": "dw", "padding": [1, 1]}]}),
+        batch, channels, size));
     trial_verify(t);
     size_t bytes = host_count(trial_tensor(t, "dw")) * sizeof(float);
     g_autofree void *first = g_memdup2(trial_tensor(t, "dw")->data, bytes);

@@ -25,9 +25,12 @@ static bool accepts(Trial *t, const char *name, int element, double value)
 static Trial *chain(const char *type, const char *middle, const char *result)
 {
     return trial_new(textf(JSON({"io_data_type": "%s", "intermediate_data_type": "%s",
-        "tensors": [{"name": "a", "dims": [16, 64]}, {"name": "b", "dims": [64, 16]}, {"name": "y", "data_type": "%s"}],
-        "nodes": [{"type": "matmul", "a": "a", "b": "b", "c": "c"}, {"type": "add", "in_0": "c", "in_1": 1, "out_0": "d"},
-                  {"type": "relu_fwd", "in_0": "d", "out_0": "y"}]}), type, middle, result), .unplanned = true);
+        "tensors": [{"name": "a", "dims": [16, 64]}, {"name": "b", "dims": [64, 16]},
+                    {"name": "y", "data_type": "%s"}],
+        "nodes": [{"type": "matmul", "a": "a", "b": "b", "c": "c"},
+                  {"type": "add", "in_0": "c", "in_1": 1, "out_0": "d"},
+                  {"type": "relu_fwd", "in_0": "d", "out_0": "y"}]}), type, middle, result),
+                  .unplanned = true);
 }
 
 Test(judging, an_error_just_past_the_tolerance_fails_in_every_type)
@@ -42,7 +45,8 @@ Test(judging, an_error_just_past_the_tolerance_fails_in_every_type)
         for (int j = 0; j < 256; j++)
             host_set(y, j, host_get(y, j) * (1 + 1.3 * tolerance_of(types[i]).normwise));
         cr_assert_not(verdict_of(t, "y").passed, "%s", name);
-        cr_assert_not(accepts(t, "y", 7, NAN) || accepts(t, "y", 7, INFINITY) || accepts(t, "y", 7, -0.5));
+        cr_assert_not(accepts(t, "y", 7, NAN) || accepts(t, "y", 7, INFINITY) || accepts(t, "y", 7,
+            -0.5));
     }
 }
 
@@ -60,16 +64,22 @@ Test(judging, either_side_of_a_step_is_right_only_within_rounding)
 {
     g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "half",
         "tensors": [{"name": "a", "dims": [1, 4]}, {"name": "b", "dims": [1, 4]}, {"name": "steps"},
-                    {"name": "above", "data_type": "boolean"}, {"name": "slope"}, {"name": "total", "data_type": "float"}],
-        "nodes": [{"type": "add", "in_0": "a", "in_1": "b", "out_0": "sum"}, {"type": "floor", "in_0": "sum", "out_0": "steps"},
+                    {"name": "above", "data_type": "boolean"}, {"name": "slope"},
+                    {"name": "total", "data_type": "float"}],
+        "nodes": [{"type": "add", "in_0": "a", "in_1": "b", "out_0": "sum"},
+                  {"type": "floor", "in_0": "sum", "out_0": "steps"},
                   {"type": "cmp_ge", "in_0": "sum", "in_1": 2, "out_0": "above"},
-                  {"type": "relu_bwd", "in_0": 8, "in_1": "sum", "out_0": "slope", "relu_lower_clip": 2},
-                  {"type": "reduction", "mode": "add", "axes": [1], "in": "slope", "out": "total"}]}), .unplanned = true);
-    /* Half rounds the first and the last sum to 2. The second is plainly less, and the third is exact. */
+                  {"type": "relu_bwd", "in_0": 8, "in_1": "sum", "out_0": "slope",
+                   "relu_lower_clip": 2},
+                  {"type": "reduction", "mode": "add", "axes": [1], "in": "slope",
+                   "out": "total"}]}), .unplanned = true);
+    /* Half rounds the first and the last sum to 2. The second is plainly less,
+    and the third is exact. */
     TRIAL_SET(t, "a", 2);
     TRIAL_SET(t, "b", -1e-4, -1e-2, 0, 1e-4);
     cr_assert(accepts(t, "steps", 0, 1) && accepts(t, "steps", 0, 2));
-    cr_assert_not(accepts(t, "steps", 0, 3) || accepts(t, "steps", 1, 2) || accepts(t, "steps", 2, 1));
+    cr_assert_not(accepts(t, "steps", 0, 3) || accepts(t, "steps", 1, 2) || accepts(t, "steps", 2,
+        1));
     cr_assert(accepts(t, "above", 0, 0) && accepts(t, "above", 0, 1));
     cr_assert_not(accepts(t, "above", 1, 1) || accepts(t, "above", 2, 0));
     cr_assert(accepts(t, "slope", 3, 8) && accepts(t, "slope", 3, 0));
@@ -81,9 +91,11 @@ Test(judging, either_side_of_a_step_is_right_only_within_rounding)
 Test(judging, a_pooling_index_may_name_a_near_tie_but_nothing_between)
 {
     g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "half",
-        "tensors": [{"name": "a", "dims": [1, 1, 6]}, {"name": "b", "dims": [1, 1, 6]}, {"name": "y"}, {"name": "at"}],
+        "tensors": [{"name": "a", "dims": [1, 1, 6]}, {"name": "b", "dims": [1, 1, 6]},
+                    {"name": "y"}, {"name": "at"}],
         "nodes": [{"type": "add", "in_0": "a", "in_1": "b", "out_0": "sum"},
-                  {"type": "resample", "x": "sum", "y": "y", "index": "at", "resample_mode": "maxpool", "window": [3],
+                  {"type": "resample", "x": "sum", "y": "y", "index": "at",
+                   "resample_mode": "maxpool", "window": [3],
                    "stride": [3]}]}), .unplanned = true);
     TRIAL_SET(t, "a", 2, 1, 2);
     TRIAL_SET(t, "b", 0, 0, 1e-4, 0, 0, 0);
@@ -104,12 +116,17 @@ Test(judging, a_tie_in_the_inputs_must_round_to_even)
 Test(judging, random_inputs_suit_what_reads_them)
 {
     g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "half",
-        "tensors": [{"name": "a", "dims": [4096]}, {"name": "b", "dims": [4096]}, {"name": "c", "dims": [4096]},
-                    {"name": "x", "dims": [3, 8]}, {"name": "dy", "dims": [3, 8]}, {"name": "scale", "dims": [1, 8]},
-                    {"name": "r", "dims": [3, 1], "data_type": "float"}, {"name": "logs"}, {"name": "product"}, {"name": "dx"}],
-        "nodes": [{"type": "add", "in_0": "a", "in_1": "b", "out_0": "sum"}, {"type": "log", "in_0": "sum", "out_0": "logs"},
+        "tensors": [{"name": "a", "dims": [4096]}, {"name": "b", "dims": [4096]},
+                    {"name": "c", "dims": [4096]},
+                    {"name": "x", "dims": [3, 8]}, {"name": "dy", "dims": [3, 8]},
+                    {"name": "scale", "dims": [1, 8]},
+                    {"name": "r", "dims": [3, 1], "data_type": "float"}, {"name": "logs"},
+                    {"name": "product"}, {"name": "dx"}],
+        "nodes": [{"type": "add", "in_0": "a", "in_1": "b", "out_0": "sum"},
+                  {"type": "log", "in_0": "sum", "out_0": "logs"},
                   {"type": "reduction", "mode": "mul", "axes": [0], "in": "c", "out": "product"},
-                  {"type": "rmsnorm_bwd", "dy": "dy", "x": "x", "scale": "scale", "inv_rms": "r", "dx": "dx", "dscale": "ds"}]}),
+                  {"type": "rmsnorm_bwd", "dy": "dy", "x": "x", "scale": "scale", "inv_rms": "r",
+                   "dx": "dx", "dscale": "ds"}]}),
         .unplanned = true);
     trial_evaluate(t);
     for (int i = 0; i < 4096; i++)

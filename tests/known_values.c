@@ -35,10 +35,13 @@ Test(known, contraction_without_b_reduces_permutes_and_takes_diagonals)
     g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "float",
         "tensors": [{"name": "a", "dims": [3, 3]}, {"name": "c", "dims": [3]}, {"name": "largest"},
                     {"name": "product"}, {"name": "turned"}, {"name": "trace"}],
-        "nodes": [{"type": "contraction", "equation": "ij->j", "a": "a", "op_a": "abs", "reduce": "max",
+        "nodes": [{"type": "contraction", "equation": "ij->j", "a": "a", "op_a": "abs",
+                   "reduce": "max",
                    "alpha": 2, "c": "c", "beta": 1, "d": "largest"},
-                  {"type": "contraction", "equation": "ij->i", "a": "a", "reduce": "mul", "d": "product"},
-                  {"type": "contraction", "equation": "ij->ji", "a": "a", "alpha": -1, "d": "turned"},
+                  {"type": "contraction", "equation": "ij->i", "a": "a", "reduce": "mul",
+                   "d": "product"},
+                  {"type": "contraction", "equation": "ij->ji", "a": "a", "alpha": -1,
+                   "d": "turned"},
                   {"type": "contraction", "equation": "ii->", "a": "a", "d": "trace"}]}));
     TRIAL_SET(t, "a", 1, -8, 3, 4, 5, -6, -7, 2, 0.5);
     TRIAL_SET(t, "c", 100, 200, 300);
@@ -69,7 +72,8 @@ Test(known, every_unary_operator_of_a_contraction)
         g_string_append_printf(nodes, "%s" JSON({"type": "contraction", "equation": "i->i",
                                "a": "x_%s", "op_a": "%s", "d": "%s"}), comma, name, name, name);
     }
-    g_autoptr(Trial) t = trial_new(textf(JSON({"io_data_type": "float", "tensors": [%s], "nodes": [%s]}),
+    g_autoptr(Trial) t = trial_new(textf(JSON({"io_data_type": "float", "tensors": [%s],
+        "nodes": [%s]}),
                                          tensors->str, nodes->str), .unplanned = true);
     for (size_t i = 0; i < G_N_ELEMENTS(operators); i++)
         TRIAL_SET(t, textf("x_%s", operators[i].name), operators[i].x);
@@ -80,16 +84,20 @@ Test(known, every_unary_operator_of_a_contraction)
 
 static const char *doubling(const char *result, const char *mode, const char *padding)
 {
-    return textf(JSON({"type": "resample", "x": "x", "y": "%s", "resample_mode": "%s", "padding_mode": "%s",
-        "window": [2], "stride": [[1, 2]], "pre_padding": [[1, 2]], "post_padding": [1]}), result, mode, padding);
+    return textf(JSON({"type": "resample", "x": "x", "y": "%s", "resample_mode": "%s",
+                       "padding_mode": "%s",
+        "window": [2], "stride": [[1, 2]], "pre_padding": [[1, 2]], "post_padding": [1]}), result,
+        mode, padding);
 }
 
 Test(known, interpolation_samples_at_half_pixels)
 {
     g_autoptr(Trial) t = trial_new(textf(JSON({"io_data_type": "float",
-        "tensors": [{"name": "x", "dims": [1, 1, 3]}, {"name": "edge"}, {"name": "zero"}, {"name": "near"}],
+        "tensors": [{"name": "x", "dims": [1, 1, 3]}, {"name": "edge"}, {"name": "zero"},
+                    {"name": "near"}],
         "nodes": [%s, %s, %s]}), doubling("edge", "bilinear", "edge_val_pad"),
-        doubling("zero", "bilinear", "zero_pad"), doubling("near", "nearest", "edge_val_pad")), .arch = "gfx1100");
+        doubling("zero", "bilinear", "zero_pad"), doubling("near", "nearest", "edge_val_pad")),
+        .arch = "gfx1100");
     TRIAL_SET(t, "x", 0, 4, 12);
     BY_REFERENCE_AND_KERNELS(t) {
         TRIAL_EXPECT(t, "edge", 0, 0, 1, 3, 6, 10, 12);
@@ -102,7 +110,8 @@ Test(known, fractional_windows_take_every_pixel_that_they_touch)
 {
     g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "float",
         "tensors": [{"name": "x", "dims": [1, 1, 5]}, {"name": "mean"}, {"name": "top"}],
-        "nodes": [{"type": "resample", "x": "x", "y": "mean", "resample_mode": "avgpool_include_padding",
+        "nodes": [{"type": "resample", "x": "x", "y": "mean",
+                   "resample_mode": "avgpool_include_padding",
                    "window": [[5, 3]], "stride": [[5, 3]]},
                   {"type": "resample", "x": "x", "y": "top", "resample_mode": "maxpool",
                    "padding_mode": "neg_inf_pad", "window": [[5, 3]], "stride": [[5, 3]]}]}));
@@ -116,11 +125,14 @@ Test(known, fractional_windows_take_every_pixel_that_they_touch)
 Test(known, max_pooling_passes_or_skips_nan)
 {
     g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "half",
-        "tensors": [{"name": "x", "dims": [1, 1, 6]}, {"name": "passed"}, {"name": "at"}, {"name": "skipped"}],
-        "nodes": [{"type": "resample", "x": "x", "y": "passed", "index": "at", "resample_mode": "maxpool",
+        "tensors": [{"name": "x", "dims": [1, 1, 6]}, {"name": "passed"}, {"name": "at"},
+                    {"name": "skipped"}],
+        "nodes": [{"type": "resample", "x": "x", "y": "passed", "index": "at",
+                   "resample_mode": "maxpool",
                    "padding_mode": "neg_inf_pad", "window": [2], "stride": [2]},
                   {"type": "resample", "x": "x", "y": "skipped", "resample_mode": "maxpool",
-                   "padding_mode": "neg_inf_pad", "window": [2], "stride": [2], "nan_propagation": false}]}));
+                   "padding_mode": "neg_inf_pad", "window": [2], "stride": [2],
+                   "nan_propagation": false}]}));
     TRIAL_SET(t, "x", NAN, -1, 2, NAN, NAN, NAN);
     BY_REFERENCE_AND_KERNELS(t) {
         TRIAL_EXPECT(t, "passed", 0, NAN);
@@ -132,14 +144,17 @@ Test(known, max_pooling_passes_or_skips_nan)
 Test(known, pooling_gradients)
 {
     g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "float",
-        "tensors": [{"name": "dy", "dims": [1, 1, 3]}, {"name": "index", "dims": [1, 1, 3], "data_type": "int32"},
+        "tensors": [{"name": "dy", "dims": [1, 1, 3]},
+                    {"name": "index", "dims": [1, 1, 3], "data_type": "int32"},
                     {"name": "routed", "dims": [1, 1, 5]}, {"name": "whole", "dims": [1, 1, 5]},
                     {"name": "real", "dims": [1, 1, 5]}],
         "nodes": [{"type": "resample_bwd", "dy": "dy", "index": "index", "dx": "routed",
                    "resample_mode": "maxpool", "window": [3], "stride": [2], "padding": [1]},
-                  {"type": "resample_bwd", "dy": "dy", "dx": "whole", "resample_mode": "avgpool_include_padding",
+                  {"type": "resample_bwd", "dy": "dy", "dx": "whole",
+                   "resample_mode": "avgpool_include_padding",
                    "window": [3], "stride": [2], "padding": [1]},
-                  {"type": "resample_bwd", "dy": "dy", "dx": "real", "resample_mode": "avgpool_exclude_padding",
+                  {"type": "resample_bwd", "dy": "dy", "dx": "real",
+                   "resample_mode": "avgpool_exclude_padding",
                    "window": [3], "stride": [2], "padding": [1]}]}), .arch = "gfx90a");
     TRIAL_SET(t, "dy", 6, 30, 600);
     TRIAL_SET(t, "index", 1, 1, -1);
@@ -153,12 +168,15 @@ Test(known, pooling_gradients)
 Test(known, views_follow_the_logical_order_whatever_the_strides)
 {
     g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "int32", "compute_data_type": "int32",
-        "tensors": [{"name": "x", "dims": [2, 6], "strides": [1, 3]}, {"name": "tail", "dims": [2, 1]},
+        "tensors": [{"name": "x", "dims": [2, 6], "strides": [1, 3]},
+                    {"name": "tail", "dims": [2, 1]},
                     {"name": "y"}],
         "nodes": [{"type": "reshape", "x": "x", "y": "r", "dim": [3, 4]},
                   {"type": "transpose", "x": "r", "y": "t", "permutation": [1, 0]},
-                  {"type": "slice", "x": "t", "y": "s", "slices": [[1, 4], [1, 3]], "slice_strides": [2, 1]},
-                  {"type": "concatenate", "inputs": ["s", "tail", "s"], "axis": 1, "y": "y"}]}), .arch = "gfx1201");
+                  {"type": "slice", "x": "t", "y": "s", "slices": [[1, 4], [1, 3]],
+                   "slice_strides": [2, 1]},
+                  {"type": "concatenate", "inputs": ["s", "tail", "s"], "axis": 1, "y": "y"}]}),
+                  .arch = "gfx1201");
     TRIAL_SET(t, "x", 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11);
     TRIAL_SET(t, "tail", -1, -2);
     BY_REFERENCE_AND_KERNELS(t) TRIAL_EXPECT(t, "y", 0, 5, 9, -1, 5, 9, 7, 11, -2, 7, 11);
@@ -167,7 +185,8 @@ Test(known, views_follow_the_logical_order_whatever_the_strides)
 Test(known, gather_replaces_an_axis_by_the_dims_of_the_indices)
 {
     g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "half",
-        "tensors": [{"name": "x", "dims": [2, 3]}, {"name": "i", "dims": [2, 2], "data_type": "int64"},
+        "tensors": [{"name": "x", "dims": [2, 3]},
+                    {"name": "i", "dims": [2, 2], "data_type": "int64"},
                     {"name": "y", "dims": [2, 2, 2]}],
         "nodes": [{"type": "gather", "x": "x", "indices": "i", "axis": 1, "y": "y"}]}));
     TRIAL_SET(t, "x", 10, 11, 12, 20, 21, 22);
@@ -179,7 +198,8 @@ Test(known, rope_turns_the_last_elements_in_halves_and_scales_them_all)
 {
     g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "float",
         "tensors": [{"name": "x", "dims": [1, 6]}, {"name": "f", "dims": [1, 4]}, {"name": "y"}],
-        "nodes": [{"type": "rope", "x": "x", "freqs": "f", "rope_dim": 4, "output_scale": 2, "y": "y"}]}));
+        "nodes": [{"type": "rope", "x": "x", "freqs": "f", "rope_dim": 4, "output_scale": 2,
+                   "y": "y"}]}));
     TRIAL_SET(t, "x", 1, 2, 3, 4, 5, 6);
     TRIAL_SET(t, "f", G_PI / 2, G_PI, G_PI / 2, 0);
     BY_REFERENCE_AND_KERNELS(t) TRIAL_EXPECT(t, "y", 1e-5, 2, 4, -10, -8, 6, 12);
@@ -189,7 +209,8 @@ Test(known, softmax_statistics_in_base_two_and_a_row_of_minus_infinity)
 {
     g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "float",
         "tensors": [{"name": "p", "dims": [2, 2]}, {"name": "s"}, {"name": "stats"}],
-        "nodes": [{"type": "softmax", "p": "p", "s": "s", "stats": "stats", "stats_use_log2": true}]}));
+        "nodes": [{"type": "softmax", "p": "p", "s": "s", "stats": "stats",
+                   "stats_use_log2": true}]}));
     TRIAL_SET(t, "p", log(2), log(6), -INFINITY, -INFINITY);
     BY_REFERENCE_AND_KERNELS(t) {
         TRIAL_EXPECT(t, "s", 1e-6, 0.25, 0.75, 0, 0);

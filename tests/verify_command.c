@@ -6,8 +6,10 @@
 static void enter(void)
 {
     enter_scratch();
-    put_file("g.json", JSON({"io_data_type": "float", "symbols": {"rows": {"min": 1, "max": 9, "typical": 4}},
-        "tensors": [{"name": "x", "dims": ["rows", 3]}, {"name": "w", "dims": [2, 3]}, {"name": "y"}],
+    put_file("g.json", JSON({"io_data_type": "float",
+                             "symbols": {"rows": {"min": 1, "max": 9, "typical": 4}},
+        "tensors": [{"name": "x", "dims": ["rows", 3]}, {"name": "w", "dims": [2, 3]},
+                    {"name": "y"}],
         "nodes": [{"type": "slice", "x": "w", "y": "row", "slices": [[1, 2], [0, 3]]},
                   {"type": "add", "in_0": "x", "in_1": "row", "out_0": "y"}]}));
     shell_ok("cp $SOURCE/tests/fuzz/tensor_files/fortran_big_endian.npy w.npy");
@@ -26,6 +28,8 @@ Test(verify_command, takes_a_graph_or_a_model_and_says_what_ran)
     assert_holds(shell_ok("hgc verify m.hgc --device sim -i x=w.npy -i w.npy"), "rows=2");
     shell_fails(1, "\"rows\" is 10; need 1 to 9", "hgc verify m.hgc --device sim --dim rows=10");
     shell_fails(1, "symbolic dimensions are: rows", "hgc verify m.hgc --device sim --dim row=1");
+    shell_fails(2, "already compiled", "hgc verify m.hgc --no-fuse");
+    shell_fails(2, "would be overwritten", "hgc verify m.hgc --device sim --save-inputs m.hgc");
     shell_fails(2, "one --arch", "hgc verify m.hgc --arch gfx942,gfx1100");
     shell_fails(1, "--strip",
                 "hgc compile g.json --arch gfx942 --strip -o s.hgc; hgc verify s.hgc");
@@ -53,8 +57,10 @@ Test(verify_command, fails_when_the_model_holds_other_weights)
 Test(verify_command, names_an_index_that_is_out_of_range)
 {
     put_file("gather.json", JSON({"io_data_type": "float",
-        "tensors": [{"name": "x", "dims": [4]}, {"name": "w", "dims": [2, 3], "data_type": "int32"}, {"name": "y"}],
+        "tensors": [{"name": "x", "dims": [4]}, {"name": "w", "dims": [2, 3], "data_type": "int32"},
+                    {"name": "y"}],
         "nodes": [{"type": "gather", "x": "x", "indices": "w", "y": "y"}]}));
-    shell_fails(1, "element 4 of \"w\" (uid 1) is 4; need 0 to 3", "hgc verify gather.json --device sim -i w.npy");
+    shell_fails(1, "element 4 of \"w\" (uid 1) is 4; need 0 to 3",
+                "hgc verify gather.json --device sim -i w.npy");
 }
 /* clang-format on */

@@ -34,6 +34,19 @@ static bool was_built_with(const Model *model, const char *flag)
     return model->options && strstr(model->options, flag);
 }
 
+/* A model's kernels are already chosen, and an option that did nothing would mislead. */
+static bool refuse_build_options(Invocation *call)
+{
+    const CompileOptions *options = &call->options;
+    const PlanOptions *plan = &options->plan;
+    if (plan->no_fuse || plan->allow_atomics || plan->allow_narrowing || plan->limit_workspace ||
+        plan->custom_ops || plan->schedule || options->tuning || options->read.earlier_sdpa)
+        return command_misused(call,
+                               "%s is already compiled; options that shape kernels need a graph",
+                               call->diag->file);
+    return true;
+}
+
 static bool load_subject(Invocation *call, DeviceChoice device, Subject *subject)
 {
     CompileOptions *options = &call->options;
@@ -44,6 +57,8 @@ static bool load_subject(Invocation *call, DeviceChoice device, Subject *subject
     bool is_model = model_has_magic(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
     if (is_model) {
         subject->dims = options->read.dims;
+        if (!refuse_build_options(call))
+            return false;
     } else {
         if (!placement_choose(&subject->placement, NULL, wanted, device, call->diag))
             return false;
@@ -158,6 +173,14 @@ static void judge(Invocation *call, const Subject *subject, const TensorSet *set
                   "%u of %u outputs differ from the float64 reference", failed, verdicts->len);
 }
 
+static bool save_inputs(Invocation *call, const TensorSet *set, const char *path)
+{
+    for (guint i = 0; i < call->files_read->len; i++)
+        if (file_is_same(path, call->files_read->pdata[i]))
+            return command_misused(call, "%s is an input, and would be overwritten", path);
+    return tensor_set_write(set, false, path, call->diag);
+}
+
 static void verify(Invocation *call, const Request *request, const Subject *subject)
 {
     Diag *diag = call->diag;
@@ -166,7 +189,7 @@ static void verify(Invocation *call, const Request *request, const Subject *subj
         !inputs_generate(subject->graph, set, (uint64_t)request->seed, INPUTS_CONSISTENT, diag) ||
         diag->errors)
         return;
-    if (request->save_inputs && !tensor_set_write(set, false, request->save_inputs, diag))
+    if (request->save_inputs && !save_inputs(call, set, request->save_inputs))
         return;
     ExecuteOptions options = {.tools = &call->options.toolchain, .watch_lds = request->watch_lds};
     g_autoptr(Executor) executor =

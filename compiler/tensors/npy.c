@@ -36,9 +36,11 @@ static bool read_shape(HostTensor *tensor, const char *text)
     for (char **size = sizes; *size; size++) {
         if (!**size)
             continue;
+        gint64 dim;
         if (tensor->rank == MAX_RANK ||
-            !g_ascii_string_to_signed(*size, 10, 0, INT64_MAX, &tensor->dims[tensor->rank++], NULL))
+            !g_ascii_string_to_signed(*size, 10, 0, INT64_MAX, &dim, NULL))
             return false;
+        tensor->dims[tensor->rank++] = dim;
     }
     return true;
 }

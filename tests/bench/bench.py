@@ -27,6 +27,7 @@ SETS = ("main", "other")
 def work(pipe: Connection, settings: Settings) -> None:
     """Measures the graphs that it is sent. An error ends it, as the GPU context may be spoilt."""
     import torch
+
     from measure import measure, start_device
     from timing import GpuLock
 
@@ -49,9 +50,7 @@ def work(pipe: Connection, settings: Settings) -> None:
 def import_pytorch(settings: Settings) -> None:
     """Once, for all the workers to inherit. Nothing here may start CUDA, which cannot be forked."""
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
-    os.environ.setdefault(
-        "TORCHINDUCTOR_COMPILE_THREADS", "1"
-    )  # the workers fill the cores
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")  # the workers fill the cores
     compiler = ["torch._dynamo", "torch._inductor.compile_fx", "triton"]
     for module in ["measure", *(compiler if settings.use_compile else [])]:
         importlib.import_module(module)
@@ -68,16 +67,12 @@ def start_worker(settings: Settings) -> Connection:
     return ours
 
 
-def run_all(
-    paths: list[Path], settings: Settings, workers: int, out: Path
-) -> list[Result]:
+def run_all(paths: list[Path], settings: Settings, workers: int, out: Path) -> list[Result]:
     """Saves after each graph, so that a run that is cut short still leaves its results."""
     results: list[Result] = []
     busy: dict[Connection, Path] = {}
     idle: list[Connection] = []
-    ForkProcess(
-        target=fill_kernel_cache, args=(paths, settings, workers), daemon=True
-    ).start()
+    ForkProcess(target=fill_kernel_cache, args=(paths, settings, workers), daemon=True).start()
     import_pytorch(settings)
     while paths or busy:
         while paths and len(busy) < workers:
@@ -90,9 +85,7 @@ def run_all(
             try:
                 result = pipe.recv()
             except (EOFError, OSError):
-                result = Result(
-                    path.parent.name, path.stem, errors={"run": "crashed or hung"}
-                )
+                result = Result(path.parent.name, path.stem, errors={"run": "crashed or hung"})
             if "run" not in result.errors:
                 idle.append(pipe)
             results.append(result)
@@ -104,16 +97,10 @@ def run_all(
 
 
 def find_graphs(patterns: list[str]) -> list[Path]:
-    known = [
-        path
-        for name in SETS
-        for path in sorted((HERE / "graphs" / name).glob("*.json"))
-    ]
+    known = [path for name in SETS for path in sorted((HERE / "graphs" / name).glob("*.json"))]
     found: list[Path] = []
     for pattern in patterns or SETS:
-        named = [
-            p for p in known if fnmatch(p.stem, pattern) or p.parent.name == pattern
-        ]
+        named = [p for p in known if fnmatch(p.stem, pattern) or p.parent.name == pattern]
         if not named and not Path(pattern).is_file():
             sys.exit(f"{pattern} is not a file, a set or the name of a graph")
         found += named or [Path(pattern).resolve()]
@@ -122,9 +109,7 @@ def find_graphs(patterns: list[str]) -> list[Path]:
         kinds = read_graph(path).kinds()
         return "matmul" in kinds and len(kinds) > 1
 
-    return sorted(
-        dict.fromkeys(found), key=is_autotuned, reverse=True
-    )  # the slowest first
+    return sorted(dict.fromkeys(found), key=is_autotuned, reverse=True)  # the slowest first
 
 
 def report(results: list[Result], out: Path) -> int:
@@ -139,18 +124,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument(
-        "graphs", nargs="*", help="main, other, names (with * and ?) or files"
-    )
+    parser.add_argument("graphs", nargs="*", help="main, other, names (with * and ?) or files")
     parser.add_argument("--hgc", type=Path, default=build / "hgc")
     parser.add_argument("--library", type=Path, default=build / "libhgc.so")
     parser.add_argument("--arch", help="default: that of the GPU")
-    parser.add_argument(
-        "--out", type=Path, default=build / "bench", help="folder for the results"
-    )
-    parser.add_argument(
-        "--eager-only", action="store_true", help="leave out torch.compile"
-    )
+    parser.add_argument("--out", type=Path, default=build / "bench", help="folder for the results")
+    parser.add_argument("--eager-only", action="store_true", help="leave out torch.compile")
     parser.add_argument(
         "--compile-seconds",
         type=float,
@@ -160,25 +139,16 @@ def main() -> int:
     parser.add_argument(
         "--variant", action="append", default=[], help="also time hgc with these flags"
     )
-    parser.add_argument(
-        "--workers", type=int, default=min(len(os.sched_getaffinity(0)), 16)
-    )
-    parser.add_argument(
-        "-v", "--verbose", action="store_true", help="say when each step ends"
-    )
-    parser.add_argument(
-        "--redraw", type=Path, help="make the table and chart of a results.json"
-    )
+    parser.add_argument("--workers", type=int, default=min(len(os.sched_getaffinity(0)), 16))
+    parser.add_argument("-v", "--verbose", action="store_true", help="say when each step ends")
+    parser.add_argument("--redraw", type=Path, help="make the table and chart of a results.json")
     given = parser.parse_args()
 
     given.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         if given.redraw:
             return report(load(given.redraw), given.out)
-        hgc, simplest = (
-            given.hgc.resolve(),
-            HERE / "graphs" / "main" / "pointwise_chain.json",
-        )
+        hgc, simplest = (given.hgc.resolve(), HERE / "graphs" / "main" / "pointwise_chain.json")
         settings = Settings(
             hgc=hgc,
             library=given.library.resolve(),

@@ -10,27 +10,22 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from safetensors.torch import load_file, save_file
+
 from data import disagreement, make_inputs
 from graph_file import Graph, read_graph
 from operators import Tensors, evaluate
-from safetensors.torch import load_file, save_file
 
 HERE = Path(__file__).resolve().parent
 SOFT_CAP = HERE.parent.parent / "examples" / "custom_op" / "soft_cap.hip"
 
 
-def find_fault(
-    path: Path, graph: Graph, inputs: Tensors, given: argparse.Namespace
-) -> str | None:
+def find_fault(path: Path, graph: Graph, inputs: Tensors, given: argparse.Namespace) -> str | None:
     with tempfile.TemporaryDirectory() as scratch:
         model, source, target = (f"{scratch}/{name}" for name in ("model", "in", "out"))
-        save_file(
-            {name: tensor.contiguous() for name, tensor in inputs.items()}, source
-        )
+        save_file({name: tensor.contiguous() for name, tensor in inputs.items()}, source)
         device = "gpu" if given.arch == "native" else "sim"
-        custom = (
-            ["--custom-op", f"soft_cap={SOFT_CAP}"] if "custom" in graph.kinds() else []
-        )
+        custom = ["--custom-op", f"soft_cap={SOFT_CAP}"] if "custom" in graph.kinds() else []
         for arguments in (
             ["compile", str(path), "--arch", given.arch, "-o", model, *custom],
             ["run", model, "--device", device, "-i", source, "-o", target],
@@ -40,10 +35,7 @@ def find_fault(
             )
             if done.returncode != 0:
                 return done.stderr.strip()
-        wide = {
-            name: t.double() if t.is_floating_point() else t
-            for name, t in inputs.items()
-        }
+        wide = {name: t.double() if t.is_floating_point() else t for name, t in inputs.items()}
         return disagreement(graph, load_file(target), evaluate(graph, wide))
 
 

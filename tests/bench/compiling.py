@@ -15,15 +15,11 @@ def native_arch(hgc: Path, graph: Path, scratch: Path) -> str:
     """Asked once, because each `--arch native` starts the GPU's driver."""
     model = scratch / "native.hgc"
     subprocess.run([hgc, "compile", graph, "--arch", "native", "-o", model], check=True)
-    plan = subprocess.run(
-        [hgc, "inspect", model, "--json"], capture_output=True, check=True
-    )
+    plan = subprocess.run([hgc, "inspect", model, "--json"], capture_output=True, check=True)
     return str(json.loads(plan.stdout)["targets"][0]["arch"])
 
 
-def compile_variants(
-    path: Path, settings: Settings, errors: dict[str, str]
-) -> dict[str, Path]:
+def compile_variants(path: Path, settings: Settings, errors: dict[str, str]) -> dict[str, Path]:
     models = {}
     folder = Path(tempfile.mkdtemp(dir=settings.scratch))
     atomics = ["--allow-atomics"] if "sdpa_bwd" in read_graph(path).kinds() else []
@@ -31,10 +27,7 @@ def compile_variants(
         name, model = f"hgc {flags}".strip(), folder / f"{number}.hgc"
         command = [settings.hgc, "compile", path, "--arch", settings.arch, "-o", model]
         done = subprocess.run(
-            [*map(str, command), *shlex.split(flags)],
-            capture_output=True,
-            text=True,
-            check=False,
+            [*map(str, command), *shlex.split(flags)], capture_output=True, text=True, check=False
         )
         if done.returncode == 0:
             models[name] = model

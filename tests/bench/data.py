@@ -2,11 +2,12 @@
 
 import math
 
-import graph_file
 import torch
+from torch import Tensor
+
+import graph_file
 from graph_file import Graph
 from operators import Call, Tensors
-from torch import Tensor
 
 DTYPES = {
     "double": torch.float64,
@@ -97,8 +98,6 @@ def disagreement(graph: Graph, got: Tensors, expected: Tensors) -> str | None:
         normwise = (error.norm() / wanted.norm()).item()
         element = (error.abs().max() / wanted.abs().max()).item()
         exact = tensor.data_type not in TOLERANCES
-        if not (
-            element == 0 if exact else normwise <= limits[0] and element <= limits[1]
-        ):
+        if not (element == 0 if exact else normwise <= limits[0] and element <= limits[1]):
             return f"{name}: normwise error {normwise:.2g}, element {element:.2g}"
     return None

@@ -21,20 +21,7 @@ KINDS = {
     "SdpaAttributes": "sdpa",
     "SdpaBackwardAttributes": "sdpa_bwd",
 }
-RESULT_ROLES = (
-    "out_0",
-    "out",
-    "y",
-    "s",
-    "d",
-    "dx",
-    "dw",
-    "dq",
-    "dk",
-    "dv",
-    "dscale",
-    "dbias",
-)
+RESULT_ROLES = ("out_0", "out", "y", "s", "d", "dx", "dw", "dq", "dk", "dv", "dscale", "dbias")
 OTHER_RESULT_ROLES = {
     "matmul": ("c",),
     "sdpa": ("o",),
@@ -65,10 +52,7 @@ class Node:
     def results(self) -> dict[str, str]:
         roles = RESULT_ROLES + OTHER_RESULT_ROLES.get(self.kind, ())
         named = {role: self.keys[role] for role in roles if role in self.keys}
-        return {
-            role: name[0] if isinstance(name, list) else name
-            for role, name in named.items()
-        }
+        return {role: name[0] if isinstance(name, list) else name for role, name in named.items()}
 
 
 @dataclass(frozen=True)
@@ -104,9 +88,7 @@ def read_node(node: dict[str, Any], by_uid: dict[int, str | float]) -> Node:
         if isinstance(node.get(group), dict):
             flat |= flat.pop(group)
     keys = {
-        key.removesuffix("_tensor_uid"): by_uid[value]
-        if key.endswith("_tensor_uid")
-        else value
+        key.removesuffix("_tensor_uid"): by_uid[value] if key.endswith("_tensor_uid") else value
         for key, value in flat.items()
         if value is not None and value != []
     }
@@ -116,18 +98,14 @@ def read_node(node: dict[str, Any], by_uid: dict[int, str | float]) -> Node:
 def read_graph(path: Path) -> Graph:
     """Tensors must have unique names, and nodes must come in order."""
     document = json.loads(path.read_text())
-    by_uid = {
-        t["uid"]: t.get("value", t["name"]) for t in document["tensors"] if "uid" in t
-    }
+    by_uid = {t["uid"]: t.get("value", t["name"]) for t in document["tensors"] if "uid" in t}
     nodes = [read_node(node, by_uid) for node in document["nodes"]]
     written = {name for node in nodes for name in node.results().values()}
     graph = Graph({}, {}, nodes)
     for t in document["tensors"]:
         if t.get("virtual") or "value" in t:
             continue
-        strides = t.get("strides") or packed_strides(
-            t["dims"], t.get("layout", "row_major")
-        )
+        strides = t.get("strides") or packed_strides(t["dims"], t.get("layout", "row_major"))
         data_type = t.get("data_type", document.get("io_data_type"))
         side = graph.outputs if t["name"] in written else graph.inputs
         side[t["name"]] = Tensor(t["name"], data_type, tuple(t["dims"]), tuple(strides))

@@ -28,9 +28,7 @@ class LaunchArgs(ctypes.Structure):
 class Model:
     """A loaded graph, bound to tensors by their names. It stays loaded until the process ends."""
 
-    def __init__(
-        self, library: Path, model: Path, tensors: dict[str, torch.Tensor]
-    ) -> None:
+    def __init__(self, library: Path, model: Path, tensors: dict[str, torch.Tensor]) -> None:
         self.library = ctypes.CDLL(str(library))
         self.library.hgc_find_tensor.restype = POINTER(c_int64)  # the uid comes first
         self.library.hgc_workspace_size.restype = c_size_t

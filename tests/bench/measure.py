@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import torch
+
 from compiling import compile_variants
 from data import allocate, disagreement, make_inputs
 from graph_file import Graph, read_graph
@@ -38,9 +39,7 @@ def warm_peers(
     graph: Graph, inputs: Tensors, lock: GpuLock, settings: Settings, result: Result
 ) -> dict[str, Runner]:
     runners = {}
-    picks_by_timing = any(
-        kind.startswith("conv") for kind in graph.kinds()
-    )  # as cuDNN does
+    picks_by_timing = any(kind.startswith("conv") for kind in graph.kinds())  # as cuDNN does
     if picks_by_timing:
         load_cudnn()
     for name, peer in peers_of(graph, settings.use_compile).items():
@@ -61,9 +60,7 @@ def warm_peers(
     return runners
 
 
-def hgc_runner(
-    graph: Graph, inputs: Tensors, settings: Settings, model: Path
-) -> Runner:
+def hgc_runner(graph: Graph, inputs: Tensors, settings: Settings, model: Path) -> Runner:
     outputs = {name: allocate(tensor, "cuda") for name, tensor in graph.outputs.items()}
     loaded = Model(settings.library, model, inputs | outputs)
 
@@ -72,9 +69,7 @@ def hgc_runner(
         return outputs
 
     run()
-    for (
-        output
-    ) in outputs.values():  # so that what is checked is what the timed runs wrote
+    for output in outputs.values():  # so that what is checked is what the timed runs wrote
         output.fill_(math.nan if output.is_floating_point() else -1)
     return run
 
@@ -87,9 +82,7 @@ def measure(path: Path, lock: GpuLock, settings: Settings, result: Result) -> No
     models = compile_variants(path, settings, result.errors)
     with lock.turn():
         settings.note(f"{path.stem}: timing")
-        expected = {
-            name: t.clone() for name, t in next(iter(runners.values()))().items()
-        }
+        expected = {name: t.clone() for name, t in next(iter(runners.values()))().items()}
         for name in [*runners, *models]:
             run = runners.get(name) or hgc_runner(graph, inputs, settings, models[name])
             microseconds, outputs = time_captured(run)

@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from graph_file import Graph, Node
 from torch import Tensor
+
+from graph_file import Graph, Node
 
 aten = torch.ops.aten
 Tensors = dict[str, Tensor]
@@ -66,11 +67,7 @@ def pointwise(n: Call) -> Tensors:
 
 def matmul(n: Call) -> Tensors:
     bias = n.get("bias")
-    return {
-        "c": n["a"] @ n["b"]
-        if bias is None
-        else torch.addmm(bias.flatten(), n["a"], n["b"])
-    }
+    return {"c": n["a"] @ n["b"] if bias is None else torch.addmm(bias.flatten(), n["a"], n["b"])}
 
 
 def geometry(n: Call, x: Tensor, w: Tensor) -> tuple[Any, Any, Any, int]:
@@ -111,16 +108,12 @@ def conv_bwd(n: Call) -> Tensors:
 
 def batchnorm(n: Call) -> Tensors:
     scale, bias = n["scale"].flatten(), n["bias"].flatten()
-    results = torch.native_batch_norm(
-        n["x"], scale, bias, None, None, True, 0.1, n["epsilon"]
-    )
+    results = torch.native_batch_norm(n["x"], scale, bias, None, None, True, 0.1, n["epsilon"])
     return dict(zip(("y", "mean", "inv_variance"), results, strict=True))
 
 
 def batchnorm_bwd(n: Call) -> Tensors:
-    scale, mean, inverse = (
-        n[role].flatten() for role in ("scale", "mean", "inv_variance")
-    )
+    scale, mean, inverse = (n[role].flatten() for role in ("scale", "mean", "inv_variance"))
     results = aten.native_batch_norm_backward(
         n["dy"], n["x"], scale, None, None, mean, inverse, True, 1e-5, [True] * 3
     )
@@ -135,14 +128,7 @@ def layernorm(n: Call) -> Tensors:
 def layernorm_bwd(n: Call) -> Tensors:
     scale = n["scale"].flatten()
     results = aten.native_layer_norm_backward(
-        n["dy"],
-        n["x"],
-        scale.shape,
-        n["mean"],
-        n["inv_variance"],
-        scale,
-        scale,
-        [True] * 3,
+        n["dy"], n["x"], scale.shape, n["mean"], n["inv_variance"], scale, scale, [True] * 3
     )
     return dict(zip(("dx", "dscale", "dbias"), results, strict=True))
 
@@ -157,24 +143,14 @@ def softmax(n: Call) -> Tensors:
 
 
 def reduction(n: Call) -> Tensors:
-    axes = [
-        axis for axis, size in enumerate(n.dims("out")) if size < n["in"].shape[axis]
-    ]
-    wide = (
-        n.graph.outputs[n.option("out")].data_type == "float" and n["in"].itemsize < 4
-    )
+    axes = [axis for axis, size in enumerate(n.dims("out")) if size < n["in"].shape[axis]]
+    wide = n.graph.outputs[n.option("out")].data_type == "float" and n["in"].itemsize < 4
     function = {"add": torch.sum, "avg": torch.mean}[n.option("mode")]
-    return {
-        "out": function(
-            n["in"], axes, keepdim=True, dtype=torch.float32 if wide else None
-        )
-    }
+    return {"out": function(n["in"], axes, keepdim=True, dtype=torch.float32 if wide else None)}
 
 
 def is_fractional(n: Call) -> bool:
-    return any(
-        isinstance(s, list) and Fraction(*s).denominator > 1 for s in n.option("stride")
-    )
+    return any(isinstance(s, list) and Fraction(*s).denominator > 1 for s in n.option("stride"))
 
 
 def resampled(n: Call, x: Tensor, size: tuple[int, ...]) -> Tensor:
@@ -183,9 +159,7 @@ def resampled(n: Call, x: Tensor, size: tuple[int, ...]) -> Tensor:
     result: Tensor
     if mode in ("bilinear", "nearest"):
         linear = ("linear", "bilinear", "trilinear")[rank - 1]
-        result = F.interpolate(
-            x, size, mode=linear if mode == "bilinear" else "nearest-exact"
-        )
+        result = F.interpolate(x, size, mode=linear if mode == "bilinear" else "nearest-exact")
     elif is_fractional(n):
         result = getattr(F, f"adaptive_{mode[:3]}_pool{rank}d")(x, size)
     else:
@@ -207,20 +181,14 @@ def resample_bwd(n: Call) -> Tensors:
     dy, dx = n["dy"], like_output(n, "dx", n["dy"])
     if "index" in n.node.keys:
         shape = n.option("window"), n.option("stride"), n.padding(), [1, 1], False
-        return {
-            "dx": aten.max_pool2d_with_indices_backward(
-                dy, dx, *shape, n["index"].long()
-            )
-        }
+        return {"dx": aten.max_pool2d_with_indices_backward(dy, dx, *shape, n["index"].long())}
     x = dx.zero_().requires_grad_()
     return {"dx": torch.autograd.grad(resampled(n, x, dy.shape[2:]), x, dy)[0]}
 
 
 def contraction(n: Call) -> Tensors:
     a, b, c = (
-        POINTWISE[n.option(f"op_{role}", "identity")](n[role])
-        if role in n.node.keys
-        else None
+        POINTWISE[n.option(f"op_{role}", "identity")](n[role]) if role in n.node.keys else None
         for role in "abc"
     )
     assert a is not None
@@ -229,9 +197,7 @@ def contraction(n: Call) -> Tensors:
         labels, kept = equation.split("->")
         gone = "".join(label for label in labels if label not in kept)
         ordered = torch.einsum(f"{labels}->{kept}{gone}", a).flatten(len(kept))
-        d = getattr(torch, {"max": "amax", "min": "amin", "mul": "prod"}[reduce])(
-            ordered, -1
-        )
+        d = getattr(torch, {"max": "amax", "min": "amin", "mul": "prod"}[reduce])(ordered, -1)
     else:
         d = torch.einsum(equation, a) if b is None else torch.einsum(equation, a, b)
     if "alpha" in n.node.keys:
@@ -265,17 +231,11 @@ def transpose(n: Call) -> Tensors:
 
 def sliced(n: Call) -> Tensors:
     ranges = zip(n.option("slices"), n.option("slice_strides"), strict=True)
-    return {
-        "y": n["x"][tuple(slice(begin, end, step) for (begin, end), step in ranges)]
-    }
+    return {"y": n["x"][tuple(slice(begin, end, step) for (begin, end), step in ranges)]}
 
 
 def concatenate(n: Call) -> Tensors:
-    return {
-        "y": torch.cat(
-            [n.values[name] for name in n.option("inputs")], n.option("axis")
-        )
-    }
+    return {"y": torch.cat([n.values[name] for name in n.option("inputs")], n.option("axis"))}
 
 
 def gather(n: Call) -> Tensors:
@@ -294,10 +254,7 @@ def rope(n: Call) -> Tensors:
 
 def soft_cap(n: Call) -> Tensors:
     """The custom node of examples/custom_op."""
-    x, (cap,) = (
-        n.values[n.option("inputs")[0]],
-        struct.unpack("<f", bytes(n.option("data"))),
-    )
+    x, (cap,) = (n.values[n.option("inputs")[0]], struct.unpack("<f", bytes(n.option("data"))))
     length = x.norm(dim=-1, keepdim=True)
     return {"outputs": x * torch.tanh(length / cap) * cap / length}
 
@@ -342,7 +299,4 @@ def evaluate(graph: Graph, inputs: Tensors) -> Tensors:
         results = OPERATORS[node.kind](Call(graph, node, values))
         for role, name in node.results().items():
             values[name] = results[role]
-    return {
-        name: laid_out(values[name], t.dims, t.strides)
-        for name, t in graph.outputs.items()
-    }
+    return {name: laid_out(values[name], t.dims, t.strides) for name, t in graph.outputs.items()}

@@ -5,9 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
 from graph_file import Graph, Node
 from operators import Call, Tensors, attend, evaluate, geometry
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 Runner = Callable[[], Tensors]
 Peer = Callable[[Graph, Tensors], Runner]
@@ -21,13 +22,10 @@ def with_linear_layers(graph: Graph) -> Graph:
     for node in graph.nodes:
         bias = graph.inputs.get(node.keys.get("in_1", ""))
         last = nodes[-1] if nodes else node
-        adds_row = (
-            node.kind == "add" and bias and len(bias.dims) == 2 and bias.dims[0] == 1
-        )
+        adds_row = node.kind == "add" and bias and len(bias.dims) == 2 and bias.dims[0] == 1
         if adds_row and last.kind == "matmul" and last.keys["c"] == node.keys["in_0"]:
             nodes[-1] = Node(
-                "matmul",
-                last.keys | {"bias": node.keys["in_1"], "c": node.keys["out_0"]},
+                "matmul", last.keys | {"bias": node.keys["in_1"], "c": node.keys["out_0"]}
             )
         else:
             nodes.append(node)
@@ -45,9 +43,7 @@ def with_narrow_scales(graph: Graph, inputs: Tensors) -> Tensors:
 
 
 def eager(graph: Graph, inputs: Tensors) -> Runner:
-    return partial(
-        evaluate, with_linear_layers(graph), with_narrow_scales(graph, inputs)
-    )
+    return partial(evaluate, with_linear_layers(graph), with_narrow_scales(graph, inputs))
 
 
 def compiled(graph: Graph, inputs: Tensors) -> Runner:
@@ -56,10 +52,7 @@ def compiled(graph: Graph, inputs: Tensors) -> Runner:
     mode = "max-autotune-no-cudagraphs" if has_epilogue else "default"
     linear = with_linear_layers(graph)
     function = torch.compile(
-        lambda tensors: evaluate(linear, tensors),
-        mode=mode,
-        dynamic=False,
-        fullgraph=True,
+        lambda tensors: evaluate(linear, tensors), mode=mode, dynamic=False, fullgraph=True
     )
     return partial(function, with_narrow_scales(graph, inputs))
 
@@ -77,11 +70,7 @@ def attention(backend: SDPBackend, graph: Graph, inputs: Tensors) -> Runner:
         o = attend(n, *leaves)
     names = [n.option(role) for role in ("dq", "dk", "dv")]
     return lambda: dict(
-        zip(
-            names,
-            torch.autograd.grad(o, leaves, n["do"], retain_graph=True),
-            strict=True,
-        )
+        zip(names, torch.autograd.grad(o, leaves, n["do"], retain_graph=True), strict=True)
     )
 
 
@@ -92,9 +81,7 @@ def fused_conv(graph: Graph, inputs: Tensors) -> Runner:
     (name,) = graph.outputs
     if residual:
         return lambda: {
-            name: torch.cudnn_convolution_add_relu(
-                n["x"], n["w"], residual[0], 1, *rest
-            )
+            name: torch.cudnn_convolution_add_relu(n["x"], n["w"], residual[0], 1, *rest)
         }
     return lambda: {name: torch.cudnn_convolution_relu(n["x"], n["w"], *rest)}
 

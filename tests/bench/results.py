@@ -36,16 +36,10 @@ class Result:
     errors: dict[str, str] = field(default_factory=dict)
 
     def valid(self) -> dict[str, float]:
-        return {
-            name: us
-            for name, us in self.microseconds.items()
-            if name not in self.errors
-        }
+        return {name: us for name, us in self.microseconds.items() if name not in self.errors}
 
     def best_peer(self) -> str | None:
-        peers = {
-            name: us for name, us in self.valid().items() if not name.startswith("hgc")
-        }
+        peers = {name: us for name, us in self.valid().items() if not name.startswith("hgc")}
         return min(peers, key=peers.__getitem__, default=None)
 
     def speed(self, variant: str = "hgc") -> float | None:
@@ -84,15 +78,12 @@ def table(results: list[Result]) -> str:
             "",
             f"| Graph ({group}) | Eager, µs | Best peer, µs | Best peer | hgc, µs | Speed |",
         ]
-        lines += [
-            "|---|--:|--:|---|--:|--:|",
-            *(line for r in members for line in rows(r)),
-        ]
+        lines += ["|---|--:|--:|---|--:|--:|", *(line for r in members for line in rows(r))]
         if speeds := [speed for r in members if (speed := r.speed())]:
-            mean = statistics.geometric_mean(speeds)
+            count, mean = f"{len(speeds)} of {len(members)}", statistics.geometric_mean(speeds)
             lines += [
                 "",
-                f"Over {len(speeds)} of {len(members)} graphs: geometric mean {mean:.3f}, lowest {min(speeds):.2f}.",
+                f"Over {count} graphs: geometric mean {mean:.3f}, lowest {min(speeds):.2f}.",
             ]
     faults = [
         f"- `{r.graph}`, {name}: {' '.join(text.split())}"
@@ -112,14 +103,9 @@ def draw_chart(results: list[Result], path: Path) -> None:
         axes = figure.add_subplot(1, len(by_group), number)
         speeds = sorted((r.speed() or 0, r.graph) for r in members)
         colors = ["#2a7ab0" if speed >= 1 else "#d08a2e" for speed, _ in speeds]
-        bars = axes.barh(
-            [name for _, name in speeds], [s for s, _ in speeds], color=colors
-        )
+        bars = axes.barh([name for _, name in speeds], [s for s, _ in speeds], color=colors)
         axes.bar_label(
-            bars,
-            [f"{s:.2f}" if s else "failed" for s, _ in speeds],
-            padding=2,
-            fontsize=8,
+            bars, [f"{s:.2f}" if s else "failed" for s, _ in speeds], padding=2, fontsize=8
         )
         axes.axvline(1, color="#444444", linewidth=0.8, zorder=0)
         axes.set(title=group, xlabel="best peer's time / hgc's time")

@@ -34,9 +34,7 @@ class GpuLock:
         with self.path.open("w") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             self.held = True
-            signal.alarm(
-                LONGEST_TURN_SECONDS
-            )  # a hung kernel ends this process, not the run
+            signal.alarm(LONGEST_TURN_SECONDS)  # a hung kernel ends this process, not the run
             try:
                 yield
                 torch.cuda.synchronize()
@@ -75,9 +73,7 @@ def time_captured(run: Callable[[], Result]) -> tuple[float, Result]:
     for _ in range(5):
         flush_buffer().sum()
         graph.replay()
-    events = [
-        [torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(RUNS)
-    ]
+    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(RUNS)]
     # The GPU idles while the runs are queued, so that a busy host leaves no gap inside one.
     torch.cuda._sleep(HEAD_START_CYCLES)
     for start, end in events:
@@ -86,6 +82,4 @@ def time_captured(run: Callable[[], Result]) -> tuple[float, Result]:
         graph.replay()
         end.record()
     torch.cuda.synchronize()
-    return 1000 * statistics.median(
-        start.elapsed_time(end) for start, end in events
-    ), result
+    return 1000 * statistics.median(start.elapsed_time(end) for start, end in events), result

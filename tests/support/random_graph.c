@@ -161,6 +161,19 @@ static RandomTensor *draw_source(RandomGraph *g)
     return g->tensors->pdata[0];
 }
 
+static NodeMaker *draw_maker(RandomGraph *g)
+{
+    const WeightedMaker *const lists[] = {random_pointwise, random_products, random_views};
+    NodeMaker *chosen = NULL;
+    for (int list = 0, total = 0; list < (int)G_N_ELEMENTS(lists); list++) {
+        for (const WeightedMaker *maker = lists[list]; maker->make; maker++) {
+            total += maker->weight;
+            chosen = draw(g, total) < maker->weight ? maker->make : chosen;
+        }
+    }
+    return chosen;
+}
+
 char *random_graph(int seed, bool large)
 {
     static const DataType types[] = {TYPE_F16, TYPE_F16, TYPE_F16, TYPE_BF16, TYPE_BF16,

@@ -1,4 +1,7 @@
-/* The graph that random_graph.c is building, and the nodes that it can add. */
+/* The graph that random_graph.c is building, and the nodes that it can add.
+ *
+ * No call has two arguments that draw numbers: C leaves their order open, and a seed must mean the
+ * same graph under any compiler. */
 #ifndef HGC_TESTS_SUPPORT_RANDOM_NODES_H
 #define HGC_TESTS_SUPPORT_RANDOM_NODES_H
 
@@ -49,6 +52,53 @@ bool new_node(RandomGraph *g, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Adds nodes that read `x`, or returns false if its shape does not suit. */
 typedef bool NodeMaker(RandomGraph *g, const RandomTensor *x);
-NodeMaker *draw_maker(RandomGraph *g);
+
+typedef struct {
+    NodeMaker *make;
+    int weight;
+} WeightedMaker;
+
+/* Each ends with a NULL maker. */
+extern const WeightedMaker random_pointwise[], random_products[], random_views[];
+
+#define DRAW(g, ...)                                                                               \
+    ((const char *[]){__VA_ARGS__})[draw(g, G_N_ELEMENTS(((const char *[]){__VA_ARGS__})))]
+
+static inline bool fits(const RandomGraph *g, Shape shape)
+{
+    for (int d = 0; d < shape.rank; d++)
+        if (shape.dims[d] < 1 && shape.dims[d] != BATCH)
+            return false;
+    return shape_elements(g, shape) <= g->most_elements;
+}
+
+static inline Shape with_dim(Shape shape, int axis, int size)
+{
+    shape.dims[axis] = size;
+    return shape;
+}
+
+/* The shape with 1 in each dimension that is not in the set `kept`. */
+static inline Shape only(Shape shape, int kept)
+{
+    for (int d = 0; d < shape.rank; d++)
+        shape.dims[d] = kept >> d & 1 ? shape.dims[d] : 1;
+    return shape;
+}
+
+/* An axis of a fixed size, or -1. */
+static inline int fixed_axis(RandomGraph *g, Shape shape)
+{
+    int axis = draw(g, shape.rank);
+    return shape.dims[axis] == BATCH ? -1 : axis;
+}
+
+/* A result that the maker's next node reads. */
+static inline const char *inner_result(RandomGraph *g, Shape shape, DataType type)
+{
+    const char *name = new_result(g, shape, type);
+    ((RandomTensor *)g->tensors->pdata[g->tensors->len - 1])->is_read = true;
+    return name;
+}
 
 #endif
