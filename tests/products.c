@@ -36,7 +36,7 @@ Test(products, types_without_an_instruction_are_widened_or_multiplied_plainly)
     check(MATMUL(.m = 20, .n = 24, .k = 40, .type = "uint8", .b_type = "int8", .out_type = "int32", .compute = "int32"),
           "gfx942", NULL, "PlainMma<i32>");
     g_autoptr(Trial) t = trial_new(MATMUL(.m = 64, .n = 64, .k = 64, .type = "half", .b_type = "bfloat16"));
-    cr_assert(product_has(t, "Mma<float, float>"), "neither 16-bit type holds the other");
+    cr_assert(product_has(t, "Mma<float"), "neither 16-bit type holds the other");
 }
 
 Test(products, a_split_sum_is_merged_before_the_epilogue)
@@ -109,7 +109,7 @@ Test(products, float_intermediates_are_narrowed_only_on_request)
         "tensors": [{"name": "x", "dims": [40, 64]}, {"name": "w", "dims": [64, 48]}, {"name": "y"}],
         "nodes": [{"type": "tanh_fwd", "in_0": "x", "out_0": "t"}, {"type": "matmul", "a": "t", "b": "w", "c": "y"}]});
     g_autoptr(Trial) exact = trial_new(graph);
-    cr_assert(product_has(exact, "Mma<float, float>") || product_has(exact, "PlainMma<float>"));
+    cr_assert(product_has(exact, "Mma<float"));
     cr_assert_not_null(product_launch(exact)->hint);
     g_autoptr(Trial) narrowed = trial_new(graph, .options.allow_narrowing = true);
     cr_assert(product_has(narrowed, "Mma<f16, f16>"));

@@ -38,6 +38,7 @@ Kernel *contract_begin(Emitter *emitter, const Product *product, const Tiles *ti
     }
     kernel_line(kernel, "static constexpr int tile_m = %d, tile_n = %d, tile_k = %d, stages = %d;",
                 tiles->tile_m, tiles->tile_n, tiles->tile_k, tiles->stages);
+    kernel_line(kernel, "static constexpr bool batches_first = %d;", batches_interleave(product));
     kernel_line(kernel, "static constexpr int splits = %d, band = %d, cluster_m = %d, cluster_n = %d;",
                 tiles->split, tiles->band, tiles->cluster_m, tiles->cluster_n);
     return kernel;
@@ -70,9 +71,15 @@ void contract_function(Kernel *kernel, const char *signature, const char *result
     kernel_line(kernel, "HGC_FN %s const\n    {\n        return %s;\n    }", signature, result);
 }
 
+void conjoin(GString *terms, Kernel *kernel, int count, const Guard *guards)
+{
+    for (int i = 0; i < count; i++)
+        g_string_append_printf(terms, " & (%s)", kernel_guards_text(kernel, 1, &guards[i]));
+}
+
 const char *conjunction(const GString *terms)
 {
-    return terms->len ? terms->str + sizeof " && " - 1 : "true";
+    return terms->len ? terms->str + sizeof " & " - 1 : "true";
 }
 
 bool is_ragged(const Product *product, const Tiles *tiles, Dimension side)
@@ -94,13 +101,13 @@ static void add_has_result(Kernel *kernel, const Product *product, const Tiles *
 {
     g_autoptr(GString) text = g_string_new("");
     if (!tiles || is_ragged(product, tiles, ROWS))
-        g_string_append(text, " && row < rows");
+        g_string_append(text, " & (row < rows)");
     if (!tiles || is_ragged(product, tiles, COLS))
-        g_string_append(text, " && col < cols / vector");
+        g_string_append(text, " & (col < cols / vector)");
     for (int i = 0; i < product->piece->guard_count; i++) {
         Guard guard = product->piece->guards[i];
         guard.index = index_at(guard.index, point->at);
-        g_string_append_printf(text, " && %s", kernel_guards_text(kernel, 1, &guard));
+        conjoin(text, kernel, 1, &guard);
     }
     kernel_line(kernel, "%s", "");
     kernel_line(kernel, "// `col` counts vectors.");

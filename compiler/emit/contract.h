@@ -16,7 +16,8 @@ const Size *contract_work(Kernel *kernel, const Product *product, const Tiles *t
 void contract_operand(Kernel *kernel, const Operand *operand, const char *name);
 /* Adds a member function of one expression. */
 void contract_function(Kernel *kernel, const char *signature, const char *result);
-/* The expression for terms that each start with " && ". */
+/* Conditions are joined by " & ", which takes no branch. Each term starts with that. */
+void conjoin(GString *terms, Kernel *kernel, int count, const Guard *guards);
 const char *conjunction(const GString *terms);
 /* Whether the last tile along a side may reach past its end. */
 bool is_ragged(const Product *product, const Tiles *tiles, Dimension side);

@@ -93,7 +93,7 @@ void emit_bulk(Emitter *emitter, const Bulk *bulk, const Tiles *tiles, const Buf
                 tiles->groups, tiles->teams, grown_registers(bulk, tiles), clusters);
     kernel_line(kernel, "static constexpr int slots = %d, results_bytes = %d, spare_barriers = %d;",
                 tiles->slots, result_lds_bytes(bulk, tiles),
-                bulk->addend.buffer ? 4 * tiles->groups * tiles->teams * tiles->slots : 0);
+                spare_barriers(bulk, tiles));
     kernel_line(kernel, "static constexpr bool gathers = %d;", tiles->gather);
     add_steps(kernel, bulk);
 

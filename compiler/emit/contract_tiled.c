@@ -38,12 +38,10 @@ static void add_inside(Kernel *kernel, const Product *product, const Operand *op
     g_autoptr(GString) text = g_string_new("");
     Extent lines = product_extent(product, operand->side);
     if (is_ragged(product, tiles, operand->side))
-        g_string_append_printf(text, " && line < %s",
+        g_string_append_printf(text, " & (line < %s)",
                                kernel_extent_text(kernel, extent_div(lines, extent_of(loading->along_lines ? loading->vector : 1))));
-    if (place->in_depth.index)
-        g_string_append_printf(text, " && %s", kernel_guards_text(kernel, 1, &place->in_depth));
-    if (access->guard_count)
-        g_string_append_printf(text, " && %s", kernel_guards_text(kernel, access->guard_count, access->guards));
+    conjoin(text, kernel, place->in_depth.index != NULL, &place->in_depth);
+    conjoin(text, kernel, access->guard_count, access->guards);
     contract_function(kernel, arena_printf(kernel->emitter->arena, "bool inside(%s, " PLACE ")", name),
                       conjunction(text));
 }
@@ -104,8 +102,9 @@ static void add_operand(Kernel *kernel, const Product *product, const Tiles *til
         operand_access(product, operand, &place.point, &access);
         address = address_of(&access, &place);
         int64_t reach = saturating_add(address.own->high, address.shared->high);
-        kernel_line(kernel, "    static constexpr bool near = %d;",
-                    type_bytes(operand->type, reach) < INT32_MAX - VECTOR_BYTES);
+        kernel_line(kernel, "    static constexpr bool near = %d, reread = %d;",
+                    type_bytes(operand->type, reach) < INT32_MAX - VECTOR_BYTES,
+                    extent_product(operand->value->dims, operand->value->rank).max > buffer_span(access.buffer));
     } else {
         kernel_line(kernel, "    using Wide = %s;", type_info[operand->value->arithmetic].hip);
     }

@@ -5,6 +5,7 @@
 enum {
     LEAST_BOX = 16,
     PANEL = 64,
+    CACHE_LINE = 128,
     /* A run of lines that boxes do not divide becomes a batch of its own, from this length. */
     LONG_RUN = 48
 };
@@ -97,6 +98,8 @@ static bool check_tiled(const Bulk *bulk, Boxes *boxes)
     boxes->transposed = extent_is(layout.strides[0], 1);
     int along = !boxes->transposed;
     boxes->buffer = layout.buffer;
+    int64_t multiple = gcd(layout.strides[!along].factor, index_multiple(layout.rest));
+    boxes->alignment = (int)gcd(gcd(multiple, CACHE_LINE) * element_bytes(layout.buffer), CACHE_LINE);
     return is_source(layout.buffer) && extent_is(layout.strides[along], 1) &&
            (!boxes->run[!along] || is_stride(layout.buffer, layout.strides[!along])) &&
            is_aligned(layout.buffer, index_multiple(layout.rest));
@@ -181,6 +184,8 @@ static bool check_windows(const Bulk *bulk, Boxes *boxes)
         return false;
     boxes->buffer = buffer;
     boxes->windows = true;
+    int64_t multiple = gcd(gcd(strides[1 + windows->spatial].factor, strides[0].factor), CACHE_LINE);
+    boxes->alignment = (int)gcd(multiple * element_bytes(buffer), CACHE_LINE);
     boxes->transposed = windows->pixels == PART_K;
     boxes->run[boxes->transposed] = bulk->product.axis_count[boxes->spans[boxes->transposed]];
     boxes->run[!boxes->transposed] = 1;

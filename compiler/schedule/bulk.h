@@ -9,6 +9,9 @@
 #include "plan/plan.h"
 #include "schedule/tiles.h"
 
+/* The most bytes of a line in one step. */
+enum { LONGEST_STEP = 128 };
+
 typedef struct {
     const Operand *operand; /* or NULL, and then: */
     const Value *value;     /* of the store's shape */
@@ -17,6 +20,7 @@ typedef struct {
     bool transposed;        /* the first is the contiguous one */
     bool windows;
     const Buffer *buffer;
+    int alignment; /* in bytes, up to a cache line, of each contiguous stretch */
 } Boxes;
 
 typedef struct {
@@ -51,13 +55,17 @@ BoxMap boxes_map(const Bulk *bulk, const Boxes *boxes, const int *lengths, const
 
 /* Schedules for Hopper's main loop. */
 void search_bulk(Search *search, const Bulk *bulk);
+double bulk_microseconds(const Bulk *bulk, const Tiles *tiles);
 /* The lines that a stage gets of an operand, those in a box, and the columns in a box of the result. */
 int operand_lines(const Bulk *bulk, const Tiles *tiles, int operand);
 int operand_box(const Bulk *bulk, const Tiles *tiles, int operand);
 int result_box(const Bulk *bulk, const Tiles *tiles);
-/* LDS for the results, and the registers that the multiplying warpgroups take, or 0 if they need no
- * more than their share. */
+/* The boxes of results that one wave has. */
+int result_pieces(const Bulk *bulk, const Tiles *tiles);
+/* LDS and barriers for the results; a lane's registers for sums; and all that the multiplying
+ * warpgroups take, or 0 if they need no more than their share. */
 int result_lds_bytes(const Bulk *bulk, const Tiles *tiles);
+int spare_barriers(const Bulk *bulk, const Tiles *tiles);
 int sum_registers(const Bulk *bulk, const Tiles *tiles);
 int grown_registers(const Bulk *bulk, const Tiles *tiles);
 

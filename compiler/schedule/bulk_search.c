@@ -7,7 +7,6 @@ enum {
     WARPGROUP = 128,
     GROUP_ROWS = 64,
     LONGEST_BOX = 256,
-    LONGEST_STEP = 128, /* bytes of a line */
     SHORTEST_STEP = 32,
     MOST_GATHERED = 8, /* the largest portable cluster */
     BARRIER_BYTES = 1024,
@@ -41,14 +40,24 @@ int result_box(const Bulk *bulk, const Tiles *tiles)
     return bulk->addend.buffer ? boxes_length(bulk, &bulk->addend, 1, box) : box;
 }
 
+int result_pieces(const Bulk *bulk, const Tiles *tiles)
+{
+    return tiles->tile_m / tiles->groups / GROUP_ROWS * tiles->tile_n / result_box(bulk, tiles);
+}
+
 int result_lds_bytes(const Bulk *bulk, const Tiles *tiles)
 {
     int waves = 4 * tiles->groups * tiles->teams, products = bulk->product.products;
     if (tiles->slots)
         return waves * tiles->slots * 16 * result_box(bulk, tiles) * 2;
     if (tiles->gather)
-        return (int)round_up(tiles->tile_m, tiles->split) * (products * tiles->tile_n + 8) * 4;
+        return (int)round_up(tiles->tile_m, tiles->split) * (products * tiles->tile_n + 4) * 4;
     return waves * products * 16 * 32 * 4;
+}
+
+int spare_barriers(const Bulk *bulk, const Tiles *tiles)
+{
+    return tiles->gather + (bulk->addend.buffer ? 4 * tiles->groups * tiles->teams * tiles->slots : 0);
 }
 
 int sum_registers(const Bulk *bulk, const Tiles *tiles)
@@ -77,14 +86,6 @@ static int step_depth(const Bulk *bulk)
     return depth;
 }
 
-static double tile_count(const Product *product, const Tiles *tiles)
-{
-    return product_size(product, BATCHES) *
-           ceil(product_size(product, ROWS) / (tiles->tile_m * tiles->cluster_m)) *
-           ceil(product_size(product, COLS) / (tiles->tile_n * tiles->cluster_n)) * tiles->cluster_m *
-           tiles->cluster_n;
-}
-
 /* Shares LDS out between stages and results. Results get a place for every piece if that leaves
  * enough stages, and else as many places as do. */
 static bool choose_lds(const Search *search, const Bulk *bulk, Tiles *tiles, double steps)
@@ -92,7 +93,7 @@ static bool choose_lds(const Search *search, const Bulk *bulk, Tiles *tiles, dou
     const Product *product = &bulk->product;
     int stage = (int)round_up((tiles->tile_m + product->products * tiles->tile_n) * tiles->tile_k * operand_bytes(bulk), 1024);
     double all_steps = ceil(steps / tiles->split) *
-                       ceil(tile_count(product, tiles) * tiles->split / product->target->compute_units);
+                       ceil(tiles_count(product, tiles) * tiles->split / product->target->compute_units);
     /* A small kernel leaves room for another workgroup, of its own cluster or of the next kernel. */
     bool small = tiles->groups * tiles->teams == 1 && sum_registers(bulk, tiles) <= 64 && tiles->gather;
     int room = (small ? product->target->lds_bytes / 2 - 1024 : product->target->lds_bytes) - BARRIER_BYTES;
@@ -100,7 +101,7 @@ static bool choose_lds(const Search *search, const Bulk *bulk, Tiles *tiles, dou
 
     int pieces = 0;
     if (bulk->out.buffer && tiles->split == 1)
-        pieces = tiles->tile_m / tiles->groups / GROUP_ROWS * tiles->tile_n / result_box(bulk, tiles);
+        pieces = result_pieces(bulk, tiles);
     for (tiles->slots = pieces; tiles->slots > 1; tiles->slots--)
         if (pieces % tiles->slots == 0 && result_lds_bytes(bulk, tiles) + wanted * stage <= room)
             break;
@@ -110,69 +111,16 @@ static bool choose_lds(const Search *search, const Bulk *bulk, Tiles *tiles, dou
     tiles->stages = given_or(search->given.stages, (int)fmin(MIN(most, MOST_STAGES), fmax(all_steps, 2)));
     tiles->lds_bytes = tiles->stages * stage + result_lds_bytes(bulk, tiles) + BARRIER_BYTES;
     tiles->resident = small ? 2 : 1;
-    int barriers = 2 * tiles->stages + (bulk->addend.buffer ? 4 * tiles->groups * tiles->teams * tiles->slots : 0);
+    int barriers = 2 * tiles->stages + spare_barriers(bulk, tiles);
     return tiles->stages >= 2 && tiles->stages <= most && barriers * 8 <= BARRIER_BYTES &&
            (!tiles->slots || pieces % tiles->slots == 0);
-}
-
-/* Like the largest of them, but a little more where others come near it. */
-static double soft_max(const double *times, int count, double sharpness)
-{
-    double sum = 0;
-    for (int i = 0; i < count; i++)
-        sum += pow(times[i], sharpness);
-    return pow(sum, 1 / sharpness);
-}
-
-/* The factors here and below are nanoseconds, fitted to times measured on an H100. `load` is the
- * workgroups that run at once, over the multiprocessors. */
-static double step_time(const Bulk *bulk, const Tiles *tiles, double load)
-{
-    int products = bulk->product.products;
-    double m = tiles->tile_m, n = tiles->tile_n * products;
-    double rows = operand_lines(bulk, tiles, 0), cols = operand_lines(bulk, tiles, 1) * products;
-    double length = (double)tiles->tile_k * operand_bytes(bulk) / LONGEST_STEP * fmax(load, 1);
-    double limits[] = {
-        length * fmax(0.0193 * m * n, 0.41 * m * (64 + n) / 64), /* the products, or their reads */
-        length * 0.9 * (rows + cols),                            /* the way into the multiprocessor */
-        length * 1.24 * (rows / tiles->cluster_n + cols / tiles->cluster_m) * fmin(load, 1), /* L2 */
-        62 * (rows / operand_box(bulk, tiles, 0) + cols / operand_box(bulk, tiles, 1)),
-        (tiles->cluster_m * tiles->cluster_n > 1 ? 1000.0 : 650.0) / (tiles->stages - 1)};
-    return soft_max(limits, G_N_ELEMENTS(limits), 6) + 5;
-}
-
-static double finish_time(const Bulk *bulk, const Tiles *tiles)
-{
-    double results = (double)tiles->tile_m * tiles->tile_n;
-    double time = 60 + results * (0.021 + 0.00275 * epilogue_operations(&bulk->product));
-    if (tiles->slots)
-        return time + 1.1 * results / result_box(bulk, tiles);
-    return time + operand_lines(bulk, tiles, 0) * tiles->tile_n * (tiles->gather ? 0.136 : 0.032);
-}
-
-static double estimate(const Bulk *bulk, const Tiles *tiles, double steps)
-{
-    const Product *product = &bulk->product;
-    double units = product->target->compute_units, count = tile_count(product, tiles) * tiles->split;
-    /* A cluster needs its multiprocessors in one group, and some groups are short. */
-    double places = tiles->resident * (tiles->gather && tiles->split > 2 ? 7 * (16 - 16 % tiles->split) : units);
-    double rounds = ceil(count / places);
-    double main = ceil(steps / tiles->split) * step_time(bulk, tiles, count > units ? tiles->resident : count / units);
-    double finish = finish_time(bulk, tiles);
-    double time = tiles->teams == 1 ? rounds * (main + finish)
-                                    : fmax(rounds * (main + 0.3 * fmin(main, finish)) + finish,
-                                           ceil(rounds / 2) * (main + finish));
-    time += 3 * (tiles->tile_m + tiles->tile_n * product->products);
-    if (tiles->gather || tiles->cluster_m * tiles->cluster_n > 1)
-        time += tiles->gather ? 1450 : 1200;
-    return time / 1000 + (tiles->gather ? 0 : split_microseconds(product, tiles->split));
 }
 
 static void add_splits(Search *search, const Bulk *bulk, Tiles tiles)
 {
     const Product *product = &bulk->product;
     int units = product->target->compute_units, sharers = tiles.cluster_m * tiles.cluster_n;
-    double steps = bulk_steps(bulk, tiles.tile_k), count = tile_count(product, &tiles);
+    double steps = bulk_steps(bulk, tiles.tile_k), count = tiles_count(product, &tiles);
     tiles.band = given_or(search->given.band,
                           band_of(product, (double)units / sharers, tiles.tile_m * tiles.cluster_m,
                                   tiles.tile_n * tiles.cluster_n));
@@ -188,7 +136,7 @@ static void add_splits(Search *search, const Bulk *bulk, Tiles tiles)
                                                tiles.teams == 1 && most.max < INT32_MAX
                                          : tiles.split == 1 || !product->fusion->ir->frugal;
             if (possible && choose_lds(search, bulk, &tiles, steps)) {
-                tiles.microseconds = estimate(bulk, &tiles, steps);
+                tiles.microseconds = bulk_microseconds(bulk, &tiles);
                 search_add(search, &tiles);
             }
         }

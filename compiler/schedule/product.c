@@ -145,6 +145,11 @@ bool operand_along_lines(const Product *product, const Operand *operand)
     return spacing(product, operand, operand->side) < spacing(product, operand, DEPTH);
 }
 
+bool batches_interleave(const Product *product)
+{
+    return product->axis_count[ROWS] && spacing(product, NULL, BATCHES) < spacing(product, NULL, ROWS);
+}
+
 /* The most results that the first store takes in one access. */
 static int result_vector(const Product *product)
 {

@@ -64,6 +64,9 @@ bool operand_access(const Product *product, const Operand *operand, const Point 
 /* Whether the operand, or the largest tensor that it reads, has its lines closer than its depths. */
 bool operand_along_lines(const Product *product, const Operand *operand);
 
+/* Whether the results of neighbouring batches lie closer than those of neighbouring rows. */
+bool batches_interleave(const Product *product);
+
 /* What the epilogue does for each result: the bytes that it moves, and its operations. */
 double epilogue_bytes(const Product *product);
 int epilogue_operations(const Product *product);

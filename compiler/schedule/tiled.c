@@ -14,7 +14,7 @@ static const struct {
 } habits[ISA_COUNT] = {
     [ISA_CDNA2] = {256, 128, 64, 8, false}, [ISA_CDNA3] = {256, 128, 64, 8, false},
     [ISA_CDNA4] = {256, 128, 64, 8, true},  [ISA_RDNA3] = {128, 64, 32, 8, false},
-    [ISA_RDNA4] = {128, 64, 32, 8, false},  [ISA_HOPPER] = {128, 128, 32, 8, true},
+    [ISA_RDNA4] = {128, 64, 32, 8, false},  [ISA_HOPPER] = {256, 128, 32, 8, true},
 };
 
 static int bytes_of(DataType type)
@@ -94,13 +94,14 @@ typedef struct {
     int sum_words;   /* the most registers that a lane's accumulators may take */
     double costs[2]; /* of moving an element of the rows and of the columns, in bytes' worth */
     double result_bytes;
+    int most_lines; /* of a tile's two sides together: gathered elements take registers and code */
 } Traits;
 
 static Traits traits_of(const Product *product)
 {
     const Target *target = product->target;
     DataType type = product->operands[0].type;
-    Traits traits = {bytes_of(type), habits[target->isa].copies, 128, {0}, epilogue_bytes(product)};
+    Traits traits = {bytes_of(type), habits[target->isa].copies, 128, {0}, epilogue_bytes(product), 512};
     for (int i = 0; i <= product->products; i++) {
         const Operand *operand = &product->operands[i];
         Loading loading = loading_of(product, operand);
@@ -109,24 +110,30 @@ static Traits traits_of(const Product *product)
         /* AMD's copies go through a descriptor, whose range must also cover the padding. */
         traits.copies = traits.copies && whole && !loading.turns &&
                         (!target_is_amd(target) || type_bytes(type, buffer_span(buffer)) < INT32_MAX / 4);
-        if (!whole)
+        const Node *node = ir_base((Value *)operand->value)->node;
+        bool dequantised = node && node->kind == NODE_DEQUANTIZE && !loading.along_lines &&
+                           loading.vector * traits.bytes == VECTOR_BYTES;
+        /* RDNA3's operands take twice the registers. */
+        if ((!whole && !(dequantised && target->isa == ISA_HOPPER)) || (loading.turns && target->isa == ISA_RDNA3))
             traits.sum_words = 64;
-        traits.costs[i > 0] += traits.bytes * sqrt(VECTOR_BYTES / (double)(loading.vector * traits.bytes)) *
-                               (loading.direct ? 1 : 2);
+        traits.costs[i > 0] += (double)VECTOR_BYTES / loading.vector * (loading.direct ? 1 : 2);
+        if (loading.vector * traits.bytes < 4)
+            traits.most_lines = 128;
     }
-    if (!has_matrix_instruction(target, type) || traits.bytes == 8)
+    if (!has_matrix_instruction(target, type))
         traits.sum_words = 64;
     return traits;
 }
 
-/* Four waves, or eight where registers demand it, each with as square a share as can be. */
-static bool choose_waves(const Search *search, const Product *product, const Traits *traits, Tiles *tiles)
+/* That many waves, or more where registers demand it, each with as square a share as can be. */
+static bool choose_waves(const Search *search, const Product *product, const Traits *traits, int least,
+                         Tiles *tiles)
 {
     const Target *target = product->target;
     int wide = tiles->tile_n * product->products;
     int words = tiles->tile_m * wide * (traits->bytes == 8 ? 2 : 1) / target->wave;
     int down = 1, across = 1;
-    while (down * across < 4 || words > down * across * traits->sum_words) {
+    while (down * across < least || words > down * across * traits->sum_words) {
         bool can_down = tiles->tile_m / down > LEAST_TILE, can_across = tiles->tile_n / across > LEAST_TILE;
         if (can_across && (!can_down || wide / across >= tiles->tile_m / down))
             across *= 2;
@@ -165,9 +172,18 @@ static bool choose_stages(const Search *search, const Product *product, const Tr
     int strips = tiles->threads / target->wave * product->products * STRIP_SUMS *
                  bytes_of(product->contract->sum);
     tiles->lds_bytes = MAX(tiles->stages * stage, strips);
-    tiles->resident = tiles->threads <= 4 * target->wave && 2 * (tiles->lds_bytes + 1024) <= pool ? 2 : 1;
+    tiles->resident = tiles->threads <= 4 * target->wave && 2 * (tiles->lds_bytes + isa_info[target->isa].reserved_lds) <= pool ? 2 : 1;
     return step >= least && !(step & (step - 1)) && (tiles->stages == 1 || traits->copies) &&
            tiles->lds_bytes <= target->lds_bytes;
+}
+
+/* Four waves if two such workgroups fit on a compute unit, else eight. */
+static bool choose_resources(const Search *search, const Product *product, const Traits *traits, Tiles *tiles)
+{
+    if (choose_waves(search, product, traits, 4, tiles) && choose_stages(search, product, traits, tiles) &&
+        tiles->resident > 1)
+        return true;
+    return choose_waves(search, product, traits, 8, tiles) && choose_stages(search, product, traits, tiles);
 }
 
 static double estimate(const Product *product, const Traits *traits, const Tiles *tiles, double steps,
@@ -199,8 +215,7 @@ static void add_splits(Search *search, const Product *product, const Traits *tra
 {
     const Target *target = product->target;
     double steps = ceil(product_size(product, DEPTH) / tiles->tile_k);
-    double count = product_size(product, BATCHES) * ceil(product_size(product, ROWS) / tiles->tile_m) *
-                   ceil(product_size(product, COLS) / tiles->tile_n);
+    double count = tiles_count(product, tiles);
     double together = (double)target->compute_units / target->chiplets * tiles->resident;
     tiles->band = given_or(search->given.band, band_of(product, together, tiles->tile_m, tiles->tile_n));
     tiles->split = 0;
@@ -229,10 +244,10 @@ void search_tiled(Search *search, const Product *product)
     for (int m = LEAST_TILE; m <= 256; m *= 2) {
         for (int n = LEAST_TILE; n <= 256; n *= 2) {
             Tiles tiles = {.tile_m = m, .tile_n = n, .cluster_m = 1, .cluster_n = 1};
-            if (is_useful(product, ROWS, m, search->given.tile_m) &&
+            bool given = search->given.tile_m > 0 || search->given.tile_n > 0;
+            if ((given || m + n <= traits.most_lines) && is_useful(product, ROWS, m, search->given.tile_m) &&
                 is_useful(product, COLS, n, search->given.tile_n) &&
-                choose_waves(search, product, &traits, &tiles) &&
-                choose_stages(search, product, &traits, &tiles))
+                choose_resources(search, product, &traits, &tiles))
                 add_splits(search, product, &traits, &tiles);
         }
     }

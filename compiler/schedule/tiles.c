@@ -112,6 +112,14 @@ bool search_finish(Search *search, const Product *product, Tiles *best)
     return true;
 }
 
+double tiles_count(const Product *product, const Tiles *tiles)
+{
+    return product_size(product, BATCHES) *
+           ceil(product_size(product, ROWS) / (tiles->tile_m * tiles->cluster_m)) *
+           ceil(product_size(product, COLS) / (tiles->tile_n * tiles->cluster_n)) * tiles->cluster_m *
+           tiles->cluster_n;
+}
+
 int next_split(const Search *search, const Product *product, int split, double steps, double tiles)
 {
     if (search->given.split > 0)

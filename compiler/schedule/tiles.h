@@ -38,6 +38,8 @@ void search_add(Search *search, const Tiles *tiles);
 /* Records the best and offers the next best. False after reporting that there is none. */
 bool search_finish(Search *search, const Product *product, Tiles *best);
 
+/* The tiles of all batches, with those that only fill a cluster. */
+double tiles_count(const Product *product, const Tiles *tiles);
 /* Steps through the splits that are worth trying for that many steps and tiles; 0 after the last. */
 int next_split(const Search *search, const Product *product, int split, double steps, double tiles);
 /* What writing the partial sums and merging them adds. */

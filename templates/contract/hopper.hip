@@ -174,10 +174,9 @@ template <class K> HGC_FN void contract_hopper(const K &k, char *lds)
         prefetch_map(k.map(typename K::A{}));
         prefetch_map(k.map(typename K::B{}));
     }
+    barrier();
     if constexpr (H::clustered)
         cluster_barrier();
-    else
-        barrier();
     await_inputs();
 
     // A workgroup stays until the cluster's others no longer write to its LDS.
@@ -187,7 +186,7 @@ template <class K> HGC_FN void contract_hopper(const K &k, char *lds)
         if (wave % 4 == 0 && elect_one())
             hopper.produce();
         wave_barrier();
-        if constexpr (H::clustered)
+        if constexpr (H::sharers > 1)
             cluster_barrier();
     } else {
         if constexpr (K::registers > 0)

@@ -15,7 +15,7 @@ template <class K, int Down> struct PlainResults {
     const K &k;
     char *lds;
     u32 wave;
-    Mbarrier unused;
+    Mbarrier arrived;
 
     HGC_FN void load_early(const Work<Index> &, Index) {}
     HGC_FN void fetch(const Work<Index> &, Index) {}
@@ -28,54 +28,76 @@ template <class K, int Down> struct PlainResults {
     }
 };
 
-// For a cluster that splits the steps. Row r of the tile goes to workgroup r % splits, which adds
+// For a cluster that splits the steps. Row r of the tile is sent to workgroup r % splits, which adds
 // its versions up in order and runs the epilogue.
 template <class K, int Down> struct GatheredResults : PlainResults<K, Down> {
     using Index = typename K::Index;
-    using Base = PlainResults<K, Down>;
     using Sum = typename K::Sum;
-    using Sums = Vec<Sum, K::vector>;
+    using Base = PlainResults<K, Down>;
+    using Base::k, Base::lds, Base::arrived;
     static constexpr u32 rows = ceil_div(K::tile_m, K::splits), vectors = K::tile_n / K::vector;
-    static constexpr u32 pitch = (K::products * K::tile_n + 8) * 4, threads = K::groups * warpgroup_size;
+    static constexpr u32 row_bytes = K::products * K::tile_n * 4, pitch = row_bytes + 16;
+
+    HGC_FN void send_rows(const Work<Index> &work, u32 first, u32 real_rows,
+                          const typename Base::Row (&acc)[Down]) const
+    {
+#pragma unroll
+        for (int half = 0; half < 2 * Down; half++) {
+            const u32 r = first + half / 2 * 64 + Base::M::row(half % 2 * 2), e = half % 2 * 2;
+            const char *to = lds + (work.split * rows + r / K::splits) * pitch + lane_id() % 4 * 16;
+            if (r >= real_rows)
+                continue;
+#pragma unroll
+            for (int j = 0; j < K::products * Base::across; j++) {
+                const auto &x = acc[half / 2][j];
+                send(r % K::splits, to + 64 * j,
+                     bit_cast<Vec<u32, 4>>(Vec<Sum, 4>{{x[e], x[e + 1], x[e + 4], x[e + 5]}}), arrived);
+            }
+        }
+    }
+
+    // Each lane sent its four columns of a tile together.
+    HGC_FN Vec<Sum, K::vector> total(u32 row, u32 col) const
+    {
+        constexpr int run = least(K::vector, 2);
+        Vec<Sum, K::vector> sums = {};
+#pragma unroll
+        for (int split = 0; split < K::splits; split++)
+#pragma unroll
+            for (u32 e = 0, c = col; e < K::vector; e += run, c += run) {
+                const u32 place = c / 16 * 16 + c / 2 % 4 * 4 + c / 8 % 2 * 2 + c % 2;
+                const auto part = read_lds<Vec<Sum, run>>(lds + (split * rows + row) * pitch + 4 * place);
+#pragma unroll
+                for (int i = 0; i < run; i++)
+                    sums[e + i] += part[i];
+            }
+        return sums;
+    }
 
     HGC_FN void finish(const Work<Index> &work, Index row, const typename Base::Row (&acc)[Down])
     {
-        using M = typename K::Matrix;
-        const K &k = this->k;
-#pragma unroll
-        for (int half = 0; half < 2 * Down; half++) {
-            const u32 r = row - work.row + half / 2 * 64 + M::row(half % 2 * 2);
-            const u32 to = cluster_address(
-                lds_address(this->lds) + (work.split * rows + r / K::splits) * pitch, r % K::splits);
-#pragma unroll
-            for (int j = 0; j < 2 * K::products * Base::across; j++) {
-                const int e = j % 2 * 4 + half % 2 * 2;
-                if (work.row + r < k.rows)
-                    write_cluster(to + (j / 2 * 16 + M::col(e)) * 4, acc[half / 2][j / 2][e],
-                                  acc[half / 2][j / 2][e + 1]);
-            }
-        }
-        cluster_barrier();
+        const u32 real_rows = least<Index>(k.rows - work.row, K::tile_m);
+        const u32 own_rows = (real_rows + K::splits - 1 - work.split) / K::splits;
+        if (thread_id() == 0)
+            arrived.arrive_expecting(own_rows * K::splits * row_bytes);
+        send_rows(work, row - work.row, real_rows, acc);
 
-#pragma unroll 2
-        for (u32 place = thread_id(); place < rows * vectors; place += threads) {
-            const u32 r = place / vectors * K::splits + work.split, v = place % vectors;
-            const Index at_row = work.row + r, at_col = work.col / K::vector + v;
-            if (r >= K::tile_m || !k.has_result(work.batch, at_row, at_col))
+#pragma unroll 1
+        for (u32 place = thread_id(); place < own_rows * vectors; place += K::groups * warpgroup_size) {
+            const u32 r = place / vectors, v = place % vectors;
+            const Index at_row = work.row + r * K::splits + work.split, at_col = work.col / K::vector + v;
+            if (!k.has_result(work.batch, at_row, at_col))
                 continue;
             const typename K::Inputs inputs = k.load_inputs(work.batch, at_row, at_col);
-            Vec<Sums, K::products> sums = {};
+            arrived.wait(0);
+            Vec<Vec<Sum, K::vector>, K::products> sums;
 #pragma unroll
-            for (int n = 0; n < K::splits * K::products; n++) {
-                const char *from = this->lds + (n / K::products * rows + place / vectors) * pitch;
-                const Sums part = load<K::vector, 16>(reinterpret_cast<const Sum *>(from),
-                                                      n % K::products * K::tile_n + v * K::vector);
-#pragma unroll
-                for (int e = 0; e < K::vector; e++)
-                    sums[n % K::products][e] += part[e];
-            }
+            for (int p = 0; p < K::products; p++)
+                sums[p] = total(r, p * K::tile_n + v * K::vector);
             k.finish(0, work.batch, at_row, at_col, sums, inputs);
         }
+        // The workgroup must outlive what is sent to it, even if none of that is needed.
+        arrived.wait(0);
     }
 };
 

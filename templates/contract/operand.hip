@@ -48,7 +48,7 @@ template <class K, class Op> struct Source<K, Op, true> {
 
     HGC_FN void copy(char *to, Index line, Index step, Index depth) const
     {
-        memory.copy(to, k.inside(Op{}, batch, line, step, depth),
+        memory.template copy<Op::reread>(to, k.inside(Op{}, batch, line, step, depth),
                     Offset(k.own_offset(Op{}, batch, line, step, depth)) * size,
                     Offset(k.step_offset(Op{}, batch, step)) * size);
     }

@@ -31,8 +31,8 @@ template <class K> struct Tiled {
         typename M::Cols cols[K::products * across];
     };
 
-    // There are too few registers to read one slice while another is in use.
-    static constexpr bool crowded = sizeof(Slice) >= 256 && K::stages == 1;
+    // A whole slice would not fit in the registers that the sums leave.
+    static constexpr bool crowded = sizeof(Slice) + sizeof(typename M::Acc) * down * across * K::products >= 768;
 
     RowLoader row_loader;
     ColLoader col_loader;
@@ -107,10 +107,7 @@ template <class K> struct Tiled {
 
     HGC_FN void multiply_all(char *stage)
     {
-        if constexpr (crowded)
-            multiply_sparingly(stage);
-        else
-            multiply(multiply_most(stage));
+        multiply(multiply_most(stage));
         schedule_fence();
     }
 
@@ -161,19 +158,25 @@ template <class K> struct Tiled {
         if (begin + 1 < end)
             fetch(begin + 1);
         barrier();
+        if constexpr (crowded) {
+#pragma unroll 1
+            for (Index next = begin + 1; next <= end; next++) {
+                multiply_sparingly(lds);
+                barrier();
+                put(least(next, end - 1));
+                fetch(least(next + 1, end - 1));
+                barrier();
+            }
+            return;
+        }
 #pragma unroll 1
         for (Index next = begin + 1; next < end; next++) {
-            Slice last;
-            if constexpr (crowded)
-                multiply_sparingly(lds);
-            else
-                last = multiply_most(lds);
+            const Slice last = multiply_most(lds);
             schedule_fence();
             barrier();
             put(next);
             fetch(least(next + 1, end - 1));
-            if constexpr (!crowded)
-                multiply(last);
+            multiply(last);
             interleave<0, writes, loads>();
             schedule_fence();
             barrier();

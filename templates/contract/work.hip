@@ -39,13 +39,16 @@ template <class K> HGC_FN auto work_of(const K &k, typename K::Index number, typ
 {
     using Index = typename K::Index;
     const Index down = tiles_down(k), across = tiles_across(k), steps = k.steps();
-    const Index tile = number % (down * across), in_band = tile % (K::band * across);
+    // Batches that lie between each other in memory run together.
+    const Index batch = K::batches_first ? number % k.batches : number / (down * across);
+    const Index tile = K::batches_first ? number / k.batches : number % (down * across);
+    const Index in_band = tile % (K::band * across);
     const Index top = tile / (K::band * across) * K::band;
     const bool full = down % K::band == 0 || top + K::band <= down;
     const Index last = greatest<Index>(down % K::band, 1);
     const Index col = full ? in_band / K::band : in_band / last;
     const Index row = top + in_band - col * (full ? K::band : last);
-    return Work<Index>{number / (down * across),
+    return Work<Index>{batch,
                        row * (K::tile_m * K::cluster_m),
                        col * (K::tile_n * K::cluster_n),
                        split,

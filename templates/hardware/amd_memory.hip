@@ -60,7 +60,8 @@ template <> struct Global<true> {
 
 #if HGC_CDNA >= 4
     // Starts to copy 16 bytes to LDS at `to + 16 * lane_id()`. The whole wave calls it, with one `to`.
-    HGC_FN void copy(char *to, bool valid, u32 own, u32 shared = 0) const
+    // `Reread` says that the workgroup will soon want the same bytes again.
+    template <bool Reread = false> HGC_FN void copy(char *to, bool valid, u32 own, u32 shared = 0) const
     {
         __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, HGC_IN_LDS(void, to), 16,
                                                  valid ? own : outside, shared, 0, 0);

@@ -48,9 +48,10 @@ HGC_FN u32 cluster_rank()
     return rank;
 }
 
+// It orders no access but those that publish_mbarriers() covers.
 HGC_FN void cluster_barrier()
 {
-    asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" ::: "memory");
+    asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 }
 
 // The address of the same place in the LDS of workgroup `rank` of the cluster.
@@ -58,13 +59,6 @@ HGC_FN u32 cluster_address(u32 address, u32 rank)
 {
     asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
     return address;
-}
-
-template <class T> HGC_FN void write_cluster(u32 address, T first, T second)
-{
-    asm volatile("st.shared::cluster.v2.b32 [%0], {%1, %2};" ::"r"(address), "r"(bit_cast<u32>(first)),
-                 "r"(bit_cast<u32>(second))
-                 : "memory");
 }
 
 // Eight bytes of LDS. A phase ends when all its arrivals and expected bytes have come.
@@ -111,6 +105,15 @@ struct Mbarrier {
                      : "memory");
     }
 };
+
+// Writes to the LDS of workgroup `rank`, where the bytes count as arriving at its `done`.
+HGC_FN void send(u32 rank, const char *to, const Vec<u32, 4> &x, Mbarrier done)
+{
+    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%2, %3, %4, %5}, [%1];" ::"r"(
+                     cluster_address(lds_address(to), rank)),
+                 "r"(cluster_address(done.address, rank)), "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3])
+                 : "memory");
+}
 
 HGC_FN void publish_mbarriers()
 {

@@ -19,23 +19,41 @@ template <bool Near> struct Global {
     template <int Bytes> HGC_FN auto load(bool valid, Offset own, Offset shared = 0) const
     {
         using Raw = typename Chunk<Bytes>::Type;
-        return valid ? *reinterpret_cast<const Raw *>(base + shared + own) : Raw{};
+        // The compiler would branch round each load.
+        Vec<u32, 4> x = {};
+#define HGC_LOAD_IF(form)                                                                          \
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global." form ", [%4]; }"            \
+                 : "+r"(x[0]), "+r"(x[1]), "+r"(x[2]), "+r"(x[3])                                  \
+                 : "l"(base + shared + own), "r"(int(valid)))
+        if constexpr (Bytes == 16)
+            HGC_LOAD_IF("v4.u32 {%0, %1, %2, %3}");
+        else if constexpr (Bytes == 8)
+            HGC_LOAD_IF("v2.u32 {%0, %1}");
+        else if constexpr (Bytes == 4)
+            HGC_LOAD_IF("u32 %0");
+        else if constexpr (Bytes == 2)
+            HGC_LOAD_IF("u16 %0");
+        else
+            HGC_LOAD_IF("u8 %0");
+#undef HGC_LOAD_IF
+        return bit_cast<Vec<Raw, 16 / Bytes>>(x)[0];
     }
 
+    template <bool Reread = false>
     HGC_FN void copy(char *to, bool valid, Offset own, Offset shared = 0) const
     {
-        copy_to<16>(to + 16 * lane_id(), valid, own, shared);
+        copy_to<16, Reread>(to + 16 * lane_id(), valid, own, shared);
     }
 
     // The same for 4, 8 or 16 bytes, to any place.
-    template <int Bytes> HGC_FN void copy_to(char *to, bool valid, Offset own, Offset shared = 0) const
+    template <int Bytes, bool Reread = false> HGC_FN void copy_to(char *to, bool valid, Offset own, Offset shared = 0) const
     {
 #define HGC_COPY(cache)                                                                            \
     asm volatile("cp.async." cache ".shared.global.L2::128B [%0], [%1], %2, %3;" ::"r"(           \
                      lds_address(to)),                                                             \
                  "l"(base + shared + own), "n"(Bytes), "r"(valid ? Bytes : 0)                      \
                  : "memory")
-        if constexpr (Bytes == 16)
+        if constexpr (Bytes == 16 && !Reread)
             HGC_COPY("cg");
         else
             HGC_COPY("ca");
