@@ -25,7 +25,8 @@ def start_device(lock: GpuLock, settings: Settings) -> str:
     if settings.use_compile:
         lock.guard_autotuning()
     cudnn = torch.backends.cudnn.version()
-    return f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, cuDNN {cudnn}"
+    device = f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, cuDNN {cudnn}"
+    return device if settings.use_compile else f"{device}, without torch.compile"
 
 
 @cache
