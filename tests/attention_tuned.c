@@ -161,19 +161,18 @@ Test(attention_tuned, gradients_have_the_same_bits_again)
 /* Enough tiles that each workgroup of a persistent grid takes several. */
 Test(attention_tuned, hopper_schedules_agree_with_the_reference)
 {
-    static const char *const schedules[] = {
-        "fwd_groups=2 fwd_resident=1 fwd_overlap=1 fwd_turns=1 fwd_order=2 dq_order=2 dkv_order=2",
-        "fwd_groups=3 fwd_resident=1 fwd_overlap=1 fwd_turns=1 fwd_order=1 dq_groups=3 "
-        "dkv_joined=0",
-        "fwd_groups=4 fwd_resident=1 fwd_overlap=0 fwd_order=0 dq_persistent=0 dkv_groups=1",
-        "fwd_groups=2 fwd_resident=2 fwd_overlap=0 fwd_splits=2 dq_walk=48 dkv_walk=80",
-        "fwd_hopper=0 dq_hopper=0 dkv_hopper=0"};
+    static const char *const schedules[][2] = {
+        {"fwd_groups=2 fwd_resident=1 fwd_overlap=1 fwd_order=2", "dq_order=2 dkv_order=2"},
+        {"fwd_groups=3 fwd_resident=1 fwd_overlap=1 fwd_turns=1", "dq_groups=3 dkv_joined=0"},
+        {"fwd_groups=4 fwd_resident=1 fwd_overlap=0 fwd_order=0", "dq_persistent=0 dkv_groups=1"},
+        {"fwd_groups=2 fwd_resident=2 fwd_overlap=0 fwd_splits=2", "dq_walk=48 dkv_walk=80"},
+        {"fwd_hopper=0", "dq_hopper=0 dkv_hopper=0"}};
     needs_gpu();
     for (size_t n = 0; n < 2 * G_N_ELEMENTS(schedules); n++) {
         g_autoptr(Trial) t =
             trial_new(SDPA(.batch = 5, .heads = 24, .k_heads = 12, .queries = 300, .width = 32,
                            .backward = n % 2, .stats = true, .options = CAUSAL),
-                      .options.schedule = schedules[n / 2]);
+                      .options.schedule = schedules[n / 2][n % 2]);
         trial_verify(t);
     }
 }

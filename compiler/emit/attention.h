@@ -16,9 +16,9 @@ typedef struct {
  */
 void attention_emit_matrices(AttentionKernel to, const Pass *pass);
 void attention_emit_lengths(AttentionKernel to);
-/* A member such as "sink(Index h, float &out)"; `variables` names its indices, from "bhij". */
+/* A member such as "sink(Index h, float &out)"; `indices` names its indices, from "bhij". */
 void attention_emit_operand(AttentionKernel to, AttentionOperand operand, const char *name,
-                            const char *variables);
+                            const char *indices);
 void attention_emit_philox(AttentionKernel to);
 /* Scaling, bias, the block mask and dropout, for `run` keys at a time. */
 void attention_emit_scores(AttentionKernel to, int run);
