@@ -62,7 +62,9 @@ static int complete(Pass *pass)
     const Attention *attention = pass->attention;
     pass->own_tile = 16 * pass->waves * pass->wave_tiles;
     pass->threads = pass->waves * target->wave;
-    pass->read_ahead = target->isa == ISA_RDNA3 ? 2 : 4;
+    /* RDNA3's operands are twice the size, and Philox takes its last spare registers. */
+    const bool draws = attention->operands[OPERAND_SEED] && pass->info->own_keys;
+    pass->read_ahead = target->isa != ISA_RDNA3 ? 4 : draws ? 1 : 2;
     pass->parts = (int)MAX(ceil_div(pass_result_width(pass), pass->part_width), 1);
     const Cost first = stream_cost(pass, &pass->info->streams[0]);
     const Cost second = stream_cost(pass, &pass->info->streams[1]);

@@ -59,13 +59,15 @@ template <class K> struct Backward {
             gradient[m].begin(rows_of(k, work, m));
 
         const auto body = [&](Step<K> step, char *stage) HGC_LAMBDA {
+            const auto draws = draw_all(k, work, step);
             Tiles p = first.scores(step, stage), ds = {};
             if constexpr (needs_ds<K>)
                 ds = second.dot(step, stage);
 #pragma unroll
             for (int m = 0; m < K::wave_tiles; m++) {
                 gradient[m].weights(stage + saved.place, p[m]);
-                gradient[m].scores(rows_of(k, work, m), step, stage + saved.place, p[m], ds[m]);
+                gradient[m].scores(rows_of(k, work, m), step, draws[m], stage + saved.place, p[m],
+                                   ds[m]);
             }
             use(step, stage, p, ds);
         };
@@ -80,7 +82,7 @@ template <class K> struct Backward {
             for (int m = 0; m < K::wave_tiles; m++) {
                 const Rows<K> rows = rows_of(first.k, first.work, m);
                 each_sum<K::walk_tile>([&](int t, int e) HGC_LAMBDA {
-                    total[m][t][e] += rows.is_real(row_of(e)) ? ds[m][t][e] : 0;
+                    total[m][t][e] += only_if(rows.is_real(row_of(e)), ds[m][t][e]);
                 });
             }
         });

@@ -20,9 +20,9 @@ HGC_FN Vec<u32, 4> philox(u64 key, u64 counter_low, u64 counter_high)
     return x;
 }
 
-// 1 for each of N keys from `j` that query `i` keeps, else 0. N is 1, 2 or 4, and divides j.
+// A set bit for each of N keys from `j` that query `i` keeps. N is 1, 2 or 4, and divides j.
 template <int N, class K, class Index>
-HGC_FN Vec<float, N> draw_kept(const K &k, Index b, Index h, Index i, Index j)
+HGC_FN u32 draw_kept(const K &k, Index b, Index h, Index i, Index j)
 {
     i64 seed, offset = 0;
     k.seed(seed);
@@ -30,12 +30,12 @@ HGC_FN Vec<float, N> draw_kept(const K &k, Index b, Index h, Index i, Index j)
         k.offset(offset);
     const u64 row = (u64(b) * K::heads + h) * k.queries + i;
     const Vec<u32, 4> words = philox(seed, row * ceil_div(k.keys, 4) + j / 4, offset);
-    Vec<float, N> kept;
+    u32 kept = 0;
 #pragma unroll
     for (int e = 0; e < N; e++) {
         const u32 at = N == 4 ? e : u32(j) % 4 / N * N + e;
         const u32 word = at == 0 ? words[0] : at == 1 ? words[1] : at == 2 ? words[2] : words[3];
-        kept[e] = i64(word) >= K::drop_threshold;
+        kept |= u32(i64(word) >= K::drop_threshold) << e;
     }
     return kept;
 }
@@ -49,11 +49,11 @@ template <class K> HGC_FN void dump_mask(const K &k, char *)
     const Index i = row % k.queries, h = row / k.queries % K::heads, b = row / k.queries / K::heads;
     if (b >= k.batch)
         return;
-    const Vec<float, 4> kept = draw_kept<4>(k, b, h, i, j);
+    const u32 kept = draw_kept<4>(k, b, h, i, j);
 #pragma unroll
     for (int e = 0; e < 4; e++)
         if (j + e < k.keys)
-            k.write_mask(b, h, i, j + e, {{kept[e]}});
+            k.write_mask(b, h, i, j + e, {{float(kept >> e & 1)}});
 }
 
 } // namespace hgc::attention

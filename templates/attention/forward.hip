@@ -30,10 +30,11 @@ template <class K> HGC_FN void forward(const K &k, char *lds)
 
     PerTile<K, Sums<decltype(values)::gathered>> o = {};
     const auto attend = [&](Step<K> step, char *stage) HGC_LAMBDA {
+        const auto draws = draw_all(k, work, step);
         auto s = keys.scores(step, stage);
 #pragma unroll
         for (int m = 0; m < K::wave_tiles; m++)
-            rescale(o[m], softmax[m].step(rows_of(k, work, m), step, s[m]));
+            rescale(o[m], softmax[m].step(rows_of(k, work, m), step, draws[m], s[m]));
         values.gather(step, stage, s, o);
     };
     walk(k, work, lds, attend, keys, values);

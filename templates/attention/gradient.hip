@@ -91,15 +91,15 @@ template <class K> struct Gradient {
     }
 
     // Turns `dp`, which is do v^T, into ds, and applies dropout to p.
-    HGC_FN void scores(const Rows<K> &rows, Step<K> step, const char *lds, Sums<N> &p,
-                       Sums<N> &dp) const
+    HGC_FN void scores(const Rows<K> &rows, Step<K> step, const Draws<K> &draws, const char *lds,
+                       Sums<N> &p, Sums<N> &dp) const
     {
         const Sums<N> whole = p;
         if constexpr (drops<K>) {
             float scale = 1;
             if constexpr (requires { &K::dropout_scale; })
                 rows.k.dropout_scale(scale);
-            rows.each_kept(step, [&](int t, int e, float kept) HGC_LAMBDA {
+            rows.each_kept(step, draws, [&](int t, int e, float kept) HGC_LAMBDA {
                 p[t][e] *= kept;
                 dp[t][e] *= kept * scale;
             });

@@ -74,6 +74,7 @@ template <class K> struct HopperBackward {
         walked_other.acquire();
         if constexpr (needs_ds<K>)
             start_dot<K::value_width>(ds, rows.work.wave, own_other, walked_other);
+        const Draws<K> draws = rows.draw(step);
         if constexpr (K::own_keys)
             saved.wait_full();
         wait_for<needs_ds<K>>(p);
@@ -85,7 +86,7 @@ template <class K> struct HopperBackward {
         }
         if constexpr (!gives_dv<K>)
             walked_other.release();
-        gradient.scores(rows, step, saved.buffer(), p, ds);
+        gradient.scores(rows, step, draws, saved.buffer(), p, ds);
 
         Weights<K> p_weights = to_weights<K>(p), ds_weights = to_weights<K>(ds);
         if constexpr (gives_dv<K>)

@@ -64,10 +64,11 @@ template <class K> struct HopperForward {
         turns.take();
         start_dot<K::key_width>(s, rows.work.wave, queries, keys);
         turns.pass();
+        Draws<K> draws = rows.draw(step);
         wait_for<0>(s);
         keys.release();
         rows.score(step, s);
-        softmax.step(rows, step, s);
+        softmax.step(rows, step, draws, s);
         Weights<K> weights = to_weights<K>(s);
 #pragma unroll 1
         for (step = work.next_step(k, step); work.goes_on(step); step = work.next_step(k, step)) {
@@ -77,10 +78,11 @@ template <class K> struct HopperForward {
             values.acquire();
             start_gather(o, weights, values);
             turns.pass();
+            draws = rows.draw(step);
             wait_for<1>(s);
             keys.release();
             rows.score(step, s);
-            const RowFloats shrink = softmax.step(rows, step, s);
+            const RowFloats shrink = softmax.step(rows, step, draws, s);
             settle(s, values);
             wait_for<0>(o);
             values.release();
@@ -105,10 +107,11 @@ template <class K> struct HopperForward {
             turns.take();
             start_dot<K::key_width>(s, rows.work.wave, queries, keys);
             turns.pass();
+            const Draws<K> draws = rows.draw(step);
             wait_for<0>(s);
             keys.release();
             rows.score(step, s);
-            rescale(o, softmax.step(rows, step, s));
+            rescale(o, softmax.step(rows, step, draws, s));
             Weights<K> weights = to_weights<K>(s);
             values.acquire();
             start_gather(o, weights, values);

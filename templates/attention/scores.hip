@@ -48,6 +48,15 @@ template <int Heads> HGC_FN float alibi_slope(u32 h)
     return quick_exp2(float(h < whole ? 2 * (h + 1) : 2 * (h - whole) + 1) * (-4.0f / whole));
 }
 
+// A bit for each of a lane's sums in a step: whether Philox keeps that weight.
+template <class K> using Draws = Vec<u32, ceil_div(K::walk_tile / 16 * tile_sums, 32)>;
+
+// `x` if `wanted`, else 0, even for NaN. A conditional could become a branch.
+HGC_FN float only_if(bool wanted, float x)
+{
+    return bit_cast<float>(bit_cast<u32>(x) & -u32(wanted));
+}
+
 // Sixteen of the workgroup's rows, which one wave holds.
 template <class K> struct Rows {
     using Index = typename K::Index;
@@ -128,21 +137,47 @@ template <class K> struct Rows {
         });
     }
 
-    // Calls f(t, e, kept), where `kept` is 0 if dropout takes that weight and else 1.
-    template <class F> HGC_FN void each_kept(Step<K> step, F f) const
+    // Comes before the step's products. The loop stays rolled, which saves registers and code.
+    HGC_FN Draws<K> draw(Step<K> step) const
     {
-        constexpr bool drawn = requires { &K::seed; };
-        constexpr int run = !drawn ? K::score_run : K::own_keys ? 1 : 4 / lane_rows;
-        each_run<run, !drawn>(step, [&](int t, int e, Index h, Index i, Index j) HGC_LAMBDA {
-            Vec<float, run> kept;
-            if constexpr (drawn)
-                kept = draw_kept<run>(k, work.b, h, i, j * run);
-            else
-                k.dropout_mask(work.b, h, i, j, kept);
+        Draws<K> draws = {};
+        if constexpr (requires { &K::seed; }) {
+            constexpr int run = K::own_keys ? 1 : 4 / lane_rows, sums = N / 16 * tile_sums;
 #pragma unroll
-            for (int n = 0; n < run; n++)
-                f(t, e + n, kept[n]);
-        });
+            for (int word = 0; word < ceil_div(sums, 32); word++) {
+#pragma unroll 2
+                for (int bit = 0; bit < least(sums - 32 * word, 32); bit += run) {
+                    const int t = (32 * word + bit) / tile_sums, e = bit % tile_sums;
+                    const Index own = position(row_of(e));
+                    const Index walked = step.first + lane_column() + 16 * t + column_of(e);
+                    draws[word] |=
+                        draw_kept<run>(k, work.b, head(step.h, row_of(e)),
+                                       K::own_keys ? walked : own, K::own_keys ? own : walked)
+                        << bit;
+                }
+            }
+        }
+        return draws;
+    }
+
+    // Calls f(t, e, kept), where `kept` is 0 if dropout takes that weight and else 1.
+    template <class F> HGC_FN void each_kept(Step<K> step, const Draws<K> &draws, F f) const
+    {
+        if constexpr (requires { &K::seed; }) {
+            each_sum<N>([&](int t, int e) HGC_LAMBDA {
+                const int bit = t * tile_sums + e;
+                f(t, e, float(draws[bit / 32] >> bit % 32 & 1));
+            });
+        } else {
+            each_run<K::score_run, true>(step,
+                                         [&](int t, int e, Index h, Index i, Index j) HGC_LAMBDA {
+                                             Vec<float, K::score_run> kept;
+                                             k.dropout_mask(work.b, h, i, j, kept);
+#pragma unroll
+                                             for (int n = 0; n < K::score_run; n++)
+                                                 f(t, e + n, kept[n]);
+                                         });
+        }
     }
 
     // Calls write(h, row, column, run) for this part of a result of `Width` columns; `column`
@@ -156,14 +191,12 @@ template <class K> struct Rows {
         for (int n = 0; n < tile_fours; n++) {
             const int r = row_of_four(n);
             const Index h = head(work.h, r), row = position(r);
-            // Padding may have made NaN. A mask removes it with no branch.
-            const u32 kept_bits = K::padded ? -u32(factor[r] != 0) : ~0u;
 #pragma unroll
             for (int t = 0; t < Tiles; t++) {
                 Vec<float, 4> four = four_of(acc[t], n);
 #pragma unroll
                 for (int e = 0; e < 4; e++)
-                    four[e] = bit_cast<float>(bit_cast<u32>(four[e] * factor[r]) & kept_bits);
+                    four[e] = only_if(!K::padded || factor[r] != 0, four[e] * factor[r]);
                 const Index column = (work.part * Tiles + t) * 4 + column_of_four(n) / 4;
                 if constexpr (Width % 4 == 0) {
                     if (is_stored(r) && (whole || column < Width / 4))

@@ -59,7 +59,7 @@ template <class K> struct Softmax {
     }
 
     // Turns scores into weights. Returns what the earlier weights' results must shrink by.
-    HGC_FN RowFloats step(const Rows<K> &rows, Step<K> at, Sums<N> &s)
+    HGC_FN RowFloats step(const Rows<K> &rows, Step<K> at, const Draws<K> &draws, Sums<N> &s)
     {
         const RowFloats before = top;
         raise(s);
@@ -82,7 +82,8 @@ template <class K> struct Softmax {
             });
         }
         if constexpr (drops<K>)
-            rows.each_kept(at, [&](int t, int e, float kept) HGC_LAMBDA { s[t][e] *= kept; });
+            rows.each_kept(at, draws,
+                           [&](int t, int e, float kept) HGC_LAMBDA { s[t][e] *= kept; });
         return shrink;
     }
 

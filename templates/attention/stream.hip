@@ -12,6 +12,16 @@ template <class K> HGC_FN Rows<K> rows_of(const K &k, const Work<K> &work, int m
     return {k, work, i32(work.first_row + (work.wave * K::wave_tiles + m) * 16)};
 }
 
+template <class K>
+HGC_FN PerTile<K, Draws<K>> draw_all(const K &k, const Work<K> &work, Step<K> step)
+{
+    PerTile<K, Draws<K>> draws;
+#pragma unroll
+    for (int m = 0; m < K::wave_tiles; m++)
+        draws[m] = rows_of(k, work, m).draw(step);
+    return draws;
+}
+
 // acc += own(m, step) x tile, over `Steps` depths. LDS reads run a fixed distance ahead of the
 // matrix instructions, and the wave has priority meanwhile over one that is in its softmax.
 template <class K, int Steps, bool Transposed, class Tile, int Tiles, class Own>
