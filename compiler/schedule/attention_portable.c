@@ -62,9 +62,7 @@ static int complete(Pass *pass)
     const Attention *attention = pass->attention;
     pass->own_tile = 16 * pass->waves * pass->wave_tiles;
     pass->threads = pass->waves * target->wave;
-    /* RDNA3's operands are twice the size, and Philox takes its last spare registers. */
-    const bool draws = attention->operands[OPERAND_SEED] && pass->info->own_keys;
-    pass->read_ahead = target->isa != ISA_RDNA3 ? 4 : draws ? 1 : 2;
+    pass->read_ahead = target->isa == ISA_RDNA3 ? 2 : 4;
     pass->parts = (int)MAX(ceil_div(pass_result_width(pass), pass->part_width), 1);
     const Cost first = stream_cost(pass, &pass->info->streams[0]);
     const Cost second = stream_cost(pass, &pass->info->streams[1]);
@@ -88,11 +86,12 @@ static int stages_rule(Pass pass)
 {
     const Target *target = pass.ir->target;
     pass.stages = 2;
-    complete(&pass);
+    const bool tight =
+        complete(&pass) > REGISTERS; /* a second stage takes registers for addresses */
     const bool copies = stream_cost(&pass, &pass.info->streams[0]).copies;
     const int sharers = copies ? 1 : MAX_WAVES / MIN(pass.waves, MAX_WAVES);
     const int room = MIN(target->lds_bytes, isa_info[target->isa].lds_pool / sharers);
-    return !pass.slice && pass.lds_bytes <= room ? 2 : 1;
+    return !pass.slice && (copies || !tight) && pass.lds_bytes <= room ? 2 : 1;
 }
 
 static bool is_possible(const Pass *pass)
