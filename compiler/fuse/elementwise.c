@@ -98,10 +98,13 @@ static void measure(Fuser *fuser, const Value *value)
     for (int i = 0; i < value->arg_count; i++) {
         const Home *arg = home_of(fuser, value->args[i]);
         home->cost += arg->cost;
-        if (!value->args[i]->buffer)
-            home->nesting = MAX(home->nesting, arg->nesting);
+        if (value->args[i]->buffer)
+            continue;
+        home->nesting = MAX(home->nesting, arg->nesting);
+        home->irregular |= arg->irregular;
     }
     home->nesting += divides(value);
+    home->irregular |= value->op == OP_VIEW && (value->view.guard_count || value->arg_count > 1);
     if (value->op == OP_VIEW && !home_of(fuser, value->args[0])->cost)
         home->cost = value->view.guard_count > 0;
     if (home->cost > MOST_VALUES / 2) {
@@ -127,6 +130,23 @@ static void place_stored(Fuser *fuser, const Value *value)
     adopt(fuser, group, value, group->domain, NULL);
 }
 
+/* A concatenation or a gather that several kernels need, such as a network's first residual: in
+ * memory, each can load it in whole tiles. */
+static bool is_worth_storing(const Fuser *fuser, const Value *value)
+{
+    const Home *home = home_of(fuser, value);
+    if (!home->irregular || !value->name || !home->users || fuser->ir->frugal)
+        return false;
+    const Node *first = ((const Value *)g_ptr_array_index(home->users, 0))->node;
+    bool several = false, anchored = false;
+    for (guint i = 0; i < home->users->len; i++) {
+        const Node *node = ((const Value *)g_ptr_array_index(home->users, i))->node;
+        several |= node != first;
+        anchored |= node->kind != NODE_POINTWISE;
+    }
+    return several && anchored;
+}
+
 void place_elementwise(Fuser *fuser, Value *value)
 {
     const Home *home = home_of(fuser, value);
@@ -135,7 +155,8 @@ void place_elementwise(Fuser *fuser, Value *value)
         return;
     /* A view that broadcasts or pads is larger than its source: the next map is stored instead. */
     bool compact = value->op == OP_MAP || (value->op == OP_VIEW && value->view.inverse);
-    if (compact && (home->cost > MOST_VALUES / 2 || home->nesting > MOST_NESTING))
+    if (compact && (home->cost > MOST_VALUES / 2 || home->nesting > MOST_NESTING ||
+                    is_worth_storing(fuser, value)))
         ir_spill(fuser->ir, value);
     if (value->buffer)
         place_stored(fuser, value);

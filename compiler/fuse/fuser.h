@@ -14,6 +14,7 @@ typedef struct {
     int latest;       /* the last group that it depends on, or -1 */
     int cost;         /* about how many values inlining it evaluates */
     int nesting;      /* of the views in it that divide indices */
+    bool irregular;   /* inlining it brings in guards or lookups */
     Group *owner;     /* NULL if it is free */
     Store store;      /* if it is owned: how it lies over the owner's root */
     bool wanted;      /* by something outside its owner */
