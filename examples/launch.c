@@ -41,7 +41,8 @@ int main(int argc, char **argv)
         symbols[i] = hgc_symbol_at(graph, i)->typical;
 
     hgc_binding *bindings = zeros(count, sizeof *bindings);
-    void **host = (void **)zeros(count, sizeof *host), **device = (void **)zeros(count, sizeof *device);
+    void **host = (void **)zeros(count, sizeof *host),
+         **device = (void **)zeros(count, sizeof *device);
     for (size_t i = 0; i < count; i++) {
         const hgc_tensor *tensor = hgc_tensor_at(graph, i);
         host[i] = zeros(tensor->bytes, 1);

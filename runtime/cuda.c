@@ -94,7 +94,8 @@ static hgc_status cuda_launch(const Device *device, const DeviceLaunch *launch, 
     return hgc_gpu_check(device, result, "launch kernel", launch->kernel->name, why);
 }
 
-/* The swizzle and promotion enums count 0 for none, then 1, 2, 3 for `first` bytes and doublings. */
+/* The swizzle and promotion enums count 0 for none, then 1, 2, 3 for `first` bytes and doublings.
+ */
 static int doublings(uint32_t bytes, uint32_t first)
 {
     return __builtin_ffs((int)(bytes / first));

@@ -1,4 +1,5 @@
-/* What the loader needs of a device. libhgc has drivers for HIP and CUDA; hgc adds the simulator. */
+/* What the loader needs of a device. libhgc has drivers for HIP and CUDA; hgc adds the simulator.
+ */
 #ifndef HGC_DRIVER_H
 #define HGC_DRIVER_H
 
@@ -11,7 +12,7 @@ typedef struct {
     const Driver *driver;
     char arch[32];
     void *library; /* from dlopen, and never closed: GPU runtimes do not survive that */
-    int version; /* the library's, in its own numbering */
+    int version;   /* the library's, in its own numbering */
     int ordinal;
     void *context; /* CUDA's context, or the simulator's state */
     GpuApi api;
@@ -19,7 +20,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    void *image; /* the code object, which lives as long as the kernel is loaded */
+    void *image;     /* the code object, which lives as long as the kernel is loaded */
     uint32_t number; /* among its target's codes */
     uint32_t dynamic_lds;
     void *module, *function; /* the driver's */

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-static void __attribute__((format(printf, 3, 0)))
-write_at(hgc_error *why, size_t start, const char *format, va_list args)
+static void __attribute__((format(printf, 3, 0))) write_at(hgc_error *why, size_t start,
+                                                           const char *format, va_list args)
 {
     (void)vsnprintf(why->message + start, sizeof why->message - start, format, args);
     /* Names come from the graph, and must not break the line or steer a terminal. */

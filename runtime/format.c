@@ -186,8 +186,8 @@ static hgc_status find_tables(ModelFile *file, const uint8_t *data, hgc_error *w
         const FileTable *table = &directory[t];
         bool bulk = t >= TABLE_OBJECTS;
         uint64_t end = bulk ? header->file_bytes : header->plan_bytes;
-        if (table->record_bytes != hgc_record_bytes[t] || table->offset % 8 || table->offset > end ||
-            table->count > (end - table->offset) / table->record_bytes ||
+        if (table->record_bytes != hgc_record_bytes[t] || table->offset % 8 ||
+            table->offset > end || table->count > (end - table->offset) / table->record_bytes ||
             (!bulk && table->count >= FORMULA_BIT))
             return FAIL(why, HGC_BAD_FILE, "the file's table %d is out of bounds", t);
         file->tables[t] = (bulk ? data : (const uint8_t *)header) + table->offset;

@@ -223,7 +223,8 @@ static inline bool file_has_slice(const ModelFile *file, TableId table, Slice sl
 
 static inline bool file_has_size(const ModelFile *file, SizeRef size)
 {
-    return (size & ~FORMULA_BIT) < file->count[size & FORMULA_BIT ? TABLE_FORMULAS : TABLE_CONSTANTS];
+    return (size & ~FORMULA_BIT) <
+           file->count[size & FORMULA_BIT ? TABLE_FORMULAS : TABLE_CONSTANTS];
 }
 
 /* Works out every formula into `results`. False if one overflows or divides by less than 1. */

@@ -50,7 +50,8 @@ void hgc_gpu_unload(const Device *device, DeviceKernel *kernel)
 
 hgc_status hgc_gpu_alloc(const Device *device, size_t bytes, void **memory, hgc_error *why)
 {
-    return hgc_gpu_check(device, device->api.alloc(memory, bytes), "allocate", "device memory", why);
+    return hgc_gpu_check(device, device->api.alloc(memory, bytes), "allocate", "device memory",
+                         why);
 }
 
 void hgc_gpu_free(const Device *device, void *memory)

@@ -98,10 +98,12 @@ static hgc_status hip_enter(const Device *device, hgc_error *why)
 static hgc_status hip_launch(const Device *device, const DeviceLaunch *launch, hgc_error *why)
 {
     size_t bytes = launch->arg_bytes;
-    void *extra[] = {(void *)HIP_EXTRA_BUFFER, launch->arg_block, (void *)HIP_EXTRA_SIZE, &bytes, (void *)HIP_EXTRA_END};
+    void *extra[] = {(void *)HIP_EXTRA_BUFFER, launch->arg_block, (void *)HIP_EXTRA_SIZE, &bytes,
+                     (void *)HIP_EXTRA_END};
     const uint32_t *grid = launch->grid, *block = launch->block;
-    int result = device->api.hip_launch(launch->kernel->function, grid[0], grid[1], grid[2], block[0],
-                                        block[1], block[2], launch->dynamic_lds, launch->stream, NULL, extra);
+    int result = device->api.hip_launch(launch->kernel->function, grid[0], grid[1], grid[2],
+                                        block[0], block[1], block[2], launch->dynamic_lds,
+                                        launch->stream, NULL, extra);
     return hgc_gpu_check(device, result, "launch kernel", launch->kernel->name, why);
 }
 

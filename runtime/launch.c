@@ -45,8 +45,8 @@ static hgc_status bind_one(const Call *call, const hgc_binding *binding)
 {
     const BoundTensor *bound = hgc_bound_tensor(call->graph, binding->uid);
     if (!bound)
-        return FAIL(call->why, HGC_BAD_BINDING, "the graph has no input or output with uid %" PRId64,
-                    binding->uid);
+        return FAIL(call->why, HGC_BAD_BINDING,
+                    "the graph has no input or output with uid %" PRId64, binding->uid);
     const hgc_tensor *tensor = &bound->tensor;
     const void **pointer = &call->pointers[bound - call->graph->bound];
     if (*pointer)
@@ -170,7 +170,8 @@ static hgc_status queue(Call *call, const FileLaunch *record)
             return HGC_DEVICE_ERROR;
     }
     DeviceLaunch launch = {.kernel = &graph->kernels[record->code],
-                           .number = (uint32_t)(record - graph->file.launches) - graph->target->launches.first,
+                           .number = (uint32_t)(record - graph->file.launches) -
+                                     graph->target->launches.first,
                            .dynamic_lds = record->dynamic_lds,
                            .may_overlap = call->has_queued && record->flags & LAUNCH_AWAITS,
                            .stream = call->args.stream,
@@ -183,11 +184,11 @@ static hgc_status queue(Call *call, const FileLaunch *record)
         launch.block[i] = record->block[i];
     }
     call->has_queued = true;
-    return graph->device.driver->launch(&graph->device, &launch, call->why) ? HGC_DEVICE_ERROR : HGC_OK;
+    return graph->device.driver->launch(&graph->device, &launch, call->why) ? HGC_DEVICE_ERROR
+                                                                            : HGC_OK;
 }
 
-static hgc_status for_each_launch(Call *call,
-                                  hgc_status (*action)(Call *, const FileLaunch *))
+static hgc_status for_each_launch(Call *call, hgc_status (*action)(Call *, const FileLaunch *))
 {
     Range launches = call->graph->target->launches;
     hgc_status status = HGC_OK;

@@ -187,7 +187,8 @@ hgc_status hgc_tensor_shape(const hgc_graph *graph, int64_t uid, const int64_t *
         return FAIL(why, HGC_BAD_ARGUMENT, "`%s` is NULL", graph ? "shape" : "graph");
     const BoundTensor *bound = hgc_bound_tensor(graph, uid);
     if (!bound)
-        return FAIL(why, HGC_BAD_BINDING, "the graph has no input or output with uid %" PRId64, uid);
+        return FAIL(why, HGC_BAD_BINDING, "the graph has no input or output with uid %" PRId64,
+                    uid);
     int64_t results[result_count(graph)];
     hgc_status status = hgc_evaluate(graph, symbols, symbol_count, results, why);
     if (status)

@@ -39,9 +39,12 @@ static void put_inputs(const char *path, const Input *inputs, int count)
     g_autoptr(TensorSet) set = tensor_set_new();
     Diag diag = {0};
     for (const Input *input = inputs; input < inputs + count; input++) {
-        HostTensor *tensor = tensor_set_add(
-            set, &(HostTensor){.uid = input - inputs, .name = input->name, .type = TYPE_F32,
-                               .rank = input->rank, .dims = {input->dims[0], input->dims[1]}});
+        HostTensor *tensor =
+            tensor_set_add(set, &(HostTensor){.uid = input - inputs,
+                                              .name = input->name,
+                                              .type = TYPE_F32,
+                                              .rank = input->rank,
+                                              .dims = {input->dims[0], input->dims[1]}});
         cr_assert(host_allocate(set, tensor, &diag));
         for (int64_t i = 0; i < host_count(tensor); i++)
             host_set(tensor, i, input->first + input->step * (double)i);
@@ -82,7 +85,8 @@ Test(running, runs_a_model_from_files)
     shell_fails(3, "the GPU is a gfx1103, but the model was built for gfx1100, gfx90a",
                 "hgc run m.hgc --device gpu -i in.safetensors -o none");
     use_standin("gfx90a");
-    assert_holds(shell_ok("hgc run m.hgc -i in.safetensors -o y.npy 2>&1"), "ran gfx90a on the GPU");
+    assert_holds(shell_ok("hgc run m.hgc -i in.safetensors -o y.npy 2>&1"),
+                 "ran gfx90a on the GPU");
     assert_holds(shell_ok("hgc run m.hgc --arch gfx1100 -i in.safetensors -o y.npy 2>&1"),
                  "ran gfx1100 in the simulator");
 
@@ -113,7 +117,8 @@ Test(running, keeps_format_version_1_working)
         use_standin(archs[a]);
         cr_assert_str_eq(shell_ok(BUILD_DIR "/launch " SAMPLES "version1-stripped.hgc"),
                          textf("input a: 524288 bytes\ninput b: 32768 bytes\n"
-                               "output c: 131072 bytes\nran on %s\n", archs[a]));
+                               "output c: 131072 bytes\nran on %s\n",
+                               archs[a]));
     }
 }
 
@@ -150,7 +155,8 @@ Test(running, bench_times_replays_and_not_the_flush)
     g_autoptr(Model) model = model_read_file(SAMPLES "version1.hgc", &(Diag){0});
     const Plan *plan = model->targets[0].plan;
     cr_assert_eq(plan->launch_count, 1);
-    cJSON *result = cJSON_Parse(shell_ok("hgc bench " SAMPLES "version1.hgc --json --kernels --dim rows=3"));
+    cJSON *result =
+        cJSON_Parse(shell_ok("hgc bench " SAMPLES "version1.hgc --json --kernels --dim rows=3"));
     cr_assert_float_eq(number_at(result, "median_us"), 5 + plan->launches[0]->block[0], 0.01);
     cr_assert_eq(number_at(result, "runs"), 40);
     cr_assert_eq(number_at(cJSON_GetObjectItem(result, "dims"), "rows"), 3);
@@ -179,8 +185,9 @@ Test(running, tune_chooses_the_fastest_right_candidate)
     assert_holds(shell_ok("cat t.json"), "gfx1200");
 
     use_standin("none");
-    const char *plan = shell_ok("hgc compile g.json --arch gfx1201 --tuning t.json -Werror -o m.hgc;"
-                                "hgc inspect m.hgc");
+    const char *plan =
+        shell_ok("hgc compile g.json --arch gfx1201 --tuning t.json -Werror -o m.hgc;"
+                 "hgc inspect m.hgc");
     assert_holds(plan, "threads=128 unroll=1");
     shell_fails(1, "t.json has none of this graph's kernels for gfx942",
                 "hgc compile g.json --arch gfx942 --tuning t.json -Werror -o m.hgc");
@@ -192,14 +199,16 @@ Test(running, tune_chooses_the_fastest_right_candidate)
 Test(running, keeps_tuning_version_1_working)
 {
     put_file("g.json", large_relu);
-    shell_ok("cp $SOURCE/tests/samples/tuning1.json t.json;"
-             "(printf '\\357\\273\\277'; sed 's/$/\\r/; s/gfx/GFX/' t.json) > saved.json;"
-             "hgc compile g.json --arch gfx1201 --tuning t.json -Werror -o a.hgc;"
-             "hgc compile g.json --arch gfx1201 --tuning saved.json -Werror -o b.hgc; cmp a.hgc b.hgc");
+    shell_ok(
+        "cp $SOURCE/tests/samples/tuning1.json t.json;"
+        "(printf '\\357\\273\\277'; sed 's/$/\\r/; s/gfx/GFX/' t.json) > saved.json;"
+        "hgc compile g.json --arch gfx1201 --tuning t.json -Werror -o a.hgc;"
+        "hgc compile g.json --arch gfx1201 --tuning saved.json -Werror -o b.hgc; cmp a.hgc b.hgc");
     assert_holds(shell_ok("hgc inspect a.hgc"), "threads=128 unroll=1");
 
     static const char *const rows[][2] = {
-        {"s/\"format_version\":.1/\"format_version\": 2/", "format_version is 2; this hgc reads version 1"},
+        {"s/\"format_version\":.1/\"format_version\": 2/",
+         "format_version is 2; this hgc reads version 1"},
         {"s/\"key\"/\"name\"/", "$.kernels[0]: need an object with a string under \"key\""},
         {"s/threads=128/threads 128/", "bad.json:7:16: error: $.kernels[0].schedule: found"},
         {"s/threads=128/threads=100/", "threads is 100"},
@@ -208,7 +217,8 @@ Test(running, keeps_tuning_version_1_working)
     for (size_t r = 0; r < G_N_ELEMENTS(rows); r++)
         shell_fails(1, rows[r][1],
                     textf("sed '%s' t.json > bad.json; hgc compile g.json --arch gfx1201 "
-                          "--tuning bad.json -o none", rows[r][0]));
+                          "--tuning bad.json -o none",
+                          rows[r][0]));
 }
 
 Test(running, the_headers_suit_strict_c_and_cxx)
@@ -218,11 +228,14 @@ Test(running, the_headers_suit_strict_c_and_cxx)
         "cc -std=c99 -Wstrict-prototypes -Wdeclaration-after-statement -Wc++-compat",
         "c++ -x c++ -std=c++11 -Wold-style-cast -Wzero-as-null-pointer-constant"};
     for (size_t c = 0; c < G_N_ELEMENTS(compilers); c++) {
-        const char *out = shell_ok(textf(
-            "%s -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wcast-qual -Wundef "
-            "-Werror -I$SOURCE/runtime/include -I$SOURCE/runtime/include/hgc/compat "
-            "$SOURCE/tests/headers/public.c -L" BUILD_DIR " -lhgc -o public;"
-            "LD_LIBRARY_PATH=" BUILD_DIR " ./public " SAMPLES "version1.hgc", compilers[c]));
+        const char *out =
+            shell_ok(textf("%s -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow "
+                           "-Wcast-qual -Wundef "
+                           "-Werror -I$SOURCE/runtime/include -I$SOURCE/runtime/include/hgc/compat "
+                           "-include cudnn.h "
+                           "$SOURCE/tests/headers/public.c -L" BUILD_DIR " -lhgc -o public;"
+                           "LD_LIBRARY_PATH=" BUILD_DIR " ./public " SAMPLES "version1.hgc",
+                           compilers[c]));
         cr_assert_str_eq(out, HGC_VERSION " " HGC_VERSION " CUDNN_STATUS_BAD_PARAM\n");
     }
 }
@@ -234,9 +247,10 @@ Test(running, libhgc_is_small_and_needs_only_libc)
     cr_assert_str_eq(shell_ok("objdump -p small.so | awk '/NEEDED|SONAME/ { print $2 }'"),
                      "libc.so.6\nlibhgc.so.1\n");
     /* It exports what its header declares, and the archive has no name outside its prefix. */
-    cr_assert_str_eq(shell_ok("nm -D --defined-only small.so | awk '{ print $3 }' | sort"),
-                     shell_ok("grep ^HGC_API $SOURCE/runtime/include/hgc.h | grep -o 'hgc_[a-z_]*(' |"
-                              "tr -d '(' | sort"));
+    cr_assert_str_eq(
+        shell_ok("nm -D --defined-only small.so | awk '{ print $3 }' | sort"),
+        shell_ok("grep ^HGC_API $SOURCE/runtime/include/hgc.h | grep -o 'hgc_[a-z_]*(' |"
+                 "tr -d '(' | sort"));
     cr_assert_str_empty(shell_ok("nm -g --defined-only " BUILD_DIR "/libhgc.a |"
                                  "awk 'NF == 3 && $3 !~ /^hgc_/'"));
 }

@@ -55,7 +55,8 @@ Test(loader, lists_tensors_and_sizes)
     cr_assert_eq(hgc_find_uid(graph, UID_Y)->role, HGC_OUTPUT);
     cr_assert_eq(hgc_find_tensor(graph, "alpha")->role, HGC_SCALAR);
     cr_assert(!hgc_find_tensor(graph, "w") && !hgc_find_tensor(graph, "t") &&
-              !hgc_find_tensor(graph, NULL) && !hgc_tensor_at(graph, 3) && !hgc_find_uid(graph, 11));
+              !hgc_find_tensor(graph, NULL) && !hgc_tensor_at(graph, 3) &&
+              !hgc_find_uid(graph, 11));
 
     const hgc_symbol *batch = hgc_symbol_at(graph, 0);
     cr_assert(hgc_symbol_count(graph) == 1 && !hgc_symbol_at(graph, 1));
@@ -77,8 +78,9 @@ Test(loader, bounds_a_workspace_that_shrinks_as_the_batch_grows)
     use_standin(NULL);
     Model *model = sample_model();
     Plan *plan = (Plan *)model->targets[0].plan;
-    plan->workspace_bytes = size_apply(test_arena(), SIZE_CEIL_DIV, size_constant(test_arena(), 9000),
-                                       plan->launches[1]->when.value);
+    plan->workspace_bytes =
+        size_apply(test_arena(), SIZE_CEIL_DIV, size_constant(test_arena(), 9000),
+                   plan->launches[1]->when.value);
     cr_assert_eq(hgc_workspace_size(load_bytes(sample_bytes(model))), 9000);
 }
 
@@ -90,7 +92,8 @@ Test(loader, says_why_there_is_no_device_to_load_on)
     GBytes *amd = sample_bytes(model);
 
     Standin *standin = use_standin("gfx1103");
-    load_fails(amd, HGC_WRONG_ARCH, "the device is a gfx1103, but the file was built for gfx942, gfx1100");
+    load_fails(amd, HGC_WRONG_ARCH,
+               "the device is a gfx1103, but the file was built for gfx942, gfx1100");
     load_fails(all, HGC_WRONG_ARCH, "gfx1103");
     use_standin("none");
     load_fails(amd, HGC_NO_DEVICE, "no device");
@@ -198,7 +201,8 @@ Test(format, has_the_checksum_that_it_documents)
 
 Test(format, has_records_of_the_documented_sizes)
 {
-    static const uint8_t sizes[] = {1, 4, 8, 12, 32, 80, 56, 40, 112, 28, 136, 20, 24, 12, 12, 1, 1, 1};
+    static const uint8_t sizes[] = {1,  4,   8,  12, 32, 80, 56, 40, 112,
+                                    28, 136, 20, 24, 12, 12, 1,  1,  1};
     cr_assert_eq(sizeof(FileHeader), 80);
     for (int t = 0; t < TABLE_COUNT; t++)
         cr_expect_eq(hgc_record_bytes[t], sizes[t], "table %d has %d", t, hgc_record_bytes[t]);
@@ -257,7 +261,10 @@ Test(format, works_out_the_span_of_any_layout)
             dims[d] = extent_of(rows[r].dims[d]);
             strides[d] = extent_of(rows[r].strides[d]);
         }
-        Tensor tensor = {.type = rows[r].type, .rank = 3, .dims = dims, .strides = strides,
+        Tensor tensor = {.type = rows[r].type,
+                         .rank = 3,
+                         .dims = dims,
+                         .strides = strides,
                          .tiling = rows[r].tiling};
         cr_expect_eq(tensor_size(test_arena(), &tensor, NULL)->value, rows[r].bytes, "row %zu", r);
     }

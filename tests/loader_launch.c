@@ -87,9 +87,11 @@ Test(loader, passes_each_kind_of_argument)
 Test(loader, chooses_kernels_and_grids_by_the_symbols)
 {
     start(NULL);
-    static const unsigned rows[][4] = {
-        /* batch, the first's grid, the second's grid and block */
-        {1, 1, 1, 128}, {8, 2, 1, 128}, {9, 3, 9, 256}, {64, 16, 32, 256}};
+    static const unsigned rows[][4] = {/* batch, the first's grid, the second's grid and block */
+                                       {1, 1, 1, 128},
+                                       {8, 2, 1, 128},
+                                       {9, 3, 9, 256},
+                                       {64, 16, 32, 256}};
     for (size_t r = 0; r < G_N_ELEMENTS(rows); r++) {
         prepare(&call, rows[r][0]);
         launch();
@@ -195,10 +197,11 @@ Test(loader, encodes_tensor_maps_on_cuda)
     cr_assert_eq(standin->launch_count, 3);
     cr_assert(!standin->launches[0].overlaps && standin->launches[1].overlaps && mapped->overlaps);
     cr_assert_eq(mapped->dynamic_lds, 100 << 10);
-    StandinMap tiled = {X + 16, ~(UINT64_C(1) << 21), {20, 5}, {96}, {8, 16}, {1, 2},
-                        .type = CUDA_MAP_U32, .rank = 2, .swizzle = 1, .promotion = 3};
-    StandinMap im2col = {WORKSPACE + 256, tiled.flags, {8, 6, 5}, {16, 4096}, {64, 128}, {1, 1, 1},
-                         {-1}, {-2}, true, CUDA_MAP_U16, 3, 3, 0};
+    StandinMap tiled = {X + 16, ~(UINT64_C(1) << 21), {20, 5},   {96},         {8, 16},
+                        {1, 2}, .type = CUDA_MAP_U32, .rank = 2, .swizzle = 1, .promotion = 3};
+    StandinMap im2col = {
+        WORKSPACE + 256, tiled.flags, {8, 6, 5}, {16, 4096}, {64, 128}, {1, 1, 1}, {-1}, {-2}, true,
+        CUDA_MAP_U16,    3,           3,         0};
     size_t bytes = offsetof(StandinMap, promotion) + 1;
     cr_assert_arr_eq(mapped->args + 64, &tiled, bytes);
     cr_assert_arr_eq(mapped->args + 192, &im2col, bytes);

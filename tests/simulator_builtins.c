@@ -94,13 +94,15 @@ Test(simulator, models_rdna_builtins)
 Test(simulator, transposes_as_it_reads_lds)
 {
     /* Each 16 lanes read four rows of a matrix of 16 columns, whose entry (r, c) is 16 r + c. */
-    Probe *probe = probe_new(SOURCE(
+    Probe *probe = probe_new(
+        SOURCE(
         __shared__ __attribute__((aligned(8))) short lds[256];
         for (u32 i = t; i < 256; i += 64) lds[i] = i;
         __builtin_amdgcn_s_barrier();
         const V<short, 4> column = __builtin_amdgcn_ds_read_tr16_b64_v4i16(
             (__attribute__((address_space(3))) V<short, 4> *)(lds + 4 * t));
-        for (int i = 0; i < 4; i++) y[4 * t + i] = column[i];), .arch = "gfx950", .threads = 64);
+        for (int i = 0; i < 4; i++) y[4 * t + i] = column[i];), .arch = "gfx950",
+                                                                       .threads = 64);
     probe_check_real(probe);
     probe_run(probe);
     for (uint32_t lane = 0; lane < 64; lane++)
@@ -110,13 +112,14 @@ Test(simulator, transposes_as_it_reads_lds)
 
 Test(simulator, has_atomics_and_the_math_library)
 {
-    Probe *probe = probe_new(SOURCE(
+    Probe *probe = probe_new(
+        SOURCE(
         if (t < 2) y[t] = 0;
         __builtin_amdgcn_s_barrier();
         __hip_atomic_fetch_add((float *)y, 0.5f, __ATOMIC_RELAXED, 4);
         __hip_atomic_fetch_max(y + 1, t, __ATOMIC_RELAXED, 4);
         y[2 + t] = u32(__ocml_pow_f32(t, 2) + __ocml_erf_f64(t * 100.0));),
-        .declarations = SOURCE(extern "C" __device__ float __ocml_pow_f32(float, float);
+                      .declarations = SOURCE(extern "C" __device__ float __ocml_pow_f32(float, float);
                                extern "C" __device__ double __ocml_erf_f64(double);));
     probe_check_real(probe);
     probe_run(probe);
@@ -165,8 +168,7 @@ Test(simulator, counts_bank_conflicts)
             __shared__ __attribute__((aligned(256))) char lds[16384];
             *(u32 *)(lds + x[64 + t]) = t;
             __builtin_amdgcn_s_barrier();
-            ((V<u32, 4> *)y)[t] = *(V<u32, 4> *)(lds + x[t]);),
-            .arch = chips[c].arch, .threads = 64, .watch_lds = true);
+            ((V<u32, 4> *)y)[t] = *(V<u32, 4> *)(lds + x[t]);), .arch = chips[c].arch, .threads = 64, .watch_lds = true);
         LdsReport report = count_conflicts(probe, plain_fragment, 256);
         cr_assert_eq(report.reads.instructions, 1);
         cr_assert_eq(report.writes.instructions, 1);

@@ -36,7 +36,8 @@ Test(simulator, catches_bad_accesses_and_goes_on)
         case 10: *(V<u32, 4> *)(y + 1) = *(const V<u32, 4> *)x; break;
         case 11: ((char *)__builtin_alloca(1500000 + zero))[0] = 1; break;
         }));
-    fails_with(probe, 1, "kernel probe, workgroup (0, 0, 0), thread 7: it writes byte 16384 of \"y\"");
+    fails_with(probe, 1,
+               "kernel probe, workgroup (0, 0, 0), thread 7: it writes byte 16384 of \"y\"");
     fails_with(probe, 2, "writes byte -4 of \"y\"");
     fails_with(probe, 3, "writes byte -20000 of \"y\"");
     fails_with(probe, 4, "accesses byte 16384 of \"x\"");
@@ -73,13 +74,15 @@ Test(simulator, shows_unwritten_outputs_and_lds)
         }), .workgroups = 3);
     probe_run(probe);
     for (int group = 0; group < 3; group++)
-        cr_assert(isnan(((const float *)probe->y)[group]), "LDS kept a value for workgroup %d", group);
+        cr_assert(isnan(((const float *)probe->y)[group]), "LDS kept a value for workgroup %d",
+                  group);
     cr_assert_neq(probe->y[3], 0);
     cr_assert_eq(probe->y[3], probe->y[PROBE_WORDS - 1], "unwritten elements all hold the poison");
 }
 
 /* Thread x[1] tells everyone a value, and later another. Each barrier can be left out. */
-static const char broadcast[] = SOURCE(
+static const char broadcast[] =
+    SOURCE(
     __shared__ u32 lds[1];
     if (t == x[1]) lds[0] = 100;
     if (x[0] != 1) __builtin_amdgcn_s_barrier();
@@ -158,14 +161,15 @@ Test(simulator, lands_loads_into_lds_only_at_their_wait)
 
 Test(simulator, catches_waves_that_disagree)
 {
-    Probe *probe = probe_new(SOURCE(
+    Probe *probe = probe_new(
+        SOURCE(
         V<_Float16, 16> a = _Float16(x[0] == 1 ? t : t % 16);
         V<float, 8> c = 0;
         if (x[0] == 2 && t == 3) return;
         if (x[0] == 3 && t == 3) y[0] = __builtin_amdgcn_ds_bpermute(0, t);
         c = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, a, c);
         y[t] = u32(c[0]) + __builtin_amdgcn_readfirstlane(x[0] == 4 ? t : t / 32);),
-        .arch = "gfx1100", .threads = 64);
+                                                                .arch = "gfx1100", .threads = 64);
     passes_with(probe, 0);
     cr_assert_eq(probe->y[32 + 16 + 5], 16 * 5 + 1);
     fails_with(probe, 1, "the two halves of its wave gave different operands");
@@ -183,7 +187,8 @@ Test(simulator, checks_buffer_ranges)
         __builtin_amdgcn_raw_buffer_store_b128(value, out, 0, 0, 0);
         __builtin_amdgcn_raw_buffer_store_b128(value, out, 16, 0, 0);
         y[8] = __builtin_amdgcn_raw_buffer_load_b16(in, 40, 0, 0);
-        y[9] = __builtin_amdgcn_raw_buffer_load_b8(in, 0x80000000, 0, 0);), .threads = 1);
+        y[9] = __builtin_amdgcn_raw_buffer_load_b8(in, 0x80000000, 0, 0);),
+                                                                      .threads = 1);
     probe_check_real(probe);
     probe->x[1] = 48;
     probe->x[2] = 40;
@@ -198,7 +203,8 @@ Test(simulator, checks_buffer_ranges)
 
 Test(simulator, shares_a_large_grid_between_threads)
 {
-    Probe *probe = probe_new(SOURCE(
+    Probe *probe = probe_new(
+        SOURCE(
         __shared__ u32 lds[1];
         const u32 group = __builtin_amdgcn_workgroup_id_x();
         if (t == 5) lds[0] = group;

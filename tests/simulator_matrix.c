@@ -98,7 +98,8 @@ static GArray *read_layout(const Form *form)
     cr_assert(g_file_get_contents(textf("%s/%s.csv", shared_path("amd/matrix-layouts"), form->file),
                                   &text, NULL, NULL));
     GArray *entries = g_array_new(FALSE, FALSE, sizeof(Entry));
-    for (char *next = strchr(text, '\n') + 1; g_ascii_isupper(*next); next += strspn(next, "\r\n")) {
+    for (char *next = strchr(text, '\n') + 1; g_ascii_isupper(*next);
+         next += strspn(next, "\r\n")) {
         Entry entry = {.operand = *next++};
         int *fields[] = {&entry.lane, &entry.element, &entry.row, &entry.col};
         for (int i = 0; i < 4; i++)
@@ -126,7 +127,8 @@ static void check_form(Probe *probe, size_t number)
         Entry e = g_array_index(entries, Entry, i);
         int m = e.operand == 'A' ? 0 : e.operand == 'B' ? 1 : 2;
         if (!known[m][e.row][e.col])
-            matrices[m][e.row][e.col] = g_rand_int_range(random, -3, 4) + (types[m] == TYPE_U8) * 200;
+            matrices[m][e.row][e.col] =
+                g_rand_int_range(random, -3, 4) + (types[m] == TYPE_U8) * 200;
         known[m][e.row][e.col] = true;
         HostTensor vector = lane_vector(probe->x + m * B_WORD, e.lane, types[m]);
         host_set(&vector, e.element, matrices[m][e.row][e.col]);
@@ -176,8 +178,9 @@ Test(simulator, matrix_builtins_read_every_half)
         if (t < 16) { a[0] = __builtin_bit_cast(_Float16, (unsigned short)x[t]); b[0] = 1; }
         ((V<float, 4> *)y)[t] = __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, V<float, 4>(0), 0, 0, 0);),
         .threads = 64);
-    static const uint32_t codes[16] = {0,      1,      0x8001, 0x03ff, 0x0400, 0x3c01, 0x7bff, 0xfbff,
-                                       0x7c00, 0xfc00, 0x7e00, 0x7c01, 0x0200, 0x3555, 0xb555, 0x8400};
+    static const uint32_t codes[16] = {0,      1,      0x8001, 0x03ff, 0x0400, 0x3c01,
+                                       0x7bff, 0xfbff, 0x7c00, 0xfc00, 0x7e00, 0x7c01,
+                                       0x0200, 0x3555, 0xb555, 0x8400};
     memcpy(probe->x, codes, sizeof codes);
     probe_run(probe);
     for (int row = 0; row < 16; row++) {

@@ -42,7 +42,8 @@ static void print_json(Invocation *call, const Results *results)
     cJSON_AddStringToObject(root, "device", executor_device(results->executor));
     cJSON *dims = cJSON_AddObjectToObject(root, "dims");
     for (int s = 0; s < plan->graph->symbol_count; s++)
-        cJSON_AddNumberToObject(dims, plan->graph->symbols[s].name, (double)results->set->symbols[s]);
+        cJSON_AddNumberToObject(dims, plan->graph->symbols[s].name,
+                                (double)results->set->symbols[s]);
     cJSON_AddNumberToObject(root, "runs", results->whole.runs);
     add_time(root, "median_us", results->whole.median_us);
     add_time(root, "min_us", results->whole.min_us);
@@ -88,7 +89,8 @@ static bool time_launches(Invocation *call, Executor *executor, int runs, Result
     bool *marked = ARENA_NEW(call->arena, bool, count);
     for (int l = 0; l < count; l++) {
         marked[l] = true;
-        if (!executor_time(executor, (TimeOptions){runs, marked}, &results->launches[l], call->diag))
+        if (!executor_time(executor, (TimeOptions){runs, marked}, &results->launches[l],
+                           call->diag))
             return false;
         marked[l] = false;
     }
@@ -108,7 +110,8 @@ static void bench(Invocation *call, const Request *request)
         !inputs_generate(model->graph, set, (uint64_t)request->seed, INPUTS_QUICK, diag))
         return;
     Executor *executor = session_open(call, model, placement, false);
-    Results results = {model_target(model, placement.target->arch, diag)->plan, executor, .set = set};
+    Results results = {model_target(model, placement.target->arch, diag)->plan, executor,
+                       .set = set};
     if (!executor || !executor_run(executor, set, diag) ||
         !executor_time(executor, (TimeOptions){.runs = request->runs}, &results.whole, diag) ||
         (request->kernels && !time_launches(call, executor, request->runs, &results)) ||
@@ -131,7 +134,8 @@ void bench_command(Invocation *call)
          "Set a symbolic dimension (default: its typical value)", "NAME=N"},
         {"input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, &request.inputs,
          "Take inputs from this safetensors or .npy file; the rest are random", "[KEY=]FILE"},
-        {"seed", 0, 0, G_OPTION_ARG_INT64, &request.seed, "Choose the random inputs (default 0)", "N"},
+        {"seed", 0, 0, G_OPTION_ARG_INT64, &request.seed, "Choose the random inputs (default 0)",
+         "N"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request.output,
          "Write the outputs too, as `hgc run` does", "[KEY=]FILE"},
         {0}};

@@ -21,12 +21,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
 
 static void show_lds(const Executor *executor, const Plan *plan)
 {
-    (void)fprintf(stderr, "no races in LDS; its instructions, and the cycles that bank conflicts add:\n"
-                          "%10s %10s %10s %10s %13s  kernel\n",
+    (void)fprintf(stderr,
+                  "no races in LDS; its instructions, and the cycles that bank conflicts add:\n"
+                  "%10s %10s %10s %10s %13s  kernel\n",
                   "reads", "conflicts", "writes", "conflicts", "in main loop");
     for (int c = 0; c < plan->code_count; c++) {
         LdsReport lds = executor_lds_report(executor, c);
-        (void)fprintf(stderr, "%10" PRId64 " %10" PRId64 " %10" PRId64 " %10" PRId64 " %13" PRId64 "  %s\n",
+        (void)fprintf(stderr,
+                      "%10" PRId64 " %10" PRId64 " %10" PRId64 " %10" PRId64 " %13" PRId64 "  %s\n",
                       lds.reads.instructions, lds.reads.conflicts, lds.writes.instructions,
                       lds.writes.conflicts, lds.loop_reads.conflicts + lds.loop_writes.conflicts,
                       plan->codes[c]->name);

@@ -30,8 +30,8 @@ static void keep_result(const Tuned *result, void *context)
     tuning_put(findings->tuning, result);
     findings->results++;
     if (*result->schedule)
-        (void)fprintf(stderr, "  chose %s, %.2fx as fast as the default; ran %s\n", result->schedule,
-                      result->default_us / result->median_us, result->device);
+        (void)fprintf(stderr, "  chose %s, %.2fx as fast as the default; ran %s\n",
+                      result->schedule, result->default_us / result->median_us, result->device);
     else
         (void)fprintf(stderr, "  kept the default; ran %s\n", result->device);
 }
@@ -75,8 +75,8 @@ void tune_command(Invocation *call)
     gint64 seed = 0;
     int runs = DEFAULT_RUNS;
     const GOptionEntry entries[] = {
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
-         "The tuning file to write, or to add to", "FILE"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The tuning file to write, or to add to",
+         "FILE"},
         {"seed", 0, 0, G_OPTION_ARG_INT64, &seed, "Choose the random inputs (default 0)", "N"},
         {"runs", 0, 0, G_OPTION_ARG_INT, &runs, "Time each candidate N times (default 40)", "N"},
         {0}};
@@ -85,7 +85,8 @@ void tune_command(Invocation *call)
     if (!output)
         command_misused(call, "tune needs -o FILE");
     else if (call->options.plan.schedule || call->options.tuning)
-        command_misused(call, "tune starts from the default rules; leave out --tuning and --schedule");
+        command_misused(call,
+                        "tune starts from the default rules; leave out --tuning and --schedule");
     else
         tune(call, output, (Search){.seed = (uint64_t)seed, .runs = runs});
 }

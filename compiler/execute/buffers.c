@@ -125,19 +125,20 @@ static bool add_all(Buffers *buffers, const TensorSet *set, hgc_launch_args *arg
 {
     const hgc_graph *graph = buffers->executor->graph;
     hgc_binding *bindings = ARENA_NEW(buffers->arena, hgc_binding, hgc_tensor_count(graph));
-    *args = (hgc_launch_args){.struct_size = sizeof *args,
-                              .bindings = bindings,
-                              .binding_count = hgc_tensor_count(graph),
-                              .symbols = ARENA_COPY(buffers->arena, int64_t, set->symbols, MAX_SYMBOLS),
-                              .symbol_count = hgc_symbol_count(graph)};
+    *args =
+        (hgc_launch_args){.struct_size = sizeof *args,
+                          .bindings = bindings,
+                          .binding_count = hgc_tensor_count(graph),
+                          .symbols = ARENA_COPY(buffers->arena, int64_t, set->symbols, MAX_SYMBOLS),
+                          .symbol_count = hgc_symbol_count(graph)};
     if (!add_workspace(buffers, args, diag))
         return false;
     for (size_t i = 0; i < args->binding_count; i++) {
         const hgc_tensor *wanted = hgc_tensor_at(graph, i);
         HostTensor *tensor = tensor_set_find(set, wanted->uid);
         if (!tensor || (!tensor->is_output && !tensor->data))
-            return diag_fail(diag, STATUS_BAD_INPUT, "the tensor with uid %" G_GINT64_FORMAT
-                             " has no values", wanted->uid);
+            return diag_fail(diag, STATUS_BAD_INPUT,
+                             "the tensor with uid %" G_GINT64_FORMAT " has no values", wanted->uid);
         bindings[i].uid = wanted->uid;
         bindings[i].data = wanted->role == HGC_SCALAR
                                ? arena_copy(buffers->arena, tensor->data, 1, wanted->bytes)
@@ -170,7 +171,8 @@ static bool check_margin(const Executor *executor, const Allocation *allocation,
         return false;
     for (size_t i = 0; i < bytes; i++)
         if (margin[i] != POISON)
-            return diag_fail(diag, STATUS_BAD_INPUT, "a kernel writes byte %td of %s, which has %zu bytes",
+            return diag_fail(diag, STATUS_BAD_INPUT,
+                             "a kernel writes byte %td of %s, which has %zu bytes",
                              from + i - allocation->start, allocation->label, allocation->bytes);
     return true;
 }

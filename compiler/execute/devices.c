@@ -105,7 +105,9 @@ bool placement_choose(Placement *placement, const Model *model, const Target *wa
         if (placement->target)
             return true;
     }
-    const Target *target = wanted ? wanted : model ? first_target(model, true) : target_find("gfx942");
+    const Target *target = wanted  ? wanted
+                           : model ? first_target(model, true)
+                                   : target_find("gfx942");
     *placement = (Placement){target, true};
     if (choice != DEVICE_GPU && target && target_is_amd(target))
         return true;

@@ -84,8 +84,7 @@ static bool run_once(Executor *executor, TensorSet *set, Diag *diag)
 {
     buffers_free(executor->buffers);
     executor->buffers = buffers_new(executor, set, &executor->args, diag);
-    if (!executor->buffers ||
-        (executor->sim && !sim_prepare(executor->sim, set->symbols, diag)))
+    if (!executor->buffers || (executor->sim && !sim_prepare(executor->sim, set->symbols, diag)))
         return false;
     hgc_error why;
     hgc_status status = hgc_launch(executor->graph, &executor->args, &why);

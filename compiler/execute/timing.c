@@ -76,7 +76,8 @@ static bool capture(Clock *clock, const bool *only)
     executor->only = NULL;
     int result = api->capture_end(clock->stream, &clock->graph);
     return loader_passed(status, &why, clock->diag) && passed(clock, result, "capture the graph") &&
-           passed(clock, api->replay_create(&clock->replay, clock->graph, 0), "instantiate the graph");
+           passed(clock, api->replay_create(&clock->replay, clock->graph, 0),
+                  "instantiate the graph");
 }
 
 /* All runs are queued before any is awaited, so that the GPU never waits for the host. */
@@ -90,7 +91,8 @@ static bool queue_runs(Clock *clock)
         if (!flush_cache(clock) ||
             !passed(clock, api->event_record(clock->events[e], clock->stream), "record an event") ||
             !passed(clock, api->replay(clock->replay, clock->stream), "replay the graph") ||
-            !passed(clock, api->event_record(clock->events[e + 1], clock->stream), "record an event"))
+            !passed(clock, api->event_record(clock->events[e + 1], clock->stream),
+                    "record an event"))
             return false;
     return passed(clock, clock->executor->device.api.stream_wait(clock->stream), "run the graph");
 }

@@ -1,6 +1,6 @@
 /* The size of a tensor, and look-ups in a model. */
-#include "format.h"
 #include "pack/model.h"
+#include "format.h"
 
 #include <string.h>
 

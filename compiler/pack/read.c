@@ -262,7 +262,8 @@ static Launch *read_launch(Reader *reader, const Plan *plan, const FileLaunch *r
         .tuning_key = text_or_null(reader, record->tuning_key),
     };
     if (record->when || record->when_min || record->when_max)
-        launch->when = (Condition){size_at(reader, record->when), record->when_min, record->when_max};
+        launch->when =
+            (Condition){size_at(reader, record->when), record->when_min, record->when_max};
     for (int i = 0; i < 3; i++) {
         launch->grid[i] = size_at(reader, record->grid[i]);
         launch->block[i] = (int)record->block[i];
@@ -272,7 +273,8 @@ static Launch *read_launch(Reader *reader, const Plan *plan, const FileLaunch *r
         launch->nodes[n] = node_at(reader, reader->file.lists[record->nodes.first + (uint32_t)n]);
     launch->args = ARENA_NEW(reader->arena, Arg, launch->arg_count);
     for (int a = 0; a < launch->arg_count; a++)
-        launch->args[a] = read_arg(reader, plan, &reader->file.args[record->args.first + (uint32_t)a]);
+        launch->args[a] =
+            read_arg(reader, plan, &reader->file.args[record->args.first + (uint32_t)a]);
     return launch;
 }
 

@@ -119,18 +119,20 @@ static void add_graph(Writer *writer, const Graph *graph)
     for (int n = 0; n < graph->node_count; n++)
         add_node(writer, graph->nodes[n]);
     if (bound > FORMAT_MAX_BINDINGS)
-        writer->failed = !diag_error(writer->diag, NULL,
-                                     "the graph has %d inputs and outputs; the most is %d", bound,
-                                     FORMAT_MAX_BINDINGS);
+        writer->failed =
+            !diag_error(writer->diag, NULL, "the graph has %d inputs and outputs; the most is %d",
+                        bound, FORMAT_MAX_BINDINGS);
 }
 
-/* Weights are stored when a kernel first reads them, so those that were folded away take no room. */
+/* Weights are stored when a kernel first reads them, so those that were folded away take no room.
+ */
 static uint32_t use_tensor(Writer *writer, const Tensor *tensor)
 {
     FileTensor *record = tables_at(writer->tables, TABLE_TENSORS, (uint32_t)tensor->number);
     if (tensor->kind == TENSOR_WEIGHTS && record->weights == UINT64_MAX) {
         size_t bytes = (size_t)tables_bound(writer->tables, record->bytes);
-        record->weights = tables_add_bulk(writer->tables, TABLE_WEIGHTS, tensor->data, bytes).offset;
+        record->weights =
+            tables_add_bulk(writer->tables, TABLE_WEIGHTS, tensor->data, bytes).offset;
     }
     return (uint32_t)tensor->number;
 }
@@ -204,10 +206,10 @@ static void add_launch(Writer *writer, const Target *target, const Launch *launc
         record.arg_bytes = MAX(record.arg_bytes, (uint32_t)(arg->offset + arg->size));
     }
     if (record.arg_bytes > FORMAT_MAX_ARG_BYTES || launch->arg_count > FORMAT_MAX_ARGS)
-        writer->failed = !diag_error(
-            writer->diag, NULL, "kernel %s has %d arguments of %u bytes; the most is %d of %d",
-            launch->code->name, launch->arg_count, record.arg_bytes, FORMAT_MAX_ARGS,
-            FORMAT_MAX_ARG_BYTES);
+        writer->failed = !diag_error(writer->diag, NULL,
+                                     "kernel %s has %d arguments of %u bytes; the most is %d of %d",
+                                     launch->code->name, launch->arg_count, record.arg_bytes,
+                                     FORMAT_MAX_ARGS, FORMAT_MAX_ARG_BYTES);
     FileCode *code = tables_at(tables, TABLE_CODES, codes.first + record.code);
     code->dynamic_lds = MAX(code->dynamic_lds, record.dynamic_lds);
     tables_add(tables, TABLE_LAUNCHES, &record);

@@ -1,4 +1,5 @@
-/* Lanes are served in groups. Within one, each bank gives one dword a cycle, to any number of lanes. */
+/* Lanes are served in groups. Within one, each bank gives one dword a cycle, to any number of
+ * lanes. */
 #include "sim/banks.h"
 
 #include <glib.h>

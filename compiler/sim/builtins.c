@@ -6,7 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-/* What a lane gets from one that is not taking part: a NaN, where hardware gives 0 or stale data. */
+/* What a lane gets from one that is not taking part: a NaN, where hardware gives 0 or stale data.
+ */
 static const uint64_t absent = UINT64_MAX;
 
 static void unmodelled(const char *what)
@@ -198,7 +199,7 @@ static unsigned encode(int type, float value)
 {
     DataType small = sim_small_float(running_machine->target, type);
     double largest = type_info[small].largest;
-    bool overflows = fabs(value) > largest && 2 * type_round(small, fabs(value) / 2) > largest;
+    bool overflows = fabsf(value) > largest && 2 * type_round(small, fabsf(value) / 2) > largest;
     if (overflows && small == TYPE_E5M2)
         return value < 0 ? 0xfc : 0x7c;
     return (unsigned)type_encode(small, overflows ? NAN : value);

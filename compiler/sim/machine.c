@@ -61,8 +61,9 @@ static void resolve_meeting(Machine *machine, Wave *wave)
     const Lane *first = &wave->lanes[__builtin_ctzll(mask)];
     FOR_EACH_LANE (l, mask)
         if (wave->lanes[l].resolve != first->resolve || wave->lanes[l].control != first->control)
-            machine_fault(machine, "lanes %u and %d of its wave are at different instructions that "
-                                   "each need the whole wave",
+            machine_fault(machine,
+                          "lanes %u and %d of its wave are at different instructions that "
+                          "each need the whole wave",
                           first->thread.lane, (int)l);
     first->resolve(machine, wave, mask);
     wave->ready = mask;
@@ -160,7 +161,8 @@ static inline void wait_in(Machine *machine, uint64_t *mask)
     Lane *next = next_lane(machine);
     /* A wave's stacks do not fit in the first-level cache. */
     int step = machine->backward ? -2 : 2;
-    const Lane *later = &machine->wave->lanes[((int)next->thread.lane + step) & (machine->wave_size - 1)];
+    const Lane *later =
+        &machine->wave->lanes[((int)next->thread.lane + step) & (machine->wave_size - 1)];
     if (later->fiber)
         fiber_prefetch(later->fiber);
     __builtin_prefetch(later->c);
@@ -205,8 +207,8 @@ static void start_workgroup(Machine *machine, int64_t number)
     int threads = thread_count(machine);
     for (int w = 0; w < machine->wave_count; w++) {
         int lanes = MIN(machine->wave_size, threads - w * machine->wave_size);
-        machine->waves[w] = (Wave){&machine->lanes[w * machine->wave_size], ~0ULL >> (64 - lanes),
-                                   .paused = 0};
+        machine->waves[w] =
+            (Wave){&machine->lanes[w * machine->wave_size], ~0ULL >> (64 - lanes), .paused = 0};
     }
     for (int t = 0; t < threads && machine->module->lds_bytes; t++)
         machine->lanes[t].copy_count = 0;
@@ -239,9 +241,9 @@ static void start_grid(Machine *machine, const Grid *grid, const Module *module)
     machine->wave_count = (int)ceil_div(thread_count(machine), machine->wave_size);
     const uint32_t *block = grid->launch->block;
     for (unsigned t = 0; t < (unsigned)(machine->wave_count * machine->wave_size); t++)
-        machine->lanes[t].thread = (SimThread){
-            {t % block[0], t / block[0] % block[1], t / block[0] / block[1]},
-            .lane = t % (unsigned)machine->wave_size};
+        machine->lanes[t].thread =
+            (SimThread){{t % block[0], t / block[0] % block[1], t / block[0] / block[1]},
+                        .lane = t % (unsigned)machine->wave_size};
     memset(module->lds + module->lds_bytes, POISON, module->lds_slack);
     watch_free(machine->watch);
     machine->watch = grid->watch_lds ? watch_new(machine) : NULL;

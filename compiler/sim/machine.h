@@ -100,7 +100,7 @@ void machine_barrier(Machine *machine);
 G_NORETURN void machine_fault(Machine *machine, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 #define FOR_EACH_LANE(l, mask)                                                                     \
-    for (uint64_t rest_ = (mask), l; rest_ && (l = (uint64_t)__builtin_ctzll(rest_), true);        \
+    for (uint64_t rest_ = (mask), l; rest_ && ((l) = (uint64_t)__builtin_ctzll(rest_), true);      \
          rest_ &= rest_ - 1)
 
 #endif

@@ -24,20 +24,21 @@ typedef uint32_t Words __attribute__((vector_size(32), aligned(4), may_alias));
 typedef uint16_t Shorts __attribute__((vector_size(16), aligned(2), may_alias));
 
 typedef struct {
-    int a, b, d;       /* SIM_F16 and so on */
+    int a, b, d; /* SIM_F16 and so on */
     int size, per_lane;
-    int groups;        /* that hold different depths */
-    int run;           /* rows of D */
-    int results;       /* in one lane */
+    int groups;  /* that hold different depths */
+    int run;     /* rows of D */
+    int results; /* in one lane */
 } Form;
 
-static const int element_bytes[] = {
-    [SIM_F16] = 2, [SIM_BF16] = 2, [SIM_F32] = 4, [SIM_XF32] = 4, [SIM_F64] = 8,
-    [SIM_I8] = 1,  [SIM_U8] = 1,   [SIM_FP8] = 1, [SIM_BF8] = 1,  [SIM_I32] = 4};
+static const int element_bytes[] = {[SIM_F16] = 2, [SIM_BF16] = 2, [SIM_F32] = 4, [SIM_XF32] = 4,
+                                    [SIM_F64] = 8, [SIM_I8] = 1,   [SIM_U8] = 1,  [SIM_FP8] = 1,
+                                    [SIM_BF8] = 1, [SIM_I32] = 4};
 
 static Form form_of(const Target *target, uint32_t bits)
 {
-    Form form = {bits & 15, bits >> 4 & 15, bits >> 8 & 15, bits >> 12 & 63, bits >> 18 & 63, .run = 4};
+    Form form = {bits & 15,       bits >> 4 & 15,  bits >> 8 & 15,
+                 bits >> 12 & 63, bits >> 18 & 63, .run = 4};
     form.groups = target->isa == ISA_RDNA3 ? 1 : target->wave / form.size;
     form.results = form.size * form.size / target->wave;
     if (target->isa == ISA_RDNA3 || form.d == SIM_F64)
@@ -63,7 +64,9 @@ static const float *byte_values(const Target *target, int type)
 {
     static float tables[TYPE_COUNT][256];
     static gsize ready[TYPE_COUNT];
-    DataType as = type == SIM_I8 ? TYPE_I8 : type == SIM_U8 ? TYPE_U8 : sim_small_float(target, type);
+    DataType as = type == SIM_I8   ? TYPE_I8
+                  : type == SIM_U8 ? TYPE_U8
+                                   : sim_small_float(target, type);
     if (g_once_init_enter(&ready[as])) {
         for (int code = 0; code < 256; code++)
             tables[as][code] = (float)type_decode(as, (uint64_t)code);
@@ -112,29 +115,33 @@ INLINE __attribute__((no_sanitize("address"))) void gather(const Wave *wave, int
     }
 }
 
+/* 16 rows by 4 columns of the product, which fit in registers. */
+INLINE void multiply_block(const Form *form, const float *rows, const float *columns, float *sums)
+{
+    int size = form->size, per_lane = form->per_lane;
+    Floats low[4] = {0}, high[4] = {0};
+    for (int g = 0; g < form->groups; g++, columns += size * per_lane) {
+        for (int e = 0; e < per_lane; e++, rows += size) {
+#pragma GCC unroll 4
+            for (int n = 0; n < 4; n++) {
+                low[n] += ((const Floats *)rows)[0] * columns[n * per_lane + e];
+                high[n] += ((const Floats *)rows)[1] * columns[n * per_lane + e];
+            }
+        }
+    }
+#pragma GCC unroll 4
+    for (int n = 0; n < 4; n++) {
+        ((Floats *)(sums + n * size))[0] = low[n];
+        ((Floats *)(sums + n * size))[1] = high[n];
+    }
+}
+
 /* sums[j][i] is row i of A times column j of B. `by_depth` is A, with a depth's rows together. */
 INLINE void multiply(const Form *form, const float *by_depth, const float *b, float *sums)
 {
-    int size = form->size, per_lane = form->per_lane;
-    for (int j = 0; j < size; j += 4) {
-        for (int i = 0; i < size; i += 16) {
-            Floats low[4] = {0}, high[4] = {0};
-            const float *rows = by_depth + i;
-            for (int g = 0; g < form->groups; g++) {
-                const float *columns = b + (g * size + j) * per_lane;
-                for (int e = 0; e < per_lane; e++, rows += size) {
-#define STEP(n)                                                                                    \
-    low[n] += ((const Floats *)rows)[0] * columns[(n) * per_lane + e];                             \
-    high[n] += ((const Floats *)rows)[1] * columns[(n) * per_lane + e];
-                    STEP(0) STEP(1) STEP(2) STEP(3)
-                }
-            }
-#define KEEP(n)                                                                                    \
-    ((Floats *)(sums + (j + (n)) * size + i))[0] = low[n];                                         \
-    ((Floats *)(sums + (j + (n)) * size + i))[1] = high[n];
-            KEEP(0) KEEP(1) KEEP(2) KEEP(3)
-        }
-    }
+    for (int j = 0; j < form->size; j += 4)
+        for (int i = 0; i < form->size; i += 16)
+            multiply_block(form, by_depth + i, b + j * form->per_lane, sums + j * form->size + i);
 }
 
 static void add_unusual(const Form *form, uint32_t bits, void *c, int element, float sum)

@@ -16,20 +16,19 @@ static const double worth_optimising = 5e7;
 static const char *host_source(Arena *arena, const Target *target, const Code *code, bool watch_lds)
 {
     bool has_matrix = strstr(code->source, "mfma") || strstr(code->source, "wmma");
-    return arena_printf(arena, "#define HGC_SIM_WAVE %d\n%s%s%s%s#line 1 \"%s.hip\"\n%s\nHGC_SIM_ENTRY(%s)\n",
-                        target->wave, embedded_text("sim/link.h"),
-                        embedded_text("sim/prelude.hip"),
-                        has_matrix ? embedded_text("sim/matrix.hip") : "",
-                        watch_lds ? embedded_text("sim/watch.hip") : "", code->name, code->source,
-                        code->name);
+    return arena_printf(
+        arena, "#define HGC_SIM_WAVE %d\n%s%s%s%s#line 1 \"%s.hip\"\n%s\nHGC_SIM_ENTRY(%s)\n",
+        target->wave, embedded_text("sim/link.h"), embedded_text("sim/prelude.hip"),
+        has_matrix ? embedded_text("sim/matrix.hip") : "",
+        watch_lds ? embedded_text("sim/watch.hip") : "", code->name, code->source, code->name);
 }
 
 static const char *const *host_flags(Arena *arena, bool optimise, bool watch_lds)
 {
     /* Contraction by expression gives the same bits at every optimisation level. */
-    GString *flags = g_string_append(
-        arena_text(arena), "-w -fno-math-errno -ffp-contract=on -fno-threadsafe-statics "
-                           "-fno-asynchronous-unwind-tables -fno-semantic-interposition");
+    GString *flags = g_string_append(arena_text(arena),
+                                     "-w -fno-math-errno -ffp-contract=on -fno-threadsafe-statics "
+                                     "-fno-asynchronous-unwind-tables -fno-semantic-interposition");
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         g_string_append(flags, " -march=x86-64-v3");

@@ -75,7 +75,8 @@ static bool compile_kernels(Simulator *sim, Diag *diag)
     for (int c = 0; c < plan->code_count; c++) {
         HostKernel *kernel = wanted[count] = &sim->kernels[c];
         if (kernel->cost != 0 && !kernel->image)
-            jobs[count++] = module_job(arena, plan->target, plan->codes[c], kernel->cost, sim->watch_lds);
+            jobs[count++] =
+                module_job(arena, plan->target, plan->codes[c], kernel->cost, sim->watch_lds);
     }
     if (count && !toolchain_build(jobs, count, sim->tools, diag))
         return false;
@@ -129,7 +130,8 @@ static void explain_access(const Simulator *sim, const Machine *machine, GString
     const Module *module = machine->module;
     ptrdiff_t in_lds = (ptrdiff_t)((uintptr_t)address - (uintptr_t)module->lds);
     if (machine->signal_info.si_code == SI_KERNEL || !address) {
-        g_string_append(out, "it makes a wide access that is not aligned, or follows a wild pointer");
+        g_string_append(out,
+                        "it makes a wide access that is not aligned, or follows a wild pointer");
     } else if (machine->lane->fiber && fiber_overflowed(machine->lane->fiber, address)) {
         g_string_append(out, "it overflows its stack");
     } else {
@@ -169,14 +171,16 @@ static void *work(void *data)
     return NULL;
 }
 
-static hgc_status run_grid(Simulator *sim, HostKernel *kernel, Grid *grid, int count, hgc_error *why)
+static hgc_status run_grid(Simulator *sim, HostKernel *kernel, Grid *grid, int count,
+                           hgc_error *why)
 {
     Worker workers[MAX_WORKERS];
     signals_catch();
     for (int w = count - 1; w >= 0; w--) {
         if (!sim->machines[w])
             sim->machines[w] = machine_new();
-        workers[w] = (Worker){sim->machines[w], kernel->modules[w], grid, &kernel->report, .passed = false};
+        workers[w] =
+            (Worker){sim->machines[w], kernel->modules[w], grid, &kernel->report, .passed = false};
         if (w)
             workers[w].thread = g_thread_new("simulator", work, &workers[w]);
     }
@@ -223,9 +227,12 @@ static hgc_status sim_launch(const Device *device, const DeviceLaunch *launch, h
         if (!compile_kernels(sim, &(Diag){.log = log}))
             return FAIL(why, HGC_DEVICE_ERROR, "%s", log->str);
     }
-    Grid grid = {sim->plan->target, launch,
-                 (int64_t)launch->grid[0] * launch->grid[1] * launch->grid[2], sim->swap_orders,
-                 sim->watch_lds, 0};
+    Grid grid = {sim->plan->target,
+                 launch,
+                 (int64_t)launch->grid[0] * launch->grid[1] * launch->grid[2],
+                 sim->swap_orders,
+                 sim->watch_lds,
+                 0};
     int64_t processors = MIN(g_get_num_processors(), MAX_WORKERS);
     int count = kernel->cost < worth_sharing ? 1 : (int)MIN(processors, grid.workgroups);
     hgc_status status = load_modules(kernel, count, launch, why);

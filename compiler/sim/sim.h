@@ -19,7 +19,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Simulator, sim_free)
 bool sim_prepare(Simulator *sim, const int64_t *symbols, Diag *diag);
 
 /* For hgc_load_on. Its memory comes in whole pages, between guards. A launch returns once the
- * kernel has run, with HGC_DEVICE_ERROR if it did something wrong. One thread at a time may use it. */
+ * kernel has run, with HGC_DEVICE_ERROR if it did something wrong. One thread at a time may use it.
+ */
 Device sim_device(Simulator *sim);
 
 /* Names the `bytes` at `start`, within an allocation, for the messages about faults near them. The

@@ -88,7 +88,8 @@ static void check_race(Watch *watch, size_t offset, size_t bytes, bool writes)
         Shadow *shadow = &watch->shadow[i];
         if (shadow->in_flight)
             machine_fault(watch->machine,
-                          "it %s byte %zu of LDS before the wait that covers a load into it", verb, i);
+                          "it %s byte %zu of LDS before the wait that covers a load into it", verb,
+                          i);
         if (shadow->epoch != watch->epoch)
             *shadow = (Shadow){.epoch = watch->epoch};
         uint32_t others = (shadow->writers | (writes ? shadow->readers : 0)) & ~own;

@@ -55,11 +55,14 @@ static double number_in(const Json *object, const char *key)
 
 static void read_entry(Tuning *tuning, const Json *item, Diag *diag)
 {
-    Tuned entry = {text_in(item, "arch"),       text_in(item, "key"),
-                   text_in(item, "schedule"),   text_in(item, "kernel"),
-                   text_in(item, "device"),     number_in(item, "median_us"),
+    Tuned entry = {text_in(item, "arch"),        text_in(item, "key"),
+                   text_in(item, "schedule"),    text_in(item, "kernel"),
+                   text_in(item, "device"),      number_in(item, "median_us"),
                    number_in(item, "default_us")};
-    const char *missing = !entry.arch ? "arch" : !entry.key ? "key" : !entry.schedule ? "schedule" : NULL;
+    const char *missing = !entry.arch       ? "arch"
+                          : !entry.key      ? "key"
+                          : !entry.schedule ? "schedule"
+                                            : NULL;
     if (missing)
         diag_error(diag, &item->place, "need an object with a string under \"%s\"", missing);
     else if (!g_regex_match_simple("^[ ,]*+(?:\\w++=-?\\d++(?:[ ,]++|$))*+$", entry.schedule, 0, 0))
@@ -137,16 +140,20 @@ void tuning_check_use(const Tuning *tuning, const Plan *plan, Diag *diag)
         tunable |= launch->choices && launch->choices[0];
     }
     if (tunable)
-        diag_warning(diag, NULL, "%s has none of this graph's kernels for %s, so they follow the "
-                     "default rules", tuning->path, plan->target->arch);
+        diag_warning(diag, NULL,
+                     "%s has none of this graph's kernels for %s, so they follow the "
+                     "default rules",
+                     tuning->path, plan->target->arch);
 }
 
 static void add_entry(cJSON *kernels, const Tuned *entry)
 {
     cJSON *item = cJSON_CreateObject();
     cJSON_AddItemToArray(kernels, item);
-    const char *const texts[][2] = {{"arch", entry->arch},         {"key", entry->key},
-                                    {"schedule", entry->schedule}, {"kernel", entry->kernel},
+    const char *const texts[][2] = {{"arch", entry->arch},
+                                    {"key", entry->key},
+                                    {"schedule", entry->schedule},
+                                    {"kernel", entry->kernel},
                                     {"device", entry->device}};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         if (texts[i][1])

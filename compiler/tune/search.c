@@ -155,8 +155,8 @@ static bool check_device(const Tuner *tuner, const Loaded *defaults, const Attem
                      attempt->schedule, attempt->rejection);
 }
 
-static bool tune_kernel(Tuner *tuner, const Plan *plan, const Loaded *defaults, const Launch *launch,
-                        Attempt attempt)
+static bool tune_kernel(Tuner *tuner, const Plan *plan, const Loaded *defaults,
+                        const Launch *launch, Attempt attempt)
 {
     const Search *search = tuner->search;
     g_autoptr(Arena) arena = arena_new();
@@ -217,7 +217,8 @@ static bool tune_band(Tuner *tuner, const Plan *plan, const Loaded *defaults, co
                       Attempt *attempt)
 {
     const Search *search = tuner->search;
-    g_autoptr(TensorSet) tensors = tuner->tensors = tensor_set_of_graph(search->graph, band->symbols);
+    g_autoptr(TensorSet) tensors = tuner->tensors =
+        tensor_set_of_graph(search->graph, band->symbols);
     if (!inputs_generate(search->graph, tensors, search->seed, INPUTS_QUICK, tuner->diag) ||
         !executor_run(defaults->executor, tensors, tuner->diag))
         return false;
@@ -240,7 +241,8 @@ bool tune_graph(const Search *search, Diag *diag)
                    .coarsest = coarsest_type(search->graph)};
     g_autoptr(Plan) plan = plan_with(&tuner, NULL, NULL, diag);
     g_auto(Loaded) defaults = {0};
-    if (!plan || !compile_plans(&tuner, &plan, 1, false) || !load_plan(&tuner, plan, &defaults, diag))
+    if (!plan || !compile_plans(&tuner, &plan, 1, false) ||
+        !load_plan(&tuner, plan, &defaults, diag))
         return false;
     tuner.device = executor_device(defaults.executor);
 

@@ -32,17 +32,17 @@ extern "C" {
 /* Later releases may add values to the enums: treat an unknown status as a failure. */
 typedef enum hgc_status {
     HGC_OK = 0,
-    HGC_BAD_ARGUMENT = 1,  /* a NULL pointer, or a struct_size that makes no sense */
-    HGC_IO_ERROR = 2,      /* the file cannot be read */
-    HGC_BAD_FILE = 3,      /* not a .hgc file, or a damaged one */
-    HGC_UNSUPPORTED = 4,   /* the file or the call needs a later libhgc */
-    HGC_NO_DRIVER = 5,     /* no HIP runtime or CUDA driver, or one that is too old */
-    HGC_NO_DEVICE = 6,     /* the driver finds no GPU */
-    HGC_WRONG_ARCH = 7,    /* the file has no code for this GPU */
-    HGC_WRONG_DEVICE = 8,  /* the current device is not the one that the graph was loaded on */
-    HGC_BAD_BINDING = 9,   /* a tensor is missing, unknown, repeated or misaligned */
+    HGC_BAD_ARGUMENT = 1,   /* a NULL pointer, or a struct_size that makes no sense */
+    HGC_IO_ERROR = 2,       /* the file cannot be read */
+    HGC_BAD_FILE = 3,       /* not a .hgc file, or a damaged one */
+    HGC_UNSUPPORTED = 4,    /* the file or the call needs a later libhgc */
+    HGC_NO_DRIVER = 5,      /* no HIP runtime or CUDA driver, or one that is too old */
+    HGC_NO_DEVICE = 6,      /* the driver finds no GPU */
+    HGC_WRONG_ARCH = 7,     /* the file has no code for this GPU */
+    HGC_WRONG_DEVICE = 8,   /* the current device is not the one that the graph was loaded on */
+    HGC_BAD_BINDING = 9,    /* a tensor is missing, unknown, repeated or misaligned */
     HGC_BAD_WORKSPACE = 10, /* missing, misaligned or too small */
-    HGC_BAD_SYMBOL = 11,   /* a symbolic dimension is missing or out of range */
+    HGC_BAD_SYMBOL = 11,    /* a symbolic dimension is missing or out of range */
     HGC_OUT_OF_MEMORY = 12,
     HGC_DEVICE_ERROR = 13 /* the driver reported a failure */
 } hgc_status;

@@ -13,7 +13,8 @@ typedef struct {
 enum { SIM_F16, SIM_BF16, SIM_F32, SIM_XF32, SIM_F64, SIM_I8, SIM_U8, SIM_FP8, SIM_BF8, SIM_I32 };
 
 /* A matrix instruction: the types of A, B and D; the size of D; the elements of A in one lane. */
-#define SIM_FORM(a, b, d, size, per_lane) ((a) | (b) << 4 | (d) << 8 | (size) << 12 | (per_lane) << 18)
+#define SIM_FORM(a, b, d, size, per_lane)                                                          \
+    ((a) | (b) << 4 | (d) << 8 | (size) << 12 | (per_lane) << 18)
 enum { SIM_ODD_RESULTS = 1 << 24, SIM_CLAMP = 1 << 25 };
 
 typedef struct {

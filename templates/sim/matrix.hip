@@ -19,7 +19,8 @@ template <int Words>
 HGC_SIM_FN V<int, 8> wmma_bytes(bool a_signed, V<int, Words> a, bool b_signed, V<int, Words> b,
                                 V<int, 8> c, bool clamp)
 {
-    const u32 form = SIM_FORM(a_signed ? SIM_I8 : SIM_U8, b_signed ? SIM_I8 : SIM_U8, SIM_I32, 16, 4 * Words);
+    const u32 form =
+        SIM_FORM(a_signed ? SIM_I8 : SIM_U8, b_signed ? SIM_I8 : SIM_U8, SIM_I32, 16, 4 * Words);
     HGC_SIM_CALL.matrix(form | clamp * SIM_CLAMP, &a, &b, &c);
     return c;
 }

@@ -96,9 +96,9 @@ template <class = void> HGC_SIM_FN int swizzle(int x, u32 pattern)
     const u32 lane = HGC_SIM_LANE;
     if (pattern >> 8 > 0x80)
         HGC_SIM_CALL.unmodelled("ds_swizzle in its rotate and FFT modes");
-    return HGC_SIM_CALL.fetch(
-        x, pattern >> 15 ? (lane & ~3) | (pattern >> lane % 4 * 2 & 3)
-                         : (lane & 32) | ((((lane & pattern) | pattern >> 5) ^ pattern >> 10) & 31));
+    const u32 in_quad = (lane & ~3) | (pattern >> lane % 4 * 2 & 3);
+    const u32 by_masks = (lane & 32) | ((((lane & pattern) | pattern >> 5) ^ pattern >> 10) & 31);
+    return HGC_SIM_CALL.fetch(x, pattern >> 15 ? in_quad : by_masks);
 }
 
 template <int OtherRow> HGC_SIM_FN u32 permute_row(u32, u32 x, u32 low, u32 high, bool, bool)
@@ -122,7 +122,8 @@ template <int Shift> HGC_SIM_FN u32 count_below(u32 mask, u32 sum)
 
 #define __builtin_amdgcn_readfirstlane(...) int(sim::uniform(__VA_ARGS__))
 #define __builtin_amdgcn_readlane(...) int(HGC_SIM_CALL.fetch(__VA_ARGS__))
-#define __builtin_amdgcn_ds_bpermute(address, ...) int(HGC_SIM_CALL.fetch(__VA_ARGS__, unsigned(address) / 4))
+#define __builtin_amdgcn_ds_bpermute(address, ...)                                                 \
+    int(HGC_SIM_CALL.fetch(__VA_ARGS__, unsigned(address) / 4))
 #define __builtin_amdgcn_ds_swizzle sim::swizzle
 #define __builtin_amdgcn_mov_dpp sim::move_dpp
 #define __builtin_amdgcn_update_dpp(old, x, ...) sim::dpp<decltype(+(x))>(old, x, __VA_ARGS__)
@@ -191,7 +192,8 @@ void buffer_to_lds(Buffer buffer, HGC_SIM_IN(3) void *lds, int bytes, u32 offset
     HGC_SIM_CALL.copy_to_lds((char *)u64(lds) + both, &value, bytes);
 }
 
-template <class From> void global_to_lds(From *from, HGC_SIM_IN(3) void *lds, int bytes, int both, int)
+template <class From>
+void global_to_lds(From *from, HGC_SIM_IN(3) void *lds, int bytes, int both, int)
 {
     uniform(u32(u64(lds)));
     HGC_SIM_CALL.copy_to_lds((char *)u64(lds) + both, (const char *)u64(from) + both, bytes);
@@ -239,7 +241,9 @@ template <class = void> HGC_SIM_FN u32 permute_bytes(u32 high, u32 low, u32 sele
     u32 out = 0;
     for (int i = 0; i < 32; i += 8) {
         const u32 s = selectors >> i & 0xff;
-        out |= (s < 8 ? bytes >> 8 * s & 0xff : s < 12 ? (bytes >> (16 * s - 113) & 1) * 0xff : s > 12 ? 0xff : 0) << i;
+        // Past the eight bytes come the signs of the odd ones, then zero, then all ones.
+        const bool ones = s > 12 || (s >= 8 && s < 12 && bytes >> (16 * (s - 8) + 15) & 1);
+        out |= (s < 8 ? u32(bytes >> 8 * s & 0xff) : ones * 0xffu) << i;
     }
     return out;
 }
@@ -274,7 +278,8 @@ template <class = void> HGC_SIM_FN float median(float a, float b, float c)
 #define __builtin_amdgcn_rsqf(...) (1 / __builtin_amdgcn_sqrtf(__VA_ARGS__))
 #define __builtin_amdgcn_fmed3f sim::median
 #define __builtin_amdgcn_perm sim::permute_bytes
-#define __builtin_amdgcn_alignbit(high, low, bits) unsigned((sim::u64(high) << 32 | unsigned(low)) >> (bits) % 32)
+#define __builtin_amdgcn_alignbit(high, low, bits)                                                 \
+    unsigned((sim::u64(high) << 32 | unsigned(low)) >> (bits) % 32)
 #define __builtin_amdgcn_cvt_f32_fp8 sim::decode<SIM_FP8>
 #define __builtin_amdgcn_cvt_f32_bf8 sim::decode<SIM_BF8>
 #define __builtin_amdgcn_cvt_pk_f32_fp8 sim::decode_pair<SIM_FP8>
@@ -310,7 +315,7 @@ template <class... A> constexpr u32 argument_bytes(void (*)(A...))
 #define HGC_SIM_ENTRY(kernel)                                                                      \
     namespace hgc {                                                                                \
     extern "C" void hgc_sim_entry(const char *block) { sim::call(kernel, block); }                 \
-    extern "C" const unsigned hgc_sim_argument_bytes = sim::argument_bytes(kernel);           \
+    extern "C" const unsigned hgc_sim_argument_bytes = sim::argument_bytes(kernel);                \
     }
 
 } // namespace sim

@@ -1,7 +1,7 @@
 /* Uses the public headers, as C and as C++, under strict warnings. It launches the model that it is
  * given through a cuDNN handle, with no bindings, and prints what comes of it. */
-#include <cudnn.h>
 #include <hgc.h>
+#include <hgc/compat/cudnn.h>
 
 #include <stdio.h>
 

@@ -15,14 +15,16 @@
 
 // What the calling convention sees of a type. A CUdeviceptr travels as a pointer does.
 template <class T> struct Passed {
-    static constexpr bool is_word = std::is_pointer_v<T> || (std::is_integral_v<T> && sizeof(T) == 8);
+    static constexpr bool is_word =
+        std::is_pointer_v<T> || (std::is_integral_v<T> && sizeof(T) == 8);
     using Type = std::conditional_t<is_word, void *, std::conditional_t<std::is_enum_v<T>, int, T>>;
 };
 
 template <class T> constexpr size_t pointee_bytes()
 {
     using Pointee = std::remove_pointer_t<T>;
-    if constexpr (std::is_pointer_v<T> && (std::is_arithmetic_v<Pointee> || std::is_pointer_v<Pointee>))
+    if constexpr (std::is_pointer_v<T> &&
+                  (std::is_arithmetic_v<Pointee> || std::is_pointer_v<Pointee>))
         return sizeof(Pointee);
     else
         return 0;

@@ -118,7 +118,8 @@ int cuTensorMapEncodeTiled(void *out, int type, uint32_t rank, void *address, co
                            const uint32_t *element_strides, int interleave, int swizzle,
                            int promotion, int fill)
 {
-    StandinMap map = {address, .type = (uint8_t)type, (uint8_t)rank, (uint8_t)swizzle, (uint8_t)promotion};
+    StandinMap map = {address, .type = (uint8_t)type, (uint8_t)rank, (uint8_t)swizzle,
+                      (uint8_t)promotion};
     memcpy(map.box, box, rank * sizeof *box);
     return interleave || fill ? STANDIN_ERROR : encode(out, map, dims, strides, element_strides);
 }
@@ -128,8 +129,8 @@ int cuTensorMapEncodeIm2col(void *out, int type, uint32_t rank, void *address, c
                             uint32_t channels, uint32_t pixels, const uint32_t *element_strides,
                             int interleave, int swizzle, int promotion, int fill)
 {
-    StandinMap map = {address, .box = {channels, pixels}, .im2col = true, (uint8_t)type, (uint8_t)rank,
-                      (uint8_t)swizzle, (uint8_t)promotion};
+    StandinMap map = {address,       .box = {channels, pixels}, .im2col = true,    (uint8_t)type,
+                      (uint8_t)rank, (uint8_t)swizzle,          (uint8_t)promotion};
     for (uint32_t i = 0; i + 2 < rank; i++) {
         map.lower[i] = (int8_t)lower[i];
         map.upper[i] = (int8_t)upper[i];

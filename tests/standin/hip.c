@@ -35,7 +35,8 @@ int hipModuleLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsi
     if (params || !extra || extra[0] != (void *)1 || extra[2] != (void *)2 || extra[4] != (void *)3)
         return refuse("`extra` is malformed");
     const Resources *resources = &module->resources;
-    const ObjectArg *last = resources->arg_count ? &resources->args[resources->arg_count - 1] : NULL;
+    const ObjectArg *last =
+        resources->arg_count ? &resources->args[resources->arg_count - 1] : NULL;
     size_t bytes = *(size_t *)extra[3], wanted = last ? (size_t)(last->offset + last->size) : 0;
     if (bytes != wanted)
         return refuse("%zu bytes of arguments, where the kernel takes %zu", bytes, wanted);

@@ -45,7 +45,9 @@ int refuse(const char *format, ...)
 
 static bool told_to_fail(void)
 {
-    return standin.fail_after > 0 && --standin.fail_after == 0;
+    if (standin.fail_after <= 0)
+        return false;
+    return --standin.fail_after == 0;
 }
 
 static void read_fake(Module *module)

@@ -1,10 +1,11 @@
-/* A stand-in for the HIP runtime and the CUDA driver. It runs no kernel, but refuses any launch that
- * the real ones would, or that contradicts the code object's own metadata. Device memory is host
- * memory.
+/* A stand-in for the HIP runtime and the CUDA driver. It runs no kernel, but refuses any launch
+ * that the real ones would, or that contradicts the code object's own metadata. Device memory is
+ * host memory.
  *
  * A program that only loads it can set these in the environment:
  *   STANDIN_ARCH   the device's name, such as gfx1100 or sm_90; "none" for no device
- *   STANDIN_SPOIL  a block size: kernels that have it write a wrong value through their last pointer
+ *   STANDIN_SPOIL  a block size: kernels that have it write a wrong value through their last
+ * pointer
  *
  * Its clock gives each launch 5 us, and 1 us for each thread of a workgroup. */
 #ifndef HGC_TESTS_STANDIN_H
@@ -46,7 +47,8 @@ typedef struct {
     StandinLaunch launches[STANDIN_HISTORY]; /* the first ones */
 } Standin;
 
-/* A code object may instead be this, and then the sizes of the kernel's arguments: "fake 8 8 128". */
+/* A code object may instead be this, and then the sizes of the kernel's arguments: "fake 8 8 128".
+ */
 #define STANDIN_FAKE "fake"
 
 /* Sets the calling thread's current device, of two. */

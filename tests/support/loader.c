@@ -56,26 +56,42 @@ static Graph *sample_graph(void)
 }
 
 #define KEEP(Type, ...)                                                                            \
-    ARENA_COPY(test_arena(), Type, ((Type[]){__VA_ARGS__}), sizeof((Type[]){__VA_ARGS__}) / sizeof(Type))
+    ARENA_COPY(test_arena(), Type, ((Type[]){__VA_ARGS__}),                                        \
+               sizeof((Type[]){__VA_ARGS__}) / sizeof(Type))
 #define FIXED(value) size_constant(test_arena(), value)
 
 static Launch *mapped_launch(const Plan *plan, const Size *batch)
 {
     Tensor *const *tensors = plan->graph->tensors;
-    const TensorMap *tiled =
-        KEEP(TensorMap, {.element_bytes = 4, .rank = 2, .byte_offset = 16, .dims = {FIXED(20), batch},
-                         .byte_strides = {NULL, FIXED(96)}, .box = {8, 16}, .element_strides = {1, 2},
-                         .swizzle_bytes = 32, .l2_promotion_bytes = 256});
-    const TensorMap *im2col = KEEP(
-        TensorMap, {.im2col = true, .element_bytes = 2, .rank = 3, .dims = {FIXED(8), FIXED(6), batch},
-                    .byte_strides = {NULL, FIXED(16), FIXED(4096)}, .box = {64, 128},
-                    .element_strides = {1, 1, 1}, .lower_corner = {-1}, .upper_corner = {-2},
-                    .swizzle_bytes = 128});
-    return KEEP(Launch, {.code = plan->codes[2], .family = "contract", .grid = {FIXED(1), FIXED(1), FIXED(1)},
-                         .block = {384, 1, 1}, .dynamic_lds_bytes = 100 << 10, .arg_count = 3,
+    const TensorMap *tiled = KEEP(TensorMap, {.element_bytes = 4,
+                                              .rank = 2,
+                                              .byte_offset = 16,
+                                              .dims = {FIXED(20), batch},
+                                              .byte_strides = {NULL, FIXED(96)},
+                                              .box = {8, 16},
+                                              .element_strides = {1, 2},
+                                              .swizzle_bytes = 32,
+                                              .l2_promotion_bytes = 256});
+    const TensorMap *im2col = KEEP(TensorMap, {.im2col = true,
+                                               .element_bytes = 2,
+                                               .rank = 3,
+                                               .dims = {FIXED(8), FIXED(6), batch},
+                                               .byte_strides = {NULL, FIXED(16), FIXED(4096)},
+                                               .box = {64, 128},
+                                               .element_strides = {1, 1, 1},
+                                               .lower_corner = {-1},
+                                               .upper_corner = {-2},
+                                               .swizzle_bytes = 128});
+    return KEEP(Launch, {.code = plan->codes[2],
+                         .family = "contract",
+                         .grid = {FIXED(1), FIXED(1), FIXED(1)},
+                         .block = {384, 1, 1},
+                         .dynamic_lds_bytes = 100 << 10,
+                         .arg_count = 3,
                          .args = KEEP(Arg, {ARG_TENSOR, 0, 8, .tensor = tensors[3]},
                                       {ARG_TENSOR_MAP, 64, 128, .tensor = tensors[0], .map = tiled},
-                                      {ARG_TENSOR_MAP, 192, 128, .region = plan->regions[0], .map = im2col})});
+                                      {ARG_TENSOR_MAP, 192, 128, .region = plan->regions[0],
+                                       .map = im2col})});
 }
 
 static void add_launches(Plan *plan, const Size *batch)
@@ -83,23 +99,32 @@ static void add_launches(Plan *plan, const Size *batch)
     Arena *arena = test_arena();
     Tensor *const *tensors = plan->graph->tensors;
     const Region *region = plan->regions[0];
-    Launch *first = KEEP(
-        Launch, {.code = plan->codes[0], .family = "map", .node_count = 1,
-                 .nodes = KEEP(const Node *, plan->graph->nodes[0]),
-                 .grid = {size_with(arena, SIZE_CEIL_DIV, batch, 4), FIXED(2), FIXED(1)},
-                 .block = {64, 1, 1}, .arg_count = 5,
-                 .args = KEEP(Arg, {ARG_TENSOR, 0, 8, .tensor = tensors[0]},
-                              {ARG_SCALAR, 8, 4, .tensor = tensors[1]},
-                              {ARG_TENSOR, 16, 8, .tensor = tensors[2]},
-                              {ARG_WORKSPACE, 24, 8, .region = region}, {ARG_SIZE, 32, 8, .value = batch}),
-                 .schedule = "threads=64", .hint = "a hint", .operations = 192, .bytes = 1536,
-                 .tuning_key = "map-1"});
-    Launch *small = KEEP(
-        Launch, {.code = plan->codes[1], .family = "map", .grid = {FIXED(1), FIXED(1), FIXED(1)}, .block = {128, 1, 1},
-                 .arg_count = 2,
-                 .args = KEEP(Arg, {ARG_WORKSPACE, 0, 8, .region = region},
-                              {ARG_TENSOR, 8, 8, .tensor = tensors[3]}),
-                 .when = {batch, 1, 8}});
+    Launch *first =
+        KEEP(Launch, {.code = plan->codes[0],
+                      .family = "map",
+                      .node_count = 1,
+                      .nodes = KEEP(const Node *, plan->graph->nodes[0]),
+                      .grid = {size_with(arena, SIZE_CEIL_DIV, batch, 4), FIXED(2), FIXED(1)},
+                      .block = {64, 1, 1},
+                      .arg_count = 5,
+                      .args = KEEP(Arg, {ARG_TENSOR, 0, 8, .tensor = tensors[0]},
+                                   {ARG_SCALAR, 8, 4, .tensor = tensors[1]},
+                                   {ARG_TENSOR, 16, 8, .tensor = tensors[2]},
+                                   {ARG_WORKSPACE, 24, 8, .region = region},
+                                   {ARG_SIZE, 32, 8, .value = batch}),
+                      .schedule = "threads=64",
+                      .hint = "a hint",
+                      .operations = 192,
+                      .bytes = 1536,
+                      .tuning_key = "map-1"});
+    Launch *small = KEEP(Launch, {.code = plan->codes[1],
+                                  .family = "map",
+                                  .grid = {FIXED(1), FIXED(1), FIXED(1)},
+                                  .block = {128, 1, 1},
+                                  .arg_count = 2,
+                                  .args = KEEP(Arg, {ARG_WORKSPACE, 0, 8, .region = region},
+                                               {ARG_TENSOR, 8, 8, .tensor = tensors[3]}),
+                                  .when = {batch, 1, 8}});
     Launch *large = KEEP(Launch, *small);
     large->grid[0] = size_with(arena, SIZE_LEAST, batch, 32);
     large->block[0] = 256;
@@ -113,14 +138,19 @@ static ModelTarget sample_target(const Graph *graph, const char *arch)
     const Size *batch = size_of(arena, graph->tensors[0]->dims[0], graph->symbols);
     const Size *bytes = size_with(arena, SIZE_MUL, batch, 96);
     bool amd = target_is_amd(target_find(arch));
-    Plan *plan = KEEP(
-        Plan, {.graph = graph, .target = target_find(arch),
-               .workspace_bytes = size_with(arena, SIZE_ADD, bytes, 256), .code_count = 3 - amd,
-               .launch_count = 4 - amd, .region_count = 1, .boundary_count = 1,
-               .codes = KEEP(Code *, KEEP(Code, {"first", "// 1"}), KEEP(Code, {"second", "// 2"}),
-                             KEEP(Code, {"mapped", "// 3"})),
-               .regions = KEEP(Region *, KEEP(Region, {"t", FIXED(256), bytes, 0, 2})),
-               .boundaries = KEEP(Boundary *, KEEP(Boundary, {graph->nodes[0], graph->nodes[1], "why"}))});
+    Plan *plan =
+        KEEP(Plan, {.graph = graph,
+                    .target = target_find(arch),
+                    .workspace_bytes = size_with(arena, SIZE_ADD, bytes, 256),
+                    .code_count = 3 - amd,
+                    .launch_count = 4 - amd,
+                    .region_count = 1,
+                    .boundary_count = 1,
+                    .codes = KEEP(Code *, KEEP(Code, {"first", "// 1"}),
+                                  KEEP(Code, {"second", "// 2"}), KEEP(Code, {"mapped", "// 3"})),
+                    .regions = KEEP(Region *, KEEP(Region, {"t", FIXED(256), bytes, 0, 2})),
+                    .boundaries = KEEP(Boundary *,
+                                       KEEP(Boundary, {graph->nodes[0], graph->nodes[1], "why"}))});
     add_launches(plan, batch);
     static const char *const fakes[] = {"fake 8 4 8 8 8", "fake 8 8", "fake 8 128 128"};
     GBytes **objects = ARENA_NEW(arena, GBytes *, 3);
@@ -133,12 +163,14 @@ static ModelTarget sample_target(const Graph *graph, const char *arch)
 Model *sample_model(void)
 {
     const Graph *graph = sample_graph();
-    return KEEP(Model, {.graph = graph, .target_count = 3,
-                        .targets = KEEP(ModelTarget, sample_target(graph, "gfx942"),
-                                        sample_target(graph, "gfx1100"), sample_target(graph, "sm_90")),
-                        .graph_text = "{}",
-                        .read_options = {true, KEEP(const char *, "batch=1:64", NULL)},
-                        .options = "--no-fuse"});
+    return KEEP(Model,
+                {.graph = graph,
+                 .target_count = 3,
+                 .targets = KEEP(ModelTarget, sample_target(graph, "gfx942"),
+                                 sample_target(graph, "gfx1100"), sample_target(graph, "sm_90")),
+                 .graph_text = "{}",
+                 .read_options = {true, KEEP(const char *, "batch=1:64", NULL)},
+                 .options = "--no-fuse"});
 }
 
 GBytes *sample_bytes(const Model *model)

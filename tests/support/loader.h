@@ -13,8 +13,8 @@ void use_device(int device);
 
 enum { UID_X = 10, UID_ALPHA = 20, UID_W = 30, UID_Y = -40 };
 
-/* With `batch` from 1 to 64, it has float x and y of [batch, 24], a float scalar alpha, and weights w
- * of 0 to 23. Its targets are gfx942, gfx1100 and sm_90, each with 96 * batch + 256 bytes of
+/* With `batch` from 1 to 64, it has float x and y of [batch, 24], a float scalar alpha, and weights
+ * w of 0 to 23. Its targets are gfx942, gfx1100 and sm_90, each with 96 * batch + 256 bytes of
  * workspace, and these launches:
  *
  *   0  first(x, alpha, w, workspace + 256, batch)  ceil(batch / 4) by 2 workgroups of 64

@@ -30,24 +30,27 @@ static Model *make_model(const Probe *probe, ProbeSetup setup)
 {
     Arena *arena = test_arena();
     const char *json = arena_printf(
-        arena,
-        SOURCE({"io_data_type" : "int32",
+        arena, SOURCE({"io_data_type" : "int32",
                 "tensors" : [ {"name" : "x", "dims" : [%d], "alignment" : 16}, {"name" : "y"} ],
                 "nodes" : [ {"type" : "identity", "in_0" : "x", "out_0" : "y"} ]}),
-        PROBE_WORDS);
+                                   PROBE_WORDS);
     Diag diag = {0};
     g_autoptr(Graph) graph = graph_read(json, strlen(json), NULL, &diag);
     cr_assert(graph);
     Code *code = &(Code){"probe", probe->source};
-    Launch *launch = &(Launch){
-        .code = code,
-        .grid = {size_constant(arena, setup.workgroups ? setup.workgroups : 1)},
-        .block = {setup.threads ? setup.threads : 256, 1, 1},
-        .arg_count = 2,
-        .args = (Arg[]){{ARG_TENSOR, 0, 8, .tensor = graph->tensors[0]},
-                        {ARG_TENSOR, 8, 8, .tensor = graph->tensors[1]}}};
-    Plan plan = {.graph = graph, .target = probe->target, .code_count = 1, .launch_count = 1,
-                 .codes = &code, .launches = &launch};
+    Launch *launch =
+        &(Launch){.code = code,
+                  .grid = {size_constant(arena, setup.workgroups ? setup.workgroups : 1)},
+                  .block = {setup.threads ? setup.threads : 256, 1, 1},
+                  .arg_count = 2,
+                  .args = (Arg[]){{ARG_TENSOR, 0, 8, .tensor = graph->tensors[0]},
+                                  {ARG_TENSOR, 8, 8, .tensor = graph->tensors[1]}}};
+    Plan plan = {.graph = graph,
+                 .target = probe->target,
+                 .code_count = 1,
+                 .launch_count = 1,
+                 .codes = &code,
+                 .launches = &launch};
     g_autoptr(GBytes) object = g_bytes_new_static("unused", 6);
     g_autoptr(GBytes) file = model_write(
         &(Model){.graph = graph, .target_count = 1, .targets = &(ModelTarget){&plan, &object, ""}},
