@@ -81,7 +81,9 @@ Test(loader, bounds_a_workspace_that_shrinks_as_the_batch_grows)
     plan->workspace_bytes =
         size_apply(test_arena(), SIZE_CEIL_DIV, size_constant(test_arena(), 9000),
                    plan->launches[1]->when.value);
-    cr_assert_eq(hgc_workspace_size(load_bytes(sample_bytes(model))), 9000);
+    hgc_graph *graph = load_bytes(sample_bytes(model));
+    cr_assert_eq(hgc_workspace_size(graph), 9000);
+    hgc_unload(graph);
 }
 
 Test(loader, says_why_there_is_no_device_to_load_on)
@@ -228,6 +230,19 @@ Test(format, reads_back_what_was_written)
     model->stripped = true;
     g_autoptr(Model) stripped = model_read(sample_bytes(model), "stripped", &diag);
     cr_assert(!stripped->graph_text && !stripped->targets[0].plan->codes[0]->source);
+}
+
+Test(format, refuses_to_write_more_than_a_launch_can_hold)
+{
+    Model *model = sample_model();
+    Plan *plan = (Plan *)model->targets[0].plan;
+    for (int i = 0; i < FORMAT_MAX_FORMULAS; i++)
+        plan->workspace_bytes = size_with(test_arena(), SIZE_ADD, plan->workspace_bytes, 256);
+    plan->launches[0]->args[4].offset = FORMAT_MAX_ARG_BYTES;
+    Diag diag = {.log = arena_text(test_arena())};
+    cr_assert_null(model_write(model, &diag));
+    assert_holds(diag.log->str, "sizes depend on the symbolic dimensions; the most is 16384");
+    assert_holds(diag.log->str, "kernel first has 5 arguments of 4104 bytes");
 }
 
 Test(format, stores_weights_once_for_all_targets)

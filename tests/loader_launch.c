@@ -36,6 +36,7 @@ static void prepare(Call *own, int64_t batch)
 static void start(const char *arch)
 {
     standin = use_standin(arch);
+    hgc_unload(graph);
     graph = load_bytes(sample_bytes(sample_model()));
     prepare(&call, 5);
 }
