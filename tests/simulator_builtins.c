@@ -197,3 +197,14 @@ Test(simulator, counts_the_main_loop_apart)
     cr_assert_eq(report.loop_reads.conflicts, 4 * 2);
     cr_assert_eq(report.loop_writes.instructions, 0);
 }
+
+Test(simulator, takes_each_spelling_of_an_attribute)
+{
+    Probe *probe = probe_new(
+        "y[t] = twice(next(t));",
+        .declarations = "[[gnu::always_inline]] __device__ inline u32 next(u32 x) { return x + 1; }"
+                        "__attribute__((always_inline)) __device__ inline u32 twice(u32 x)"
+                        "{ return 2 * x; }");
+    probe_run(probe);
+    cr_assert_eq(probe->y[20], 42);
+}

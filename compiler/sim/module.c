@@ -34,7 +34,7 @@ static const char *const *host_flags(Arena *arena, bool optimise, bool watch_lds
         g_string_append(flags, " -march=x86-64-v3");
 #endif
     /* Unoptimised code compiles sooner if it is not inlined either. */
-    g_string_append(flags, optimise || watch_lds ? " -O1" : " -O0 -Dalways_inline=");
+    g_string_append(flags, optimise || watch_lds ? " -O1" : " -O0 -Dalways_inline=__unused__");
     /* Each access must stay as wide as the source has it, and be reported. */
     if (watch_lds)
         g_string_append(flags, " -fsanitize=kernel-address -mllvm -asan-stack=0 "
