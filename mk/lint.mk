@@ -24,7 +24,7 @@ format:
 tidy: $(addprefix tidy/,$(filter %.c,$(FILES)))
 
 tidy/%:
-	@$(CLANG_TIDY) --quiet $* -- $(TEST_CFLAGS) $(LINT_CFLAGS) -fno-caret-diagnostics
+	@$(CLANG_TIDY) --quiet $* -- $(TEST_CFLAGS) -Iruntime/include/hgc/compat -fno-caret-diagnostics
 
 lint-warnings:
 	@$(MAKE) --silent BUILD=$(BUILD)/strict WERROR=-Werror CFLAGS=-O2 all $(BUILD)/strict/tests
