@@ -98,16 +98,25 @@ static bool link_ragged_offsets(Reader *reader, Tensor *tensor, const Json *json
     return claim_uid(reader, offsets, has_uid ? uid : NULL);
 }
 
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp((*(const Json *const *)a)->key, (*(const Json *const *)b)->key);
+}
+
+/* In the order that the frontend writes, so that a file saved in another gives the same uids. */
 void cudnn_tensors(Reader *reader, const Json *tensors)
 {
+    g_autoptr(GPtrArray) entries = g_ptr_array_new();
     JSON_EACH (json, tensors)
-        read_tensor(reader, json->key, json);
-    for (int i = 0; i < tensors->count; i++) {
+        g_ptr_array_add(entries, (void *)json);
+    g_ptr_array_sort(entries, compare_keys);
+    for (guint i = 0; i < entries->len; i++)
+        read_tensor(reader, ((const Json *)entries->pdata[i])->key, entries->pdata[i]);
+    for (guint i = 0; i < entries->len; i++) {
         Tensor *tensor = reader->graph->tensors[i];
-        if (tensor->state != FAULTY && !link_ragged_offsets(reader, tensor, &tensors->items[i]))
+        if (tensor->state != FAULTY && !link_ragged_offsets(reader, tensor, entries->pdata[i]))
             tensor->state = FAULTY;
     }
-    assign_uids(reader);
 }
 
 Tensor *cudnn_tensor(Reader *reader, const Json *reference)

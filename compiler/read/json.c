@@ -90,6 +90,8 @@ static const char *syntax_hint(const char *text, const char *at)
         return "the file ends too soon";
     if (*at == '\'' || (at > text && at[-1] == '\''))
         return "JSON strings need double quotes";
+    if (g_str_has_prefix(at, "```"))
+        return "remove the Markdown fence around the graph";
     if (*at == '#')
         return "a comment starts with // or /*";
     if (g_str_has_prefix(at, "True") || g_str_has_prefix(at, "False") ||

@@ -58,7 +58,9 @@ bool read_integer(Reader *reader, const Json *json, int64_t min, int64_t max, in
 {
     if (!json)
         return true;
-    if (json->kind != JSON_NUMBER)
+    if (json->kind == JSON_STRING)
+        return wrong_value(reader, json, "a whole number, without quotes");
+    if (json->kind != JSON_NUMBER || strpbrk(json->text, "IN")) /* Infinity or NaN */
         return wrong_value(reader, json, "a whole number");
     int64_t found = 0;
     DigitsKind kind = json_digits(json->text, &found);
