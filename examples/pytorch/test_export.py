@@ -137,6 +137,11 @@ class Operators(Case):
                 torch.cat([b[:, 1::2], a, x[:, -1:]], dim=1).permute(2, 0, 1),
                 torch.stack(x.unbind(0), dim=-1)[2, :, 1:],
                 x[:, places] + x.index_select(1, places.abs()),
+                x[places[1:, None], places],
+                x.gather(1, places.abs().expand(2, 4, 3)),
+                functional.pad(
+                    x.repeat(2, 1, 1).repeat_interleave(2, dim=2), (1, 0, 2, 3), value=4
+                ),
                 x.softmax(1).amax(0) + x.mean((0, 2), keepdim=True)[0] + x.sum(),
             )
 
@@ -173,6 +178,15 @@ class Operators(Case):
         module = Function(lambda m, x, pad: (m.layer(x, src_key_padding_mask=pad),), layer=layer)
         pad = torch.arange(5) >= torch.tensor([[3], [5]])
         self.assertIn("sdpa", self.check(module, x=torch.randn(2, 5, 16), pad=pad))
+
+    def test_dynamic_size_as_an_operand(self):
+        module = Function(lambda _, x, i: x[i, i] / x.shape[1])
+
+        def inputs(rows):
+            return {"x": torch.randn(3, rows), "i": torch.tensor([-1, 0, 2])}
+
+        self.compile(export(module, inputs(4), dynamic={"x": {1: Range("rows", 3, 50)}}))
+        self.agree(module, inputs(37), ["output"], 1e-6)
 
     def test_spelled_out_norm_and_grouping_become_single_nodes(self):
         def function(m, q, kv):

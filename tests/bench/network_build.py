@@ -55,10 +55,11 @@ def compile_stem(stem: Path, setup: Setup, arch: str, *flags: str) -> Path:
 
 def most_alive(target: dict[str, Any]) -> int:
     """The bytes of the largest set of intermediates that are in use at once."""
-    return max(
+    most: int = max(
         sum(r["bytes"] for r in target["workspace"] if r["first_kernel"] <= k <= r["last_kernel"])
         for k in range(len(target["kernels"]))
     )
+    return most
 
 
 def build_figures(job: Job, setup: Setup) -> list[list[Any]]:

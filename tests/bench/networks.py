@@ -70,7 +70,7 @@ def run_jobs(jobs: list[Job], setup: Setup, seconds: float, out: Path) -> list[R
     ready = []
     for job, pipe, process in workers:
         failure = receive(pipe, job, start + seconds - time.time())
-        print(f"{time.time() - start:4.0f} s  {job.name}:", *failure or ["ready"], flush=True)
+        print(f"{time.time() - start:4.0f} s  {job.name}:", failure or "ready", flush=True)
         rows += failure
         if failure:
             process.kill()

@@ -43,16 +43,14 @@ class Call:
     def size(self, size: int | torch.SymInt) -> Size:
         if isinstance(size, int):
             return size
-        factor, product = size.node.expr.as_coeff_Mul()
-        names = []
-        for symbol, power in product.as_powers_dict().items() if product != 1 else ():
-            if symbol not in self.symbols or not factor.is_Integer or power < 1:
+        number, symbolic = size.node.expr.as_coeff_Mul()
+        factors: list[Size] = [int(number)]
+        for symbol, power in symbolic.as_powers_dict().items() if symbolic != 1 else ():
+            if symbol not in self.symbols or not number.is_Integer or power < 1:
                 named = size.node.expr.subs({s: sympy.Symbol(n) for s, n in self.symbols.items()})
                 raise ExportError(f"the size {named} is not a product of dynamic dimensions")
-            names += [self.symbols[symbol]] * int(power)
-        if not names:
-            return int(factor)
-        return "*".join(([str(factor)] if factor != 1 else []) + sorted(names))
+            factors += [self.symbols[symbol]] * int(power)
+        return product(factors)
 
     def module_path(self) -> str:
         """Of the innermost module that makes the call, such as "layer1.0.conv1"."""
@@ -96,13 +94,26 @@ class Call:
         return self.emit(mode, "out_0", result, **fields, **options)
 
     def operand(self, value: Operand) -> Operand:
-        if isinstance(value, torch.SymInt | torch.SymFloat):
-            raise ExportError("a dynamic dimension can be a size, but not an operand")
+        if isinstance(value, torch.SymFloat):
+            raise ExportError("a real number cannot depend on a dynamic dimension")
+        if isinstance(value, torch.SymInt):
+            return self.count(self.size(value))
         return int(value) if isinstance(value, bool) else value
 
-    def spread(self, mode: str, value: Operand, **options: object) -> Tensor:
+    def count(self, size: Size) -> Operand:
+        """A size as an operand. A graph has no such thing for a dynamic one, so it counts 1s."""
+        if isinstance(size, int):
+            return size
+        ones = self.pointwise("identity", 1, result=self.result([size], torch.int64))
+        ones.declares_dims = True
+        fields = {"in": ones, "mode": "add", "axes": [0], "compute_data_type": "int64"}
+        return self.graph.add("reduction", "out", self.result([1], torch.int64), fields)
+
+    def spread(
+        self, mode: str, value: Operand, dims: Sequence[Size] | None = None, **options: object
+    ) -> Tensor:
         """A pointwise node whose result is larger than its operand."""
-        result = self.pointwise(mode, value, result=self.result(), **options)
+        result = self.pointwise(mode, value, result=self.result(dims), **options)
         result.declares_dims = True
         return result
 
@@ -150,5 +161,8 @@ def fixed(size: Size, what: str) -> int:
     return size
 
 
-def fixed_product(dims: Sequence[Size], what: str) -> int:
-    return math.prod(fixed(size, what) for size in dims)
+def product(dims: Sequence[Size]) -> Size:
+    factors = [factor for size in dims for factor in str(size).split("*")]
+    number = math.prod(int(factor) for factor in factors if factor.isdigit())
+    names = sorted(factor for factor in factors if not factor.isdigit())
+    return "*".join([str(number)] * (number != 1) + names) if names else number

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import torch
 
-from .call import Call, fixed, fixed_product, operator_name, translates
+from .call import Call, fixed, operator_name, product, translates
 from .graph import ExportError, Tensor
 from .patterns import before_repeating_heads
 
@@ -18,24 +18,29 @@ def matmul(call: Call, a: Tensor, b: Tensor) -> Tensor:
     rank = max(a.rank, b.rank)
     a, b = call.padded(a, rank), call.padded(b, rank)
     batch = [m if m != 1 else n for m, n in zip(a.dims[:-2], b.dims[:-2], strict=True)]
-    product = call.emit("matmul", "c", call.result([*batch, a.dims[-2], b.dims[-1]]), a=a, b=b)
-    return call.reshape(product, call.dims())
+    y = call.emit("matmul", "c", call.result([*batch, a.dims[-2], b.dims[-1]]), a=a, b=b)
+    return call.reshape(y, call.dims())
 
 
 @translates("linear")
 def linear(call: Call, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    product = matmul(call, x, call.swap(call.padded(weight, max(x.rank, 2)), -2, -1))
-    return call.pointwise("add", product, bias) if bias else product
+    y = matmul(call, x, call.swap(call.padded(weight, max(x.rank, 2)), -2, -1))
+    return call.pointwise("add", y, bias) if bias else y
 
 
 @translates("addmm", "baddbmm")
 def addmm(call: Call, bias: Tensor, a: Tensor, b: Tensor, beta: float, alpha: float) -> Tensor:
-    product = call.emit("matmul", "c", a=a, b=b)
+    y = call.emit("matmul", "c", a=a, b=b)
     if alpha != 1:
-        product = call.pointwise("mul", product, alpha)
+        y = call.pointwise("mul", y, alpha)
     if beta not in (0, 1):
         bias = call.pointwise("mul", bias, beta, result=call.result(bias.dims))
-    return call.pointwise("add", product, bias) if beta else product
+    return call.pointwise("add", y, bias) if beta else y
+
+
+@translates("outer")
+def outer(call: Call, a: Tensor, b: Tensor) -> Tensor:
+    return call.pointwise("mul", call.reshape(a, [*a.dims, 1]), b)
 
 
 @translates("einsum")
@@ -187,7 +192,7 @@ def group_norm(
     _cudnn: bool,
 ) -> Tensor:
     size = fixed(x.dims[1], "the channels") // groups
-    grouped = call.reshape(x, [x.dims[0], groups, size, fixed_product(x.dims[2:], "an image")])
+    grouped = call.reshape(x, [x.dims[0], groups, size, product(x.dims[2:])])
     scale, shift = (
         call.reshape(given or call.filled(value, x.dims[1:2], x.dtype), [groups, size, 1])
         for given, value in ((weight, 1), (bias, 0))

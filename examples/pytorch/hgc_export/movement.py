@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from .call import Call, fixed, translates
+from .call import Call, fixed, product, translates
 from .graph import ExportError, Size, Tensor
 
 
@@ -28,6 +28,32 @@ def transpose(call: Call, x: Tensor, first: int = -2, second: int = -1) -> Tenso
 @translates("expand", "expand_as", "broadcast_to")
 def expand(call: Call, x: Tensor, *_: object) -> Tensor:
     return x if call.dims() == x.dims else call.spread("identity", x)
+
+
+def repeated(call: Call, x: Tensor, narrow: list[Size], wide: list[Size]) -> Tensor:
+    """Gives `x` the dims `narrow`, spreads their 1s to `wide`, and takes the result's shape."""
+    return call.reshape(call.spread("identity", call.reshape(x, narrow), wide), call.dims())
+
+
+@translates("repeat")
+def repeat(call: Call, x: Tensor, counts: Sequence[int | torch.SymInt]) -> Tensor:
+    narrow: list[Size] = []
+    wide: list[Size] = []
+    for count, size in zip(map(call.size, counts), [1] * (len(counts) - x.rank) + x.dims):
+        narrow += [1] * (count != 1) + [size]
+        wide += [count] * (count != 1) + [size]
+    return repeated(call, x, narrow, wide)
+
+
+@translates("repeat_interleave")
+def repeat_interleave(
+    call: Call, x: Tensor, count: object, axis: int | None = None, *_: object
+) -> Tensor:
+    if not isinstance(count, int):
+        raise ExportError("the number of repeats must be one fixed integer")
+    end = x.rank if axis is None else axis % x.rank + 1
+    before, after = x.dims[:end], x.dims[end:]
+    return repeated(call, x, [*before, 1, *after], [*before, count, *after])
 
 
 def take(call: Call, x: Tensor, axis: int, start: int, length: Size, step: int = 1) -> Tensor:
@@ -98,6 +124,24 @@ def stack(call: Call, parts: list[Tensor], axis: int) -> Tensor:
     return call.emit("concatenate", "y", inputs=[call.reshape(p, dims) for p in parts], axis=axis)
 
 
+@translates("pad")
+def pad(call: Call, x: Tensor, sides: Sequence[int], mode: str, value: float | None) -> Tensor:
+    if mode != "constant" or min(sides) < 0:
+        raise ExportError("only adding a constant is supported")
+    for i, (before, after) in enumerate(zip(sides[::2], sides[1::2])):
+        axis = x.rank - 1 - i
+        if not before and not after:
+            continue
+        total = before + fixed(x.dims[axis], "a padded axis") + after
+        first, last, whole = (
+            [*x.dims[:axis], size, *x.dims[axis + 1 :]] for size in (before, after, total)
+        )
+        parts = [call.spread("identity", value or 0, first)] if before else []
+        parts += [x, call.spread("identity", value or 0, last)] if after else [x]
+        x = call.emit("concatenate", "y", call.result(whole), inputs=parts, axis=axis)
+    return x
+
+
 @translates("embedding")
 def embedding(call: Call, table: Tensor, indices: Tensor, *_: object) -> Tensor:
     return gather(call, table, 0, indices)
@@ -108,23 +152,53 @@ def index_select(call: Call, x: Tensor, axis: int, indices: Tensor) -> Tensor:
     return gather(call, x, axis % x.rank, indices)
 
 
+def flat_index(call: Call, indices: Sequence[Tensor], sizes: Sequence[Size]) -> Tensor:
+    """The row-major position that these indices, broadcast together, have among those sizes."""
+    rank = max(index.rank for index in indices)
+    columns = zip(*([1] * (rank - index.rank) + index.dims for index in indices))
+    dims = [next((size for size in column if size != 1), 1) for column in columns]
+    flat = indices[0]
+    for index, size in zip(indices[1:], sizes[1:]):
+        row = call.pointwise(
+            "mul", flat, call.count(size), result=call.result(flat.dims, torch.int64)
+        )
+        flat = call.pointwise("add", row, index, result=call.result(dims, torch.int64))
+        flat.declares_dims = True
+    return flat
+
+
+def from_start(call: Call, index: Tensor, size: Size) -> Tensor:
+    """PyTorch counts a negative index from the end."""
+    negative, wrapped, result = (
+        call.result(index.dims, t) for t in (torch.bool, *[torch.int64] * 2)
+    )
+    call.pointwise("cmp_lt", index, 0, result=negative)
+    call.pointwise("add", index, call.count(size), result=wrapped)
+    return call.pointwise("binary_select", wrapped, index, negative, result=result)
+
+
 @translates("index")
 def index(call: Call, x: Tensor, indices: list[Tensor | None]) -> Tensor:
-    given = [(axis, tensor) for axis, tensor in enumerate(indices) if tensor is not None]
-    if len(given) != 1 or given[0][1].dtype == torch.bool:
-        raise ExportError("only indexing one axis by integers is supported")
-    axis, places = given[0]
-    if isinstance(x.dims[axis], int):  # PyTorch counts negative indices from the end
+    given = {axis: tensor for axis, tensor in enumerate(indices) if tensor is not None}
+    start, end = min(given), max(given) + 1
+    if len(given) != end - start or any(tensor.dtype == torch.bool for tensor in given.values()):
+        raise ExportError("only indexing neighbouring axes by integers is supported")
+    places = [from_start(call, tensor, x.dims[axis]) for axis, tensor in given.items()]
+    merged = call.reshape(x, [*x.dims[:start], product(x.dims[start:end]), *x.dims[end:]])
+    return gather(call, merged, start, flat_index(call, places, x.dims[start:end]))
 
-        def like(dtype: torch.dtype) -> Tensor:
-            return call.result(places.dims, dtype)
 
-        negative = call.pointwise("cmp_lt", places, 0, result=like(torch.bool))
-        wrapped = call.pointwise("add", places, int(x.dims[axis]), result=like(places.dtype))
-        places = call.pointwise(
-            "binary_select", wrapped, places, negative, result=like(places.dtype)
-        )
-    return gather(call, x, axis, places)
+@translates("gather")
+def gather_elements(call: Call, x: Tensor, axis: int, indices: Tensor, _sparse: bool) -> Tensor:
+    axes = [i for i in range(x.rank) if i == axis % x.rank or x.dims[i] != 1]
+    places = [
+        indices
+        if i == axis % x.rank
+        else call.pointwise("gen_index", indices, result=call.result(dtype=torch.int64), axis=i)
+        for i in axes
+    ]
+    flat = flat_index(call, places, [x.dims[i] for i in axes])
+    return gather(call, call.reshape(x, [product(x.dims)]), 0, flat)
 
 
 def gather(call: Call, x: Tensor, axis: int, indices: Tensor) -> Tensor:

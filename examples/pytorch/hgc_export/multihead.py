@@ -15,7 +15,7 @@ from torch.nn import functional
 
 
 def self_attention(
-    module: nn.MultiheadAttention, *inputs: torch.Tensor, **options: Any
+    module: nn.MultiheadAttention, *inputs: Any, **options: Any
 ) -> tuple[torch.Tensor, torch.Tensor | None]:
     x = inputs[0] if inputs else None
     masks = [options.get(key) for key in ("attn_mask", "key_padding_mask")]

@@ -60,6 +60,9 @@ def before_repeating_heads(call: Call, node: object) -> Tensor:
     """K or V before each of its heads was repeated for a group of query heads, if it was."""
     assert isinstance(node, fx.Node)
     tensor: Tensor = call.values[node]
+    repeats = arguments_of(node, "repeat_interleave")
+    if repeats and isinstance(repeats[1], int) and (*repeats, node.kwargs.get("dim"))[2] in (1, -3):
+        tensor = call.values[repeats[0]]
     for merged in arguments_of(node, "view", "reshape", "_unsafe_view")[:1]:
         for narrow in arguments_of(past_copies(merged), "expand")[:1]:
             while arguments_of(narrow, "slice", "alias") and (
@@ -67,7 +70,7 @@ def before_repeating_heads(call: Call, node: object) -> Tensor:
             ):
                 narrow = narrow.args[0]
             source, axis = arguments_of(narrow, "unsqueeze") or (None, None)
-            original = call.values.get(source)  # type: ignore[arg-type]
+            original = call.values.get(source)
             if (
                 axis == 2
                 and isinstance(original, Tensor)

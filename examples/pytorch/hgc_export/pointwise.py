@@ -1,8 +1,10 @@
 """Operators that work element by element, and those that make a tensor from nothing."""
 
 import math
+from typing import Any
 
 import torch
+from torch import fx
 
 from .call import TRANSLATORS, Call, Translator, operator_name, translates
 from .graph import ExportError, Operand, Tensor
@@ -170,7 +172,7 @@ def full(call: Call, *arguments: Operand) -> Tensor:
 
 @translates("arange")
 def arange(call: Call, *_: object) -> Tensor:
-    given = [call.values.get(a, a) for a in call.node.args]  # type: ignore[arg-type]
+    given: Any = fx.node.map_arg(call.node.args, call.values.__getitem__)
     start, step = given[0] if len(given) > 1 else 0, given[2] if len(given) > 2 else 1
     index = call.spread("gen_index", 0, axis=0)
     if step != 1:

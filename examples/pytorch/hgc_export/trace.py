@@ -85,7 +85,7 @@ def check_dynamic(inputs: Mapping[str, torch.Tensor], dynamic: Dynamic) -> None:
 def trace(
     module: torch.nn.Module, inputs: Mapping[str, torch.Tensor], dynamic: Dynamic
 ) -> ExportedProgram:
-    shapes = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
+    shapes: Any = torch.export.ShapesCollection()
     dims = {
         r: Dim(r.name, min=r.min, max=r.max) for axes in dynamic.values() for r in axes.values()
     }
@@ -98,7 +98,8 @@ def trace(
             module, tuple(inputs.values()), dynamic_shapes=shapes if dynamic else None
         )
         # An empty table removes mutation, and leaves attention and the norms whole.
-        return program.run_decompositions({})
+        program = program.run_decompositions({})
+    return program
 
 
 def layout_of(example: torch.Tensor) -> str | None:
