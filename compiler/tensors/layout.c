@@ -182,30 +182,30 @@ typedef struct {
     uint8_t *to;
 } Copy;
 
+static void copy_strided(uint8_t *to, int64_t to_stride, const uint8_t *from, int64_t from_stride,
+                         int64_t count, int bytes)
+{
+    if (to_stride == 1 && from_stride == 1)
+        memcpy(to, from, count * bytes);
+    else
+        for (int64_t i = 0; i < count; i++)
+            code_copy(to + i * to_stride * bytes, from + i * from_stride * bytes, bytes);
+}
+
 static void scatter_run(void *context, Run run)
 {
     const Copy *copy = context;
     int bytes = copy->bits / 8;
-    if (run.stride == 1) {
-        memcpy(copy->to + run.offset * bytes, copy->from + run.first * bytes, run.count * bytes);
-        return;
-    }
-    for (int64_t i = 0; i < run.count; i++)
-        code_copy(copy->to + (run.offset + i * run.stride) * bytes,
-                  copy->from + (run.first + i) * bytes, bytes);
+    copy_strided(copy->to + run.offset * bytes, run.stride, copy->from + run.first * bytes, 1,
+                 run.count, bytes);
 }
 
 static void gather_run(void *context, Run run)
 {
     const Copy *copy = context;
     int bytes = copy->bits / 8;
-    if (run.stride == 1) {
-        memcpy(copy->to + run.first * bytes, copy->from + run.offset * bytes, run.count * bytes);
-        return;
-    }
-    for (int64_t i = 0; i < run.count; i++)
-        code_copy(copy->to + (run.first + i) * bytes,
-                  copy->from + (run.offset + i * run.stride) * bytes, bytes);
+    copy_strided(copy->to + run.first * bytes, 1, copy->from + run.offset * bytes, run.stride,
+                 run.count, bytes);
 }
 
 static void pack_run(void *context, Run run)
