@@ -155,6 +155,21 @@ static bool check_device(const Tuner *tuner, const Loaded *defaults, const Attem
                      attempt->schedule, attempt->rejection);
 }
 
+/* The best of many timings is partly luck, so the winner must beat the default a second time. */
+static bool confirm(const Tuner *tuner, const Plan *plan, const Loaded *defaults,
+                    const Plan *winner, Tuned *best)
+{
+    if (!time_key(tuner, plan, defaults, best->key, &best->default_us, tuner->diag))
+        return false;
+    Diag quiet = {.log = arena_text(tuner->arena)};
+    if (!try_candidate(tuner, winner, best->key, &best->median_us, &quiet) ||
+        best->median_us >= best->default_us * worthwhile) {
+        best->schedule = "";
+        best->median_us = best->default_us;
+    }
+    return true;
+}
+
 static bool tune_kernel(Tuner *tuner, const Plan *plan, const Loaded *defaults,
                         const Launch *launch, Attempt attempt)
 {
@@ -176,6 +191,7 @@ static bool tune_kernel(Tuner *tuner, const Plan *plan, const Loaded *defaults,
 
     Tuned best = {plan->target->arch, key, "", attempt.kernel, tuner->device, attempt.median_us,
                   attempt.median_us};
+    const Plan *winner = NULL;
     for (int c = 0; c < count; c++) {
         bool timed = plans[c] && try_candidate(tuner, plans[c], key, &attempt.median_us, &diags[c]);
         attempt.candidate_number = c + 1;
@@ -185,10 +201,13 @@ static bool tune_kernel(Tuner *tuner, const Plan *plan, const Loaded *defaults,
         if (diags[c].status == STATUS_ENVIRONMENT && !check_device(tuner, defaults, &attempt))
             return false;
         if (timed && attempt.median_us < MIN(best.median_us, best.default_us * worthwhile)) {
+            winner = plans[c];
             best.schedule = attempt.schedule;
             best.median_us = attempt.median_us;
         }
     }
+    if (winner && !confirm(tuner, plan, defaults, winner, &best))
+        return false;
     search->on_result(&best, search->context);
     return true;
 }
