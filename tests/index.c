@@ -52,9 +52,10 @@ static Extent random_extent(GRand *random)
 
 static Sample combine(GRand *random, const Sample *a, const Sample *b, const Point *points)
 {
-    Extent by = random_extent(random);
+    Extent by = random_extent(random), outer = random_extent(random);
+    const Index *digit = index_mod(index_div(a->index, by), outer);
     int64_t offset = g_rand_int_range(random, -9, 10);
-    int operation = g_rand_int_range(random, 0, 7);
+    int operation = g_rand_int_range(random, 0, 8);
     const Index *results[] = {
         index_add(index_mul(a->index, by), b->index),
         index_sub(a->index, b->index),
@@ -62,17 +63,20 @@ static Sample combine(GRand *random, const Sample *a, const Sample *b, const Poi
         index_div(a->index, by),
         index_mod(a->index, by),
         index_clamp(a->index, by),
-        index_add(index_mul(index_div(a->index, by), by), index_mod(b->index, by))};
+        index_add(index_mul(index_div(a->index, by), by), index_mod(b->index, by)),
+        index_add(index_mul(digit, by), index_mod(a->index, by))};
     Sample made = {.index = results[operation]};
     for (int p = 0; p < POINTS; p++) {
         int64_t x = a->values[p], y = b->values[p], n = extent_value(by, points[p].batch);
+        int64_t both = n * extent_value(outer, points[p].batch);
         const int64_t values[] = {x * n + y,
                                   x - y,
                                   x + offset,
                                   floor_div(x, n),
                                   x - floor_div(x, n) * n,
                                   CLAMP(x, 0, n - 1),
-                                  floor_div(x, n) * n + y - floor_div(y, n) * n};
+                                  floor_div(x, n) * n + y - floor_div(y, n) * n,
+                                  x - floor_div(x, both) * both};
         made.values[p] = values[operation];
     }
     return made;
@@ -124,5 +128,23 @@ Test(index, a_packed_shape_needs_no_division)
     for (int i = 0; i < 5; i++) {
         cr_assert(index_within(at[i], dims[i]));
         cr_assert_eq(index_uses(at[i], lane), i == 4);
+    }
+}
+
+/* Such as a channel's 28 x 28 planes, walked eight elements at a time. */
+Test(index, vectors_stay_contiguous_across_rows_that_they_do_not_divide)
+{
+    for (int width = 2; width <= 30; width++) {
+        g_autoptr(Arena) arena = arena_new();
+        IndexPool *pool = index_pool_new(arena);
+        const Extent dims[] = {extent_of(5), extent_of(8), extent_of(3), extent_of(width)};
+        const Index *vector = index_variable(pool, "i", extent_of(15 * width));
+        const Index *lane = index_variable(pool, "e", extent_of(8)), *at[4];
+        coords_unflatten(index_add(index_times(vector, 8), lane), NULL, 4, dims, at);
+        const Index *offset = index_times(at[0], 8000);
+        offset = index_add(offset, coords_flatten(pool, at + 1, 3, dims + 1));
+        Extent stride;
+        cr_assert(index_stride(offset, lane, &stride) && extent_is(stride, 1), "width %d", width);
+        cr_assert_eq(index_multiple(index_rest(offset, lane)) % 8, 0);
     }
 }

@@ -165,10 +165,18 @@ static const Index *joined(const Atom *remainder, const Atom *next)
     const Index *above = index_div(remainder->inner, remainder->limit);
     if (index_atom(above) == next)
         return remainder->inner;
-    if (next->kind == ATOM_MOD && index_atom(index_mod(above, next->limit)) == next) {
-        const Index *both = index_mod(remainder->inner, extent_mul(remainder->limit, next->limit));
-        /* A sum could be the very one that is being built. */
-        return index_atom(both) ? both : NULL;
+    if (next->kind != ATOM_MOD)
+        return NULL;
+    Extent both = extent_mul(remainder->limit, next->limit);
+    if (index_atom(index_mod(above, next->limit)) == next)
+        return index_mod(remainder->inner, both);
+    /* The remainder has lost the terms of x that n divides; `next` still has them. */
+    for (int i = 0; i < next->inner->count; i++) {
+        const Term *term = &next->inner->terms[i];
+        if (term->atom == index_atom(above) && extent_is(term->times, 1)) {
+            const Index *lost = index_mul(index_sub(next->inner, above), remainder->limit);
+            return index_mod(index_add(lost, remainder->inner), both);
+        }
     }
     return NULL;
 }

@@ -99,9 +99,10 @@ template <class T> struct SoftmaxTotal {
 
     HGC_FN void add(T x, T weight = 1)
     {
-        const T top = max(largest, x), shift = top == bottom_value<T>() ? 0 : top;
-        total = total * decay(largest - shift) + weight * decay(x - shift);
-        largest = top;
+        // One of the two is the new largest, and needs no rescaling.
+        const T ratio = x == bottom_value<T>() ? 0 : decay(-abs(x - largest));
+        total = x > largest ? total * ratio + weight : total + ratio * weight;
+        largest = max(largest, x);
     }
 
     HGC_FN void merge(const SoftmaxTotal &other) { add(other.largest, other.total); }
