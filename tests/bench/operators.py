@@ -108,7 +108,9 @@ def conv_bwd(n: Call) -> Tensors:
 
 def batchnorm(n: Call) -> Tensors:
     scale, bias = n["scale"].flatten(), n["bias"].flatten()
-    results = torch.native_batch_norm(n["x"], scale, bias, None, None, True, 0.1, n["epsilon"])
+    on_cudnn = n["x"].is_cuda and not torch.compiler.is_compiling()  # as in F.batch_norm
+    function = aten.cudnn_batch_norm if on_cudnn else aten.native_batch_norm
+    results = function(n["x"], scale, bias, None, None, True, 0.1, n["epsilon"])[:3]
     return dict(zip(("y", "mean", "inv_variance"), results, strict=True))
 
 
