@@ -134,7 +134,23 @@ Test(cudnn_json, each_norm_has_its_own_axes)
             textf(T(x, "dim": [2, 3, 4, 5]) T(g, "dim": [%s]) T(e, "is_pass_by_value": true) OUT(y) OUT(r), norms[i].scale));
         cr_expect_eq(read_clean(json)->nodes[0]->norm.axes, norms[i].axes, "%s", norms[i].tag);
         verify_graph(json, "gfx942");
+        if (i >= 2)
+            verify_graph(dump(
+                textf(JSON({"tag": "%s_BPROP", "inputs": {"X": "x", "DY": "dy", "SCALE": "g"},
+                            "outputs": {"DX": "dx", "DSCALE": "dg", "DBIAS": "db"}}), norms[i].tag),
+                textf(T(x, "dim": [2, 3, 4, 5]) T(dy, "dim": [2, 3, 4, 5]) T(g, "dim": [%s]) OUT(dx) OUT(dg) OUT(db),
+                      norms[i].scale)), "gfx942");
     }
+}
+
+Test(cudnn_json, tiled_scales_can_be_written)
+{
+    const char *json = dump(
+        JSON({"tag": "BLOCK_SCALE_QUANTIZE", "inputs": {"X": "x"}, "outputs": {"Y": "y", "scale": "s"}, "block_size": 32, "axis": 2}),
+        T(x, "dim": [2, 40, 160]) T(y, "data_type": "FP8_E4M3")
+        T(s, "dim": [2, 128, 8], "stride": [1024, 8, 1], "data_type": "FP8_E8M0", "reordering_type": "F8_128x4"));
+    cr_expect_str_eq(tensor_text(read_clean(json), "s"), "fp8_e8m0 [2, 40, 5] [1024, 8, 1]");
+    verify_graph(json, "gfx942");
 }
 
 static const SdpaAttributes *attention(const char *more_inputs, const char *keys, const char *tensors)

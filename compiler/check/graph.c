@@ -137,11 +137,13 @@ static void sort_nodes(Check *check)
 static void finish_tensors(Check *check)
 {
     Graph *graph = check->graph;
-    bool has_output = false;
+    bool has_output = false, has_faults = check->lacks_nodes;
+    for (int i = 0; i < graph->node_count; i++)
+        has_faults = has_faults || graph->nodes[i]->state == FAULTY;
     for (int i = 0; i < graph->tensor_count; i++) {
         Tensor *tensor = graph->tensors[i];
         has_output = has_output || tensor_is_output(tensor);
-        if (tensor->state == UNCHECKED && !check->diag->errors) {
+        if (tensor->state == UNCHECKED && !has_faults) {
             diag_warning(check->diag, tensor->place, "no node uses tensor %s",
                          label(check, tensor));
             if (!tensor->type && tensor->kind == TENSOR_CONSTANT)
@@ -155,7 +157,7 @@ static void finish_tensors(Check *check)
         if (!tensor_is_packed(tensor, order))
             tensor_pack(graph, tensor, order);
     }
-    if (!has_output && !check->diag->errors)
+    if (!has_output && !has_faults)
         diag_error(check->diag, graph->nodes[graph->node_count - 1]->place,
                    "the graph has no output; declare a result in \"tensors\", and not as virtual");
 }

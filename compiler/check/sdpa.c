@@ -200,8 +200,11 @@ static bool check_dropout(Check *check, Shape scores)
     if (probability < 0 || probability >= 1)
         return option_error(check, OPT_DROPOUT, "found %g; need at least 0 and less than 1",
                             probability);
-    if (probability > 0 && masked)
-        return option_error(check, OPT_DROPOUT, "the node has a \"dropout_mask\" too; keep one");
+    if (probability > 0 && masked) {
+        diag_warning(check->diag, node_option(check->node, OPT_DROPOUT)->place,
+                     "this is ignored, as the node has a \"dropout_mask\"");
+        probability = 0;
+    }
     if (probability > 0 && !(tensor_in(check, ROLE_SEED) && tensor_in(check, ROLE_OFFSET)))
         return option_error(check, OPT_DROPOUT, "dropout needs \"seed\" and \"offset\"");
     check->node->sdpa.dropout_probability = probability;

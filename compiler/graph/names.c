@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_COMPARED = 48, MOST_SHOWN = 120 };
+enum { MOST_COMPARED = 48, MOST_SHOWN = 120, MOST_SUGGESTIONS = 64 };
 
 #define POINTWISE_NAME(constant, json, operands) {json, PW_##constant},
 #define POINTWISE_OPERANDS(constant, json, operands) operands,
@@ -101,6 +101,8 @@ static int edit_distance(const char *a, const char *b)
 
 void nearest_offer(Nearest *nearest, const char *name)
 {
+    if (nearest->best && nearest->reported > MOST_SUGGESTIONS)
+        return;
     int distance = edit_distance(nearest->text, name);
     if (!nearest->best || distance < nearest->distance) {
         nearest->best = name;

@@ -26,6 +26,7 @@ bool type_find(const char *text, DataType *type);
 typedef struct {
     const char *text, *best;
     int distance;
+    int reported; /* diagnostics so far: past those that are shown, any name will do */
 } Nearest;
 
 void nearest_offer(Nearest *nearest, const char *name);

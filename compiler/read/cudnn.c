@@ -85,7 +85,7 @@ static const Tag *find_tag(Reader *reader, const Json *json)
     for (size_t i = 0; i < G_N_ELEMENTS(tags); i++)
         if (!g_ascii_strcasecmp(tags[i].tag, tag->text))
             return &tags[i];
-    Nearest nearest = {.text = tag->text};
+    Nearest nearest = {.text = tag->text, .reported = reader->diag->errors};
     for (size_t i = 0; i < G_N_ELEMENTS(tags); i++)
         nearest_offer(&nearest, tags[i].tag);
     if (name_find(refused_tags, tag->text))

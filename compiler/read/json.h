@@ -23,8 +23,10 @@ typedef struct Json {
 } Json;
 
 /* Over an array's items or an object's members. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared */
 #define JSON_EACH(item, parent)                                                                    \
     for (const Json *item = (parent)->items; (item) < (parent)->items + (parent)->count; (item)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Takes UTF-8 or UTF-16, comments, trailing commas, and Infinity and NaN as numbers. NULL after
  * reporting why it cannot. A repeated key is reported, but the document is still returned. */

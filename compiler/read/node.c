@@ -18,6 +18,7 @@ typedef struct {
     const Json *common[COMMON_COUNT], *options[OPT_COUNT];
     const Json *by_uid[ROLE_COUNT], *by_name[ROLE_COUNT];
     Tensor *tensors[ROLE_COUNT]; /* of the roles that take one */
+    GStrv known;                 /* its keys, once one is found that is not among them */
 } Members;
 
 static const Json *find_anywhere(const Json *json, const char *key)
@@ -51,7 +52,7 @@ static bool read_kind(Reader *reader, const Json *json, const Json *type, NodeKi
         return false;
     if (find_kind(json, type->text, kind))
         return true;
-    Nearest nearest = {.text = type->text};
+    Nearest nearest = {.text = type->text, .reported = reader->diag->errors};
     for (int k = 0; k < NODE_KIND_COUNT; k++) {
         nearest_offer(&nearest, node_info[k].type);
         nearest_offer(&nearest, node_info[k].short_type);
@@ -148,20 +149,25 @@ static const char *port_suffix(const PortInfo *port, bool is_uid)
 static void warn_unknown(Members *members, const Json *member)
 {
     const NodeInfo *info = &node_info[members->node->kind];
-    g_autoptr(GPtrArray) known = g_ptr_array_new_with_free_func(g_free);
-    for (const PortInfo *port = info->ports; port->flags; port++)
-        for (int is_uid = 0; is_uid < 2; is_uid++)
-            g_ptr_array_add(known,
-                            g_strconcat(role_names[port->role], port_suffix(port, is_uid), NULL));
-    for (const OptionKey *key = info->options; *key; key++)
-        g_ptr_array_add(known, g_strdup(option_info[*key].key));
-    for (int i = 0; i < COMMON_COUNT; i++)
-        g_ptr_array_add(known, g_strdup(common_keys[i]));
-    for (const char *const *section = sections; *section; section++)
-        if (member->kind == JSON_OBJECT)
-            g_ptr_array_add(known, g_strdup(*section));
-    g_ptr_array_add(known, NULL);
-    warn_unknown_key(members->reader, member, (const char *const *)known->pdata);
+    if (!members->known) {
+        GStrvBuilder *known = g_strv_builder_new();
+        for (const PortInfo *port = info->ports; port->flags; port++) {
+            for (int is_uid = 0; is_uid < 2; is_uid++) {
+                g_autofree char *key =
+                    g_strconcat(role_names[port->role], port_suffix(port, is_uid), NULL);
+                g_strv_builder_add(known, key);
+            }
+        }
+        for (const OptionKey *key = info->options; *key; key++)
+            g_strv_builder_add(known, option_info[*key].key);
+        for (int i = 0; i < COMMON_COUNT; i++)
+            g_strv_builder_add(known, common_keys[i]);
+        members->known = g_strv_builder_end(known);
+        g_strv_builder_unref(known);
+    }
+    /* A misspelt section is the likely cause of an unknown key that holds an object. */
+    warn_unknown_key(members->reader, member,
+                     member->kind == JSON_OBJECT ? sections : (const char *const *)members->known);
 }
 
 static void take_member(Members *members, const Json *member)
@@ -260,6 +266,7 @@ void read_node(Reader *reader, const Json *json)
     Node *node = graph_add_node(reader->graph, kind, &json->place);
     Members members = {.reader = reader, .node = node, .good = true};
     take_members(&members, json);
+    g_strfreev(members.known);
     if (kind == NODE_POINTWISE)
         take_mode_from_type(&members, type);
     add_ports(&members, g_ascii_strcasecmp(type->text, node_info[kind].type));

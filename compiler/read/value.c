@@ -5,8 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-/* Past this many, diagnostics are counted but not shown, so suggestions would be wasted. */
-enum { MOST_SUGGESTIONS = 64, MOST_LISTED = 12 };
+enum { MOST_LISTED = 12 };
 
 bool wrong_value(Reader *reader, const Json *json, const char *wanted)
 {
@@ -131,9 +130,10 @@ bool read_enum(Reader *reader, const Json *json, const Name *names, int *value)
         return true;
     }
     g_autoptr(GString) wanted = g_string_new("one of");
-    Nearest nearest = {.text = json->kind == JSON_STRING ? json->text : ""};
+    Nearest nearest = {.text = json->kind == JSON_STRING ? json->text : "",
+                       .reported = reader->diag->errors};
     int count = 0;
-    for (; names[count].name && reader->diag->errors < MOST_SUGGESTIONS; count++) {
+    for (; names[count].name; count++) {
         nearest_offer(&nearest, names[count].name);
         g_string_append_printf(wanted, "%s %s", count ? "," : "", names[count].name);
     }
@@ -146,7 +146,8 @@ bool read_type(Reader *reader, const Json *json, DataType *type)
 {
     if (!json || (json->kind == JSON_STRING && type_find(json->text, type)))
         return true;
-    Nearest nearest = {.text = json->kind == JSON_STRING ? json->text : "float"};
+    Nearest nearest = {.text = json->kind == JSON_STRING ? json->text : "float",
+                       .reported = reader->diag->errors};
     for (int t = TYPE_UNSET + 1; t < TYPE_COUNT; t++)
         nearest_offer(&nearest, type_info[t].json);
     for (const Name *alias = type_aliases; alias->name; alias++)
@@ -162,9 +163,10 @@ bool key_is_private(const char *key)
 
 void warn_unknown_key(Reader *reader, const Json *member, const char *const *known)
 {
-    Nearest nearest = {.text = member->key};
-    bool shown = reader->diag->warnings + reader->diag->errors < 2 * MOST_SUGGESTIONS;
-    for (; *known && (shown || !nearest.best); known++)
+    const Diag *diag = reader->diag;
+    Nearest nearest = {.text = member->key,
+                       .reported = diag->warnings_are_errors ? diag->errors : diag->warnings};
+    for (; *known; known++)
         nearest_offer(&nearest, *known);
     diag_warning(reader->diag, &member->place,
                  "unknown key \"%s\" is ignored; the nearest known one is \"%s\"",
