@@ -90,15 +90,6 @@ Test(attention, head_size_384) { verify_head_size(384); }
 Test(attention, head_size_512) { verify_head_size(512); }
 /* clang-format on */
 
-Test(attention, a_large_head_goes_backward_in_slices)
-{
-    g_autoptr(Trial) t = trial_new(
-        SDPA(.backward = true, .queries = 20, .keys = 40, .width = 392, .value_width = 264),
-        .arch = "gfx1201");
-    cr_assert_eq(t->plan->launch_count, 4, "delta, dq, dk and dv");
-    trial_verify(t);
-}
-
 Test(attention, gradients_of_k_and_v_with_different_head_counts)
 {
     verify_graph(
@@ -193,4 +184,15 @@ Test(attention, workspace_is_linear_in_the_length)
         cr_assert_eq(bytes[0], 2 * 4 * 4096 * 4, "one float for each query");
         cr_assert_eq(bytes[1], 2 * bytes[0]);
     }
+}
+
+Test(attention, offsets_pass_32_bits)
+{
+    verify_graph(
+        JSON({"io_data_type": "half",
+        "tensors": [{"name": "q", "dims": [2, 1, 3, 64], "strides": [4294967296, 64, 64, 1]},
+                    {"name": "k", "dims": [2, 1, 3, 64], "strides": [64, 64, 2147483648, 1]},
+                    {"name": "v", "dims": [2, 1, 3, 64], "strides": [2147483648, 64, 64, 1]}, {"name": "o"}],
+        "nodes": [{"type": "sdpa", "q": "q", "k": "k", "v": "v", "o": "o", "attn_scale_value": 0.1}]}),
+                                            "gfx950");
 }

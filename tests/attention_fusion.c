@@ -114,3 +114,15 @@ Test(attention_fusion, views_and_an_epilogue_join_at_any_size)
         trial_verify(t);
     }
 }
+
+Test(attention_fusion, any_number_of_batch_axes_may_broadcast)
+{
+    g_autoptr(Trial) t =
+        trial_new(JSON({"io_data_type": "half",
+        "tensors": [{"name": "q", "dims": [2, 2, 3, 7, 16]}, {"name": "k", "dims": [2, 2, 1, 16, 33]},
+                    {"name": "v", "dims": [1, 2, 1, 33, 8]}, {"name": "o"}],
+        "nodes": [{"type": "matmul", "a": "q", "b": "k", "c": "x"}, {"type": "softmax", "p": "x", "s": "p"},
+                  {"type": "matmul", "a": "p", "b": "v", "c": "o"}]}));
+    cr_assert(is_one_attention(t));
+    trial_verify(t);
+}

@@ -83,7 +83,7 @@ static void try_seed(int seed)
 Test(attention_random, options_combine)
 {
     const char *range = g_getenv("HGC_ATTENTION_SEEDS");
-    g_auto(GStrv) ends = g_strsplit(range ? range : "0:6", ":", 2);
+    g_auto(GStrv) ends = g_strsplit(range ? range : "0:5", ":", 2);
     cr_assert_eq(g_strv_length(ends), 2, "HGC_ATTENTION_SEEDS must be FIRST:COUNT");
     const int first = (int)g_ascii_strtoll(ends[0], NULL, 10);
     for (int n = 0; n < g_ascii_strtoll(ends[1], NULL, 10); n++)

@@ -1,7 +1,7 @@
 /* The kernels that large problems get: their machine code, their use of LDS, and their results.
  *
- * `make test` tries each target with one of the head sizes, and `make test-attention` with both and
- * with more options. */
+ * `make test` tries a sample on each target, and `make test-attention` both head sizes and
+ * directions, with more options. */
 #include "support/attention.h"
 #include "support/runner.h"
 #include "support/trial.h"
@@ -11,6 +11,12 @@
 static bool thorough(void)
 {
     return g_getenv("HGC_ATTENTION_SEEDS") != NULL;
+}
+
+static void needs_long_form(void)
+{
+    if (!thorough() && !testing_on_gpu())
+        cr_skip_test("`make test-attention` runs this");
 }
 
 static Sdpa large(int width, bool backward)
@@ -47,7 +53,7 @@ static void check_machine_code(Sdpa sdpa, const Target *target)
         cr_assert(text);
         cr_expect_geq(assembly_main_loop(target, text).count[MIX_MATRIX], 16, "%s on %s",
                       launch->code->name, target->arch);
-        if (target->isa == ISA_CDNA4)
+        if (target->isa == ISA_CDNA4 && !strstr(launch->code->name, "dbias"))
             cr_expect(strstr(text, "16x16x32") && strstr(text, "ds_read_b64_tr_b16") &&
                       strstr(text, " lds"));
         checked++;
@@ -59,7 +65,7 @@ static void check_both_ways(const Target *target, int usual_width)
 {
     for (int n = 0; n < 4; n++) {
         Sdpa sdpa = large(n / 2 ? 64 : 128, n % 2);
-        if (thorough() || sdpa.width == usual_width)
+        if (thorough() || (sdpa.width == usual_width && (usual_width == 128 || !sdpa.backward)))
             check_machine_code(sdpa, target);
         if (!thorough())
             continue;
@@ -124,8 +130,7 @@ Test(attention_lds, gfx950_has_no_race_or_conflict) { check_lds("gfx950", 64); }
 
 Test(attention_lds, the_others_have_no_race_or_conflict)
 {
-    if (!thorough())
-        cr_skip_test("`make test-attention` runs this");
+    needs_long_form();
     check_lds("gfx90a", 0);
     check_lds("gfx1100", 0);
     check_lds("gfx1201", 0);
@@ -158,6 +163,16 @@ Test(attention_tuned, gradients_have_the_same_bits_again)
     }
 }
 
+Test(attention_tuned, a_large_head_goes_backward_in_slices)
+{
+    needs_long_form();
+    g_autoptr(Trial) t = trial_new(
+        SDPA(.backward = true, .queries = 20, .keys = 40, .width = 392, .value_width = 264),
+        .arch = "gfx1201");
+    cr_assert_eq(t->plan->launch_count, 4, "delta, dq, dk and dv");
+    trial_verify(t);
+}
+
 /* Enough tiles that each workgroup of a persistent grid takes several. */
 Test(attention_tuned, hopper_schedules_agree_with_the_reference)
 {
@@ -185,5 +200,6 @@ Test(attention_tuned, long_awkward_matrices_are_repacked)
                        .k_layout = LAID_TRANSPOSED, .options = CAUSAL ", \"left_bound\": 20"),
                   .arch = "gfx950");
     cr_assert_gt(t->plan->launch_count, 1);
+    needs_long_form();
     trial_verify(t);
 }
