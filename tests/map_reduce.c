@@ -34,6 +34,16 @@ Test(map, a_layout_change_has_vectors_on_both_sides)
     trial_verify(t);
 }
 
+Test(map, a_layout_change_of_odd_sizes_covers_every_element)
+{
+    verify_graph(
+        JSON({
+        "io_data_type": "half",
+        "tensors": [{"name": "x", "dims": [37, 301]}, {"name": "y", "strides": [1, 37]}],
+        "nodes": [{"type": "neg", "in_0": "x", "out_0": "y"}]}),
+                                                "gfx942");
+}
+
 static const char *batch_norm(const char *dims, const char *layout)
 {
     return textf(JSON({

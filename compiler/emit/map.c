@@ -50,11 +50,12 @@ static void emit_layout_change(Kernel *kernel, const MapSchedule *s)
     Extent along = vectors_of(&s->along), across = vectors_of(&s->across);
     kernel_include(kernel, "map/transposing.hip");
     kernel_constant(kernel, "width", s->width);
+    kernel_constant(kernel, "unroll", s->unroll);
     kernel_extent(kernel, "along", along);
     kernel_extent(kernel, "across", across);
     kernel_extent(kernel, "planes", s->outer.length);
     const Size *tiles = size_apply(arena, SIZE_MUL, kernel_tiles(kernel, along, s->width),
-                                   kernel_tiles(kernel, across, s->threads / s->width));
+                                   kernel_tiles(kernel, across, s->threads / s->width * s->unroll));
     kernel_grid(kernel,
                 size_apply(arena, SIZE_MUL, tiles, kernel_tiles(kernel, s->outer.length, 1)));
 
@@ -64,7 +65,8 @@ static void emit_layout_change(Kernel *kernel, const MapSchedule *s)
     walk(domain, &s->across, lane_position("j", across, s->across.lanes, body_f(body)), at);
     walk(domain, &s->outer, index_variable(kernel->emitter->pool, "plane", s->outer.length), at);
     body_epilogue(body, domain, at);
-    body_function(body, "void apply(Index plane, Index j, Index i)");
+    body_split(body, "Inputs", "load(Index plane, Index j, Index i)",
+               "void apply(Index plane, Index j, Index i, const Inputs &in)");
     kernel_finish(kernel, "map_transposing");
 }
 

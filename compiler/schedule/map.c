@@ -79,6 +79,10 @@ static void schedule_layout_change(MapSchedule *s, const Fusion *fusion, const G
     int height = power_at_least(s->across.length.typical / s->across.lanes, 256 / width);
     s->width = choose_power(choices, "width", width, 1, wave);
     s->threads = choose_power(choices, "threads", MAX(width * height, wave), wave, 1024);
+    /* Without vectors, a thread needs several elements in flight. */
+    int64_t turns = ceil_div(s->across.length.typical / s->across.lanes, s->threads / s->width);
+    int unroll = MAX(MOST / (s->along.lanes * s->across.lanes), 1);
+    s->unroll = choose(choices, "unroll", (int)MIN(unroll, turns), 1, MOST);
     for (int offer = 4; offer <= 32; offer *= 2)
         choices_offer(choices, "width=%d", offer);
 }

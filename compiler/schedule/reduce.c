@@ -83,9 +83,17 @@ static void arrange_interleaved(ReduceSchedule *s, const Target *target, bool he
 static void arrange_rows(ReduceSchedule *s, const Target *target, bool held, bool hosts)
 {
     /* With few rows, the time is one row's latency: spread each as wide as it goes. */
-    bool few = s->rows.typical < 8 * (int64_t)target->compute_units;
+    bool few = s->rows.typical < 4 * (int64_t)target->compute_units;
     int64_t length = held ? s->length.max : s->length.typical;
-    int each = few || length <= 16 ? 1 : s->lanes >= 4 && length <= 512 ? 2 : 4;
+    /* Otherwise a thread should have 32 bytes or more in flight. */
+    int each = s->lanes < 4                   ? 16 / s->lanes
+               : length > 2048                ? 8
+               : length > 512 || length <= 16 ? 4
+                                              : 2;
+    if (few)
+        each = length <= 512 ? 1 : 8;
+    else if (s->lanes < 4 && length <= 16 * (int64_t)target->wave)
+        each = (int)ceil_div(length, target->wave); /* narrow loads need a whole wave to coalesce */
     s->along = power_at_least(ceil_div(length, each), held || few ? MOST_THREADS : THREADS);
     /* A host has few workgroups, which must not idle at barriers: a short row stays in one wave. */
     if (hosts && s->along > target->wave && length <= 4 * (int64_t)target->wave)

@@ -5,15 +5,25 @@
 
 enum { MOST_LANES = 8, MOST_WEIGHTS = 100, MOST_STATE_BYTES = 256, MOST_UNROLLED = 200 };
 
-/* The longest strip that pays. Windows that step over their input overlap little, and then a strip
- * shares only the filter, if there is one. */
-static int longest_strip(const Fusion *fusion, const Group *group)
+static const Value *taps_of(const Group *group)
 {
-    const Value *taps = ((const Value *)g_ptr_array_index(group->anchors, 0))->args[0];
-    if (taps->spread < 2 * group->rows.count.typical)
+    return ((const Value *)g_ptr_array_index(group->anchors, 0))->args[0];
+}
+
+static bool shrinks(const Group *group)
+{
+    return taps_of(group)->spread >= 2 * group->rows.count.typical;
+}
+
+/* The longest strip that pays. Windows that step over their input overlap little, and then a strip
+ * shares only the filter, if there is one, or makes up for narrow loads. */
+static int longest_strip(const Fusion *fusion, const Group *group, int lanes)
+{
+    const Value *taps = taps_of(group);
+    if (!shrinks(group))
         return 7;
     Coords at = coords_axes(fusion->ir->pool, taps->rank, taps->dims);
-    return group_loads(fusion, group, taps, at)->len > 1 ? 3 : 1;
+    return lanes < 4 || group_loads(fusion, group, taps, at)->len > 1 ? 3 : 1;
 }
 
 /* Sets the strip by rule, on the fastest axis after the lanes' that some strip divides. */
@@ -22,7 +32,7 @@ static void find_strip(WindowSchedule *s, const Fusion *fusion, const Group *gro
 {
     static const int strips[] = {4, 3, 7, 5, 2};
     const Rows *rows = &group->rows;
-    int longest = longest_strip(fusion, group);
+    int longest = longest_strip(fusion, group, s->lanes);
     for (int k = rows->kept_count - 1; k-- > 0 && s->strip_axis < 0;) {
         for (size_t i = 0; i < G_N_ELEMENTS(strips); i++) {
             int64_t size = (int64_t)strips[i] * s->lanes;
@@ -46,6 +56,11 @@ WindowSchedule schedule_window(const Fusion *fusion, const Group *group, Choices
     WindowSchedule s = {.strip = 1, .strip_axis = -1};
     s.lanes =
         MIN(reduce_lanes(fusion, group, rows->kept, rows->kept_count, rows->count), MOST_LANES);
+    /* Along a spatial axis the lanes make no vector loads, but they share pixels as a strip does.
+     */
+    if (s.lanes < 4 && rows->kept_count && !shrinks(group) &&
+        group->domain->dims[rows->kept[rows->kept_count - 1]].factor % 4 == 0)
+        s.lanes = 4;
     /* A thread may hold every tap's weight for each of its lanes. */
     while (s.lanes > 2 && s.lanes * rows->length.max > MOST_WEIGHTS)
         s.lanes /= 2;

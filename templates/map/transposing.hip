@@ -8,13 +8,22 @@ template <class K> HGC_FN void map_transposing(const K &k, char *)
 {
     using Index = typename K::Index;
     constexpr int height = K::threads / K::width;
-    const Index columns = ceil_div(k.along, K::width), rows = ceil_div(k.across, height);
+    const Index columns = ceil_div(k.along, K::width), rows = ceil_div(k.across, height * K::unroll);
     const Index tile = workgroup_number<K>();
     const Index i = tile % columns * K::width + thread_id() % K::width;
-    const Index j = tile / columns % rows * height + thread_id() / K::width;
+    const Index j = tile / columns % rows * (height * K::unroll) + thread_id() / K::width;
     const Index plane = tile / columns / rows;
-    if (i < k.along && j < k.across && plane < k.planes)
-        k.apply(plane, j, i);
+    if (i >= k.along || plane >= k.planes)
+        return;
+    typename K::Inputs in[K::unroll];
+#pragma unroll
+    for (int u = 0; u < K::unroll; u++)
+        if (j + u * height < k.across)
+            in[u] = k.load(plane, j + u * height, i);
+#pragma unroll
+    for (int u = 0; u < K::unroll; u++)
+        if (j + u * height < k.across)
+            k.apply(plane, j + u * height, i, in[u]);
 }
 
 } // namespace hgc
