@@ -155,7 +155,7 @@ def index_select(call: Call, x: Tensor, axis: int, indices: Tensor) -> Tensor:
 def flat_index(call: Call, indices: Sequence[Tensor], sizes: Sequence[Size]) -> Tensor:
     """The row-major position that these indices, broadcast together, have among those sizes."""
     rank = max(index.rank for index in indices)
-    columns = zip(*([1] * (rank - index.rank) + index.dims for index in indices))
+    columns = zip(*([*[1] * (rank - index.rank), *index.dims] for index in indices))
     dims = [next((size for size in column if size != 1), 1) for column in columns]
     flat = indices[0]
     for index, size in zip(indices[1:], sizes[1:]):

@@ -98,8 +98,8 @@ def trace(
             module, tuple(inputs.values()), dynamic_shapes=shapes if dynamic else None
         )
         # An empty table removes mutation, and leaves attention and the norms whole.
-        program = program.run_decompositions({})
-    return program
+        functional: ExportedProgram = program.run_decompositions({})
+    return functional
 
 
 def layout_of(example: torch.Tensor) -> str | None:
