@@ -76,10 +76,28 @@ static bool is_pointwise(const Conv *conv)
     return pointwise;
 }
 
+/* A copy in which each group is a channels-last image of its own. */
+static Value *groups_apart(Ir *ir, Value *image, DataType type, Extent channels)
+{
+    Extent dims[3 + MAX_SPATIAL] = {image->dims[0], extent_div(image->dims[1], channels), channels};
+    int order[3 + MAX_SPATIAL] = {0, 1};
+    for (int i = 2; i < image->rank; i++) {
+        dims[i + 1] = image->dims[i];
+        order[i] = i + 1;
+    }
+    order[image->rank] = 2;
+    Value *copy = ir_copy(ir, ir_reshape(ir, image, image->rank + 1, dims), type, order);
+    return ir_reshape(ir, copy, image->rank, image->dims);
+}
+
 Value *conv_channels_last(Ir *ir, const Conv *conv, const Contract *contract, int operand,
                           Value *image, Extent *channels, int multiple)
 {
     DataType type = contract->types[operand];
+    /* A group would use little of each cache line that it touches. */
+    if (contract_may_repack(ir, contract, image) && conv->options.groups > 1 && !is_pointwise(conv) &&
+        type_bytes(type, channels->max) <= 2 * VECTOR_BYTES)
+        return groups_apart(ir, image, type, *channels);
     if (!contract_may_repack(ir, contract, image) || contract_is_vectors(ir, image, type, 1, 1) ||
         (is_pointwise(conv) && contract_is_vectors(ir, image, type, 2, conv->options.spatial)))
         return image;
@@ -123,9 +141,7 @@ Value *conv_value(Ir *ir, Contract *contract, Role role, const Extent *dims)
 static bool tap_axes(Ir *ir, Piece *piece, Part part, const Conv *conv, const Value *x,
                      const int *w_order, ConvTerm *term)
 {
-    Extent strides[2 + MAX_SPATIAL], start;
-    bool last = w_order[x->rank - 1] == 1 ||
-                (access_strides(ir->pool, x, strides, &start) && extent_is(strides[1], 1));
+    bool last = w_order[x->rank - 1] == 1 || x->order[x->rank - 1] == 1;
     if (!last)
         term->c = piece_axis(ir, piece, part, conv->inputs);
     for (int i = 0; i < conv->options.spatial; i++)

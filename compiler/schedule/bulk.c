@@ -99,6 +99,8 @@ static bool check_tiled(const Bulk *bulk, Boxes *boxes)
     int along = !boxes->transposed;
     boxes->buffer = layout.buffer;
     int64_t multiple = gcd(layout.strides[!along].factor, index_multiple(layout.rest));
+    if (layout.lengths[along].max < PANEL) /* every box then ends where the run does */
+        multiple = gcd(multiple, layout.lengths[along].factor);
     boxes->alignment = (int)gcd(gcd(multiple, CACHE_LINE) * element_bytes(layout.buffer), CACHE_LINE);
     return is_source(layout.buffer) && extent_is(layout.strides[along], 1) &&
            (!boxes->run[!along] || is_stride(layout.buffer, layout.strides[!along])) &&

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { LEAST_TILE = 16, STRIP_SUMS = 16 * 32, MOST_TURNED_LINES = 8 };
+enum { LEAST_TILE = 16, STRIP_SUMS = 16 * 32, MOST_TURNED_LINES = 8, MOST_GATHERED_LINES = 128 };
 
 /* What suits each generation. */
 static const struct {
@@ -94,14 +94,15 @@ typedef struct {
     int sum_words;   /* the most registers that a lane's accumulators may take */
     double costs[2]; /* of moving an element of the rows and of the columns, in bytes' worth */
     double result_bytes;
-    int most_lines; /* of a tile's two sides together: gathered elements take registers and code */
+    bool cols_turn;  /* their skewed tile is best read by waves with a wide share */
+    bool gathers; /* elements come one by one, which takes registers and code */
 } Traits;
 
 static Traits traits_of(const Product *product)
 {
     const Target *target = product->target;
     DataType type = product->operands[0].type;
-    Traits traits = {bytes_of(type), habits[target->isa].copies, 128, {0}, epilogue_bytes(product), 512};
+    Traits traits = {bytes_of(type), habits[target->isa].copies, 128, {0}, epilogue_bytes(product), false, false};
     for (int i = 0; i <= product->products; i++) {
         const Operand *operand = &product->operands[i];
         Loading loading = loading_of(product, operand);
@@ -117,8 +118,8 @@ static Traits traits_of(const Product *product)
         if ((!whole && !(dequantised && target->isa == ISA_HOPPER)) || (loading.turns && target->isa == ISA_RDNA3))
             traits.sum_words = 64;
         traits.costs[i > 0] += (double)VECTOR_BYTES / loading.vector * (loading.direct ? 1 : 2);
-        if (loading.vector * traits.bytes < 4)
-            traits.most_lines = 128;
+        traits.cols_turn = i && loading.turns;
+        traits.gathers = traits.gathers || loading.vector * traits.bytes < 4;
     }
     if (!has_matrix_instruction(target, type))
         traits.sum_words = 64;
@@ -135,7 +136,7 @@ static bool choose_waves(const Search *search, const Product *product, const Tra
     int down = 1, across = 1;
     while (down * across < least || words > down * across * traits->sum_words) {
         bool can_down = tiles->tile_m / down > LEAST_TILE, can_across = tiles->tile_n / across > LEAST_TILE;
-        if (can_across && (!can_down || wide / across >= tiles->tile_m / down))
+        if (can_across && (!can_down || wide / across >= tiles->tile_m / down + traits->cols_turn))
             across *= 2;
         else if (can_down)
             down *= 2;
@@ -161,7 +162,9 @@ static bool choose_stages(const Search *search, const Product *product, const Tr
         step = 64;
     else if (lines <= 96 && depth >= 2048 && traits->sum_words == 128 && !traits->copies)
         step *= 2; /* thin tiles need longer steps to keep as many bytes in flight */
-    while (step > least && step >= 2 * depth)
+    else if (traits->gathers)
+        step = 64;
+    while (step > least && ceil(depth / step) > 0.6 * ceil(2 * depth / step))
         step /= 2;
     tiles->tile_k = given_or(search->given.tile_k, step / traits->bytes);
     step = tiles->tile_k * traits->bytes;
@@ -245,7 +248,7 @@ void search_tiled(Search *search, const Product *product)
         for (int n = LEAST_TILE; n <= 256; n *= 2) {
             Tiles tiles = {.tile_m = m, .tile_n = n, .cluster_m = 1, .cluster_n = 1};
             bool given = search->given.tile_m > 0 || search->given.tile_n > 0;
-            if ((given || m + n <= traits.most_lines) && is_useful(product, ROWS, m, search->given.tile_m) &&
+            if ((given || !traits.gathers || m + n <= MOST_GATHERED_LINES) && is_useful(product, ROWS, m, search->given.tile_m) &&
                 is_useful(product, COLS, n, search->given.tile_n) &&
                 choose_resources(search, product, &traits, &tiles))
                 add_splits(search, product, &traits, &tiles);

@@ -21,7 +21,7 @@ template <class T, int Rows, int Cols> struct SkewedTile : LdsTile<T, Rows, Cols
 
     HGC_FN char *at(u32 row0, u32 col0, u32 row, u32 col) const
     {
-        return Plain::at(row0, col0 ^ skew(row0), row, col ^ skew(row));
+        return Plain{this->base + row0 * Plain::pitch}.at(0, col0 ^ skew(row0), row, col ^ skew(row));
     }
 };
 

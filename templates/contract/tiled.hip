@@ -32,13 +32,15 @@ template <class K> struct Tiled {
     };
 
     // A whole slice would not fit in the registers that the sums leave.
-    static constexpr bool crowded = sizeof(Slice) + sizeof(typename M::Acc) * down * across * K::products >= 768;
+    static constexpr u32 sum_bytes = sizeof(typename M::Acc) * down * across * K::products;
+    static constexpr bool both_turn = K::A::turned && K::B::turned;
+    static constexpr bool crowded = sizeof(Slice) + sum_bytes >= (both_turn ? 704 : 768);
 
     RowLoader row_loader;
     ColLoader col_loader;
     PairLoader pair_loader;
     typename M::Acc acc[down][K::products * across];
-    u32 wave = thread_id() / wave_size;
+    u32 wave = wave_id();
 
     HGC_FN u32 wave_row() const { return wave / K::waves_n * (16 * down); }
     HGC_FN u32 wave_col() const { return wave % K::waves_n * (16 * across); }
