@@ -95,6 +95,18 @@ Test(products, only_large_products_repack_and_only_with_room)
     cr_assert_eq(small->plan->launch_count, 1);
 }
 
+Test(products, narrow_groups_of_a_large_convolution)
+{
+    g_autoptr(Trial) forward = trial_new(CONV(.n = 40, .c = 256, .k = 256, .groups = 32, SAME(28, 3)));
+    cr_assert_eq(forward->plan->launch_count, 2, "each group's channels are put together");
+    g_autoptr(Trial) weights = trial_new(CONV(.kind = "conv_wgrad", .n = 40, .c = 256, .k = 256, .groups = 32, SAME(28, 3)));
+    cr_assert(product_has(weights, "batches = 4;"), "eight groups are taken as one");
+    if (testing_on_gpu()) {
+        trial_verify(forward);
+        trial_verify(weights);
+    }
+}
+
 Test(products, an_odd_depth_is_padded_to_whole_vectors)
 {
     g_autoptr(Trial) t = trial_new(MATMUL(.m = 1024, .n = 1024, .k = 515, .layouts = "nnn"));

@@ -26,14 +26,11 @@ static Mix main_loop(const char *graph, const char *arch)
 /* Triton 3.6's main loop for a 4096^3 product, for one wave. */
 static const struct {
     const char *arch;
-    int count[MIX_COUNT];
+    int matrix, others[4]; /* vector, LDS reads, LDS writes, global loads */
 } yardsticks[] = {
-#define YARDSTICK(arch, matrix, vector, reads, writes, loads)                                      \
-    {arch, {[MIX_MATRIX] = matrix, [MIX_VECTOR] = vector, [MIX_LDS_READ] = reads,                  \
-            [MIX_LDS_WRITE] = writes, [MIX_GLOBAL_LOAD] = loads}}
-    YARDSTICK("gfx90a", 64, 28, 16, 8, 8), YARDSTICK("gfx942", 128, 8, 24, 8, 8),
-    YARDSTICK("gfx950", 64, 8, 24, 8, 8),  YARDSTICK("gfx1100", 32, 8, 32, 8, 8),
-    YARDSTICK("gfx1201", 32, 2, 16, 8, 8),
+    {"gfx90a", 64, {28, 16, 8, 8}}, {"gfx942", 128, {8, 24, 8, 8}},
+    {"gfx950", 64, {8, 24, 8, 8}},  {"gfx1100", 32, {8, 32, 8, 8}},
+    {"gfx1201", 32, {2, 16, 8, 8}},
 };
 
 Test(products_code, a_large_product_does_no_more_for_each_multiply_than_triton)
@@ -41,9 +38,8 @@ Test(products_code, a_large_product_does_no_more_for_each_multiply_than_triton)
     const MixClass classes[] = {MIX_VECTOR, MIX_LDS_READ, MIX_LDS_WRITE, MIX_GLOBAL_LOAD};
     for (size_t t = 0; t < G_N_ELEMENTS(yardsticks); t++) {
         Mix mix = main_loop(MATMUL(.m = 4096, .n = 4096, .k = 4096, .type = "bfloat16"), yardsticks[t].arch);
-        const int *theirs = yardsticks[t].count;
         for (size_t i = 0; i < G_N_ELEMENTS(classes); i++)
-            cr_expect_leq(mix.count[classes[i]] * theirs[MIX_MATRIX], theirs[classes[i]] * mix.count[MIX_MATRIX],
+            cr_expect_leq(mix.count[classes[i]] * yardsticks[t].matrix, yardsticks[t].others[i] * mix.count[MIX_MATRIX],
                           "%s: %d %s for %d multiplies", yardsticks[t].arch, mix.count[classes[i]],
                           mix_names[classes[i]], mix.count[MIX_MATRIX]);
     }

@@ -21,7 +21,7 @@ Test(hopper, crews_and_clusters_over_many_ragged_tiles)
 Test(hopper, transposed_operands_and_results)
 {
     check(MATMUL(.batch = 3, .m = 200, .n = 136, .k = 100, .layouts = "tnn"), "tile_n=96", "transposed = 1");
-    check(MATMUL(.m = 200, .n = 136, .k = 24, .layouts = "nnt", .type = "bfloat16", .epilogue = "b"), NULL,
+    check(MATMUL(.m = 200, .n = 136, .k = 24, .layouts = "nnt", .type = "bfloat16", .epilogue = "b"), "bulk=1",
           "extras_by_row = 1");
 }
 

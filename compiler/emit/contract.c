@@ -174,7 +174,8 @@ static void emit_piece(Emitter *emitter, const Product *whole)
 {
     Search search = search_begin(emitter->choices);
     Bulk bulk;
-    bool in_bulk = search.given.bulk != 0 && bulk_plan(whole, &bulk);
+    bool in_bulk = search.given.bulk != 0 && bulk_plan(whole, &bulk) &&
+                   (search.given.bulk == 1 || bulk_pays(&bulk));
     const Product *product = in_bulk ? &bulk.product : whole;
     if (in_bulk)
         search_bulk(&search, &bulk);

@@ -1,6 +1,8 @@
 /* What templates/contract/hopper.hip needs to know. */
 #include "emit/contract.h"
 
+#include "schedule/boxes.h"
+
 static const char *list_text(Kernel *kernel, const char *type, const Index *const *indices, int count)
 {
     g_autoptr(GString) text = g_string_new("");

@@ -6,6 +6,8 @@
 /* With fewer channels than this, a tap is too short a run to copy. A multiple of it is also what
  * the weight gradient's tiles need. */
 enum { FEW_CHANNELS = 16 };
+/* See merge_groups(). */
+enum { MERGED_CHANNELS = 64 };
 
 Conv conv_describe(const Ir *ir, Role x, Role w, Role y)
 {
@@ -235,7 +237,7 @@ void lower_conv(Ir *ir)
 {
     const Conv plain = conv_describe(ir, ROLE_X, ROLE_W, ROLE_Y);
     Value *x = ir_operand(ir, ROLE_X), *w = ir_operand(ir, ROLE_W);
-    if (conv_is_narrow(&plain)) {
+    if (conv_is_narrow(ir, &plain)) {
         ir_define(ir, ROLE_Y, narrow_conv(ir, &plain, x, w));
         return;
     }
@@ -269,10 +271,24 @@ void lower_conv(Ir *ir)
     ir_define(ir, ROLE_Y, conv_value(ir, contract, ROLE_Y, NULL));
 }
 
-/* The part of a gradient with added or folded channels that is the filter's. */
-static Value *real_filter(Ir *ir, const Conv *plain, const Tensor *dw, Value *all, int64_t pitch)
+/* Narrow groups waste most of a matrix instruction and of a cache line. Several can be taken as one:
+ * the gradients between their channels come for free, and are dropped. */
+static void merge_groups(Conv *conv)
 {
+    while (conv->options.groups % 2 == 0 && 2 * MAX(conv->inputs.max, conv->outputs.max) <= MERGED_CHANNELS) {
+        conv->options.groups /= 2;
+        conv->inputs = extent_scale(conv->inputs, 2);
+        conv->outputs = extent_scale(conv->outputs, 2);
+    }
+}
+
+/* The part of a gradient with merged groups, or added or folded channels, that is the filter's. */
+static Value *real_filter(Ir *ir, const Conv *plain, int64_t merged, Value *all, int64_t pitch)
+{
+    const Tensor *dw = node_tensor(ir->node, ROLE_DW);
     const Index **at = coords_axes(ir->pool, dw->rank, dw->dims);
+    const Index *group = index_mod(index_div(at[0], plain->outputs), extent_of(merged));
+    at[1] = index_add(index_mul(group, plain->inputs), at[1]);
     if (pitch) {
         at[1] = index_add(index_times(flipped(plain, dw->rank - 3, at[dw->rank - 1]), pitch), at[1]);
         at[dw->rank - 1] = index_constant(ir->pool, 0);
@@ -284,7 +300,7 @@ void lower_conv_wgrad(Ir *ir)
 {
     const Conv plain = conv_describe(ir, ROLE_X, ROLE_DW, ROLE_DY);
     Value *x = ir_operand(ir, ROLE_X), *dy = ir_operand(ir, ROLE_DY);
-    if (conv_is_narrow(&plain)) {
+    if (conv_is_narrow(ir, &plain)) {
         ir_define(ir, ROLE_DW, narrow_conv_wgrad(ir, &plain, x, dy));
         return;
     }
@@ -296,6 +312,8 @@ void lower_conv_wgrad(Ir *ir)
     Conv conv = plain;
     Stem stem = stem_of(ir, &conv, contract, x);
     int64_t pitch = 0;
+    if (contract_may_repack(ir, contract, x))
+        merge_groups(&conv);
     dy = conv_channels_last(ir, &conv, contract, 0, dy, &conv.outputs, FEW_CHANNELS);
     if (stem == STEM_FOLDED)
         x = fold(ir, &conv, contract->types[1], x, FEW_CHANNELS, &pitch);
@@ -320,5 +338,5 @@ void lower_conv_wgrad(Ir *ir)
         piece->result[i] = w.at[i];
     }
     Value *all = conv_value(ir, contract, ROLE_DW, dims);
-    ir_define(ir, ROLE_DW, real_filter(ir, &plain, dw, all, pitch));
+    ir_define(ir, ROLE_DW, real_filter(ir, &plain, plain.options.groups / conv.options.groups, all, pitch));
 }

@@ -31,7 +31,7 @@ ConvElement conv_w(const Conv *conv, const ConvTerm *term);
 ConvElement conv_y(const Conv *conv, const ConvTerm *term);
 
 /* Whether groups have so few channels that plain multiply-adds beat the matrix cores. */
-bool conv_is_narrow(const Conv *conv);
+bool conv_is_narrow(const Ir *ir, const Conv *conv);
 /* The three directions for those. */
 Value *narrow_conv(Ir *ir, const Conv *conv, Value *x, Value *w);
 Value *narrow_conv_dgrad(Ir *ir, const Conv *conv, Value *dy, Value *w);

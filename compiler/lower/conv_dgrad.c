@@ -125,7 +125,7 @@ void lower_conv_dgrad(Ir *ir)
 {
     Conv conv = conv_describe(ir, ROLE_DX, ROLE_W, ROLE_DY);
     Value *dy = ir_operand(ir, ROLE_DY), *w = ir_operand(ir, ROLE_W);
-    if (conv_is_narrow(&conv) || !can_phase(&conv)) {
+    if (conv_is_narrow(ir, &conv) || !can_phase(&conv)) {
         ir_define(ir, ROLE_DX, narrow_conv_dgrad(ir, &conv, dy, w));
         return;
     }

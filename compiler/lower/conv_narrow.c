@@ -2,14 +2,16 @@
 #include "lower/conv.h"
 
 enum {
-    FEW_CHANNEL_PAIRS = 8, /* inputs times outputs, in a group */
+    FEW_CHANNEL_PAIRS = 16, /* inputs times outputs, in a group */
     WINDOW_TERMS = 128     /* the most that one thread sums */
 };
 
-bool conv_is_narrow(const Conv *conv)
+bool conv_is_narrow(const Ir *ir, const Conv *conv)
 {
+    /* The weight gradient can merge groups, so the matrix cores win sooner. */
+    int few = ir->node->kind == NODE_CONV_WGRAD ? FEW_CHANNEL_PAIRS / 2 : FEW_CHANNEL_PAIRS;
     return conv->options.groups > 1 &&
-           (conv->inputs.max == 1 || extent_mul(conv->inputs, conv->outputs).max <= FEW_CHANNEL_PAIRS);
+           (conv->inputs.max == 1 || extent_mul(conv->inputs, conv->outputs).max <= few);
 }
 
 /* The result's axes, then those that are summed. */

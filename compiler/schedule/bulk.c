@@ -1,5 +1,7 @@
 #include "schedule/bulk.h"
 
+#include "schedule/boxes.h"
+
 #include <math.h>
 
 enum {
@@ -9,69 +11,6 @@ enum {
     /* A run of lines that boxes do not divide becomes a batch of its own, from this length. */
     LONG_RUN = 48
 };
-
-static bool access_at(const Bulk *bulk, const Boxes *boxes, const Point *point, Access *access)
-{
-    const Product *product = &bulk->product;
-    if (boxes->operand)
-        return operand_access(product, boxes->operand, point, access);
-    Coords at = coords_at(bulk->store->at, boxes->value->rank, result_coords(product, point));
-    return access_of(product->pool, boxes->value, at, access);
-}
-
-/* An element's address, with a variable for each run and one for the axes outside it. */
-typedef struct {
-    const Index *inner[2], *outer[2];
-    Extent lengths[2], strides[2];
-    const Index *rest;
-    const Buffer *buffer;
-} Runs;
-
-static Runs variables_of(const Bulk *bulk, const Boxes *boxes)
-{
-    static const char *const names[2][2] = {{"first", "first_run"}, {"second", "second_run"}};
-    const Product *product = &bulk->product;
-    Runs layout = {0};
-    for (int i = 0; i < 2; i++) {
-        layout.lengths[i] = product_run(product, boxes->spans[i], boxes->run[i]);
-        Extent runs = extent_div(product_extent(product, boxes->spans[i]), layout.lengths[i]);
-        layout.inner[i] = index_variable(product->pool, names[i][0], layout.lengths[i]);
-        layout.outer[i] = index_variable(product->pool, names[i][1], runs);
-    }
-    return layout;
-}
-
-static Point point_of(const Bulk *bulk, const Boxes *boxes, const Index *const *outer,
-                      const Index *const *inner)
-{
-    const Product *product = &bulk->product;
-    Point point = product_point(product, product_variable(product, "batch", BATCHES, 1), NULL, NULL, NULL);
-    for (int i = 0; i < 2; i++)
-        point_split(product, &point, boxes->spans[i], boxes->run[i], outer[i], inner[i]);
-    return point;
-}
-
-/* Whether both runs lie evenly in memory. */
-static bool layout_of(const Bulk *bulk, const Boxes *boxes, Runs *layout)
-{
-    *layout = variables_of(bulk, boxes);
-    Point point = point_of(bulk, boxes, layout->outer, layout->inner);
-    Access access;
-    if (!access_at(bulk, boxes, &point, &access) || access.guard_count)
-        return false;
-    layout->buffer = access.buffer;
-    layout->rest = index_rest(index_rest(access.offset, layout->inner[0]), layout->inner[1]);
-    for (int i = 0; i < layout->rest->count; i++)
-        if (layout->rest->terms[i].atom->kind == ATOM_LOOKUP)
-            return false;
-    return index_stride(access.offset, layout->inner[0], &layout->strides[0]) &&
-           index_stride(access.offset, layout->inner[1], &layout->strides[1]);
-}
-
-static int element_bytes(const Buffer *buffer)
-{
-    return type_info[buffer->type].bits / 8;
-}
 
 static bool is_aligned(const Buffer *buffer, int64_t elements)
 {
@@ -92,19 +31,19 @@ static bool is_source(const Buffer *buffer)
 /* Whether a tiled map can serve these runs. */
 static bool check_tiled(const Bulk *bulk, Boxes *boxes)
 {
-    Runs layout;
-    if (!layout_of(bulk, boxes, &layout))
+    Runs runs;
+    if (!boxes_runs(bulk, boxes, &runs))
         return false;
-    boxes->transposed = extent_is(layout.strides[0], 1);
+    boxes->transposed = extent_is(runs.strides[0], 1);
     int along = !boxes->transposed;
-    boxes->buffer = layout.buffer;
-    int64_t multiple = gcd(layout.strides[!along].factor, index_multiple(layout.rest));
-    if (layout.lengths[along].max < PANEL) /* every box then ends where the run does */
-        multiple = gcd(multiple, layout.lengths[along].factor);
-    boxes->alignment = (int)gcd(gcd(multiple, CACHE_LINE) * element_bytes(layout.buffer), CACHE_LINE);
-    return is_source(layout.buffer) && extent_is(layout.strides[along], 1) &&
-           (!boxes->run[!along] || is_stride(layout.buffer, layout.strides[!along])) &&
-           is_aligned(layout.buffer, index_multiple(layout.rest));
+    boxes->buffer = runs.buffer;
+    int64_t multiple = gcd(runs.strides[!along].factor, index_multiple(runs.rest));
+    if (runs.lengths[along].max < PANEL) /* every box then ends where the run does */
+        multiple = gcd(multiple, runs.lengths[along].factor);
+    boxes->alignment = (int)gcd(gcd(multiple, CACHE_LINE) * element_bytes(runs.buffer), CACHE_LINE);
+    return is_source(runs.buffer) && extent_is(runs.strides[along], 1) &&
+           (!boxes->run[!along] || is_stride(runs.buffer, runs.strides[!along])) &&
+           is_aligned(runs.buffer, index_multiple(runs.rest));
 }
 
 /* Makes each run as long as it can be. */
@@ -112,10 +51,10 @@ static void find_runs(const Bulk *bulk, Boxes *boxes)
 {
     for (int i = 0; i < 2; i++) {
         Boxes tried = *boxes;
-        Runs layout;
+        Runs runs;
         tried.run[!i] = 0;
         tried.run[i] = bulk->product.axis_count[boxes->spans[i]];
-        while (tried.run[i] && !layout_of(bulk, &tried, &layout))
+        while (tried.run[i] && !boxes_runs(bulk, &tried, &runs))
             tried.run[i]--;
         boxes->run[i] = tried.run[i];
     }
@@ -129,30 +68,6 @@ static bool is_whole(const Bulk *bulk, const Boxes *boxes, int which)
 static Extent run_length(const Bulk *bulk, const Boxes *boxes, int which)
 {
     return product_run(&bulk->product, boxes->spans[which], boxes->run[which]);
-}
-
-/* The piece's axes of positions, of taps and of channels. */
-static int position_axis(const Piece *piece, int i)
-{
-    return piece->first[piece->windows->pixels] + 1 + i;
-}
-
-static int tap_axis(const Piece *piece, int i)
-{
-    return piece->first[piece->windows->pixels == PART_K ? PART_N : PART_K] + i;
-}
-
-static int channel_axis(const Piece *piece)
-{
-    return tap_axis(piece, piece->windows->spatial);
-}
-
-/* How far past the image's last pixel the last window starts. */
-static int64_t upper_corner(const Piece *piece, int i)
-{
-    const Windows *windows = piece->windows;
-    return windows->lower[i] + (piece->dims[position_axis(piece, i)].max - 1) * windows->stride[i] + 1 -
-           windows->image->dims[2 + i].max;
 }
 
 /* Whether an im2col map can serve. */
@@ -279,7 +194,7 @@ static bool check_loads(Bulk *bulk)
                                             result_coords(product, &point));
     Access addend = {0};
     if (bulk->addend.buffer)
-        access_at(bulk, &bulk->addend, &point, &addend);
+        boxes_access(bulk, &bulk->addend, &point, &addend);
     for (guint i = 1; i < accesses->len; i++) {
         const Access *access = &g_array_index(accesses, Access, i);
         if (access->buffer == addend.buffer && access->offset == addend.offset)
@@ -334,79 +249,4 @@ double bulk_steps(const Bulk *bulk, int tile_k)
 {
     double run = (double)run_length(bulk, &bulk->operands[0], 1).typical;
     return product_size(&bulk->product, DEPTH) / run * ceil(run / tile_k);
-}
-
-static void add_dimension(const Bulk *bulk, BoxMap *out, Extent length, Extent stride, int box,
-                          const Index *corner)
-{
-    const Ir *ir = bulk->product.fusion->ir;
-    int i = out->map.rank++;
-    stride = extent_is(length, 1) ? extent_of(VECTOR_BYTES) : extent_scale(stride, out->map.element_bytes);
-    out->map.dims[i] = size_of(ir->arena, length, ir->graph->symbols);
-    out->map.byte_strides[i] = size_of(ir->arena, stride, ir->graph->symbols);
-    out->map.box[i] = box;
-    out->map.element_strides[i] = 1;
-    out->corner[i] = corner;
-}
-
-static void map_windows(const Bulk *bulk, const Point *point, BoxMap *out)
-{
-    const Piece *piece = bulk->product.piece;
-    const Windows *windows = piece->windows;
-    const Extent *dims = windows->image->dims;
-    Extent strides[2 + MAX_SPATIAL], start;
-    access_strides(bulk->product.pool, windows->image, strides, &start);
-    out->map.im2col = true;
-    out->map.byte_offset = start.max * out->map.element_bytes;
-
-    int channel = channel_axis(piece);
-    add_dimension(bulk, out, dims[1], strides[1], 0,
-                  index_add(index_mul(point->at[0], piece->dims[channel]), point->at[channel]));
-    for (int j = 0, i = windows->spatial - 1; i >= 0; j++, i--) {
-        const Index *corner = index_times(point->at[position_axis(piece, i)], windows->stride[i]);
-        add_dimension(bulk, out, dims[2 + i], strides[2 + i], 0, index_plus(corner, windows->lower[i]));
-        out->map.element_strides[1 + j] = (int)windows->stride[i];
-        out->map.lower_corner[j] = (int)windows->lower[i];
-        out->map.upper_corner[j] = (int)upper_corner(piece, i);
-        out->tap[j] = index_times(point->at[tap_axis(piece, i)], windows->dilation[i]);
-    }
-    add_dimension(bulk, out, dims[0], strides[0], 0, point->at[position_axis(piece, -1)]);
-}
-
-BoxMap boxes_map(const Bulk *bulk, const Boxes *boxes, const int *lengths, const char *const *names)
-{
-    const Product *product = &bulk->product;
-    int along = !boxes->transposed;
-    BoxMap out = {.map = {.element_bytes = element_bytes(boxes->buffer),
-                          .swizzle_bytes = lengths[along] * element_bytes(boxes->buffer),
-                          .l2_promotion_bytes = 128}};
-    Runs layout = variables_of(bulk, boxes);
-    const Index *outer[2], *inner[2];
-    for (int i = 0; i < 2; i++) {
-        Extent run = layout.lengths[i], runs = extent_div(product_extent(product, boxes->spans[i]), run);
-        Extent each = extent_divides(extent_of(lengths[i]), run) ? extent_div(run, extent_of(lengths[i]))
-                                                                 : extent_of(ceil_div(run.max, lengths[i]));
-        const Index *box = index_variable(product->pool, names[i], extent_mul(runs, each));
-        outer[i] = index_div(box, each);
-        inner[i] = index_times(index_mod(box, each), lengths[i]);
-    }
-    if (boxes->windows) {
-        Point point = point_of(bulk, boxes, outer, inner);
-        map_windows(bulk, &point, &out);
-        out.map.box[0] = lengths[along];
-        out.map.box[1] = lengths[!along];
-        return out;
-    }
-
-    layout_of(bulk, boxes, &layout);
-    add_dimension(bulk, &out, layout.lengths[along], extent_of(1), lengths[along], inner[along]);
-    add_dimension(bulk, &out, layout.lengths[!along], layout.strides[!along], lengths[!along], inner[!along]);
-    if (layout.rest->count) {
-        Extent unit = extent_of(index_multiple(layout.rest));
-        const Index *rest = index_div(layout.rest, unit);
-        const Index *corner = index_replace(rest, layout.outer[0], outer[0]);
-        add_dimension(bulk, &out, extent_of(rest->high + 1), unit, 1,
-                      index_replace(corner, layout.outer[1], outer[1]));
-    }
-    return out;
 }

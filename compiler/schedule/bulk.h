@@ -33,11 +33,6 @@ typedef struct {
     bool extras_by_row; /* whether the epilogue's other loads vary along the rows */
 } Bulk;
 
-typedef struct {
-    TensorMap map;
-    const Index *corner[TENSOR_MAP_RANK], *tap[MAX_SPATIAL];
-} BoxMap;
-
 /* Whether bulk copies can bring all the operands. `bulk` points into itself and must stay put. */
 bool bulk_plan(const Product *product, Bulk *bulk);
 
@@ -50,9 +45,9 @@ static inline int operand_bytes(const Bulk *bulk)
 int boxes_length(const Bulk *bulk, const Boxes *boxes, int which, int tile);
 /* The steps of that depth that the operands take. */
 double bulk_steps(const Bulk *bulk, int tile_k);
-/* For boxes of `lengths`. The corner is over "batch" and two variables that count boxes. */
-BoxMap boxes_map(const Bulk *bulk, const Boxes *boxes, const int *lengths, const char *const *names);
 
+/* Whether the tiled main loop would be no quicker. */
+bool bulk_pays(const Bulk *bulk);
 /* Schedules for Hopper's main loop. */
 void search_bulk(Search *search, const Bulk *bulk);
 double bulk_microseconds(const Bulk *bulk, const Tiles *tiles);

@@ -160,6 +160,14 @@ static bool is_useful(const Product *product, Dimension dimension, int length, i
     return given >= 0 || length - less < product_extent(product, dimension).max;
 }
 
+bool bulk_pays(const Bulk *bulk)
+{
+    /* With one step to a tile, the stores take the time. If they are not of whole sectors in bulk, they
+     * need more waves than this loop has. */
+    bool one_step = product_extent(&bulk->product, DEPTH).max * operand_bytes(bulk) <= LONGEST_STEP;
+    return !one_step || (bulk->out.buffer && bulk->out.alignment >= 64);
+}
+
 void search_bulk(Search *search, const Bulk *bulk)
 {
     static const struct {

@@ -21,7 +21,7 @@ static bool shares_copies(const Tiles *tiles)
 /* Stretches that straddle sectors take more requests. */
 static double misalignment(const Boxes *boxes)
 {
-    return boxes->alignment <= 16 ? 2.4 : boxes->alignment <= 32 ? 1.3 : 1;
+    return boxes->alignment <= 16 ? 2.5 : boxes->alignment <= 32 ? 1.3 : 1;
 }
 
 /* `load` is the workgroups that run at once, over the multiprocessors. */
@@ -35,13 +35,13 @@ static double step_time(const Bulk *bulk, const Tiles *tiles, double load)
                       cols / tiles->cluster_m * misalignment(&bulk->operands[1]);
     double boxes = rows / operand_box(bulk, tiles, 0) + cols / operand_box(bulk, tiles, 1);
 
-    double multiplying = length * fmax(0.0181 * m * n, 0.39 * m * (64 + n) / 64);
-    double filling = length * 0.96 * (rows + cols), from_cache = 1.1 * requests * load;
-    double issuing = 54 * boxes, latency = (shares_copies(tiles) ? 920.0 : 690.0) / (tiles->stages - 1);
+    double multiplying = length * fmax(0.0179 * m * n, 0.38 * m * (64 + n) / 64);
+    double filling = length * 0.88 * (rows + cols), from_cache = 1.1 * requests * load;
+    double issuing = 52 * boxes, latency = (shares_copies(tiles) ? 910.0 : 680.0) / (tiles->stages - 1);
     double limits[] = {multiplying, filling, from_cache, issuing, latency};
-    double time = 27 + soft_max(limits, G_N_ELEMENTS(limits), 6);
-    if (tiles->cluster_m > 1 && bulk->operands[0].windows && misalignment(&bulk->operands[0]) == 1)
-        time *= 1.14;
+    double time = 34 + soft_max(limits, G_N_ELEMENTS(limits), 6);
+    if (shares_copies(tiles) && (bulk->operands[0].windows || bulk->operands[1].windows) && misalignment(&bulk->operands[0]) == 1)
+        time *= 1.05;
     return tiles->stages < 4 && bulk_steps(bulk, tiles->tile_k) > 4 ? 1.11 * time : time;
 }
 
@@ -50,12 +50,12 @@ static double finish_time(const Bulk *bulk, const Tiles *tiles)
     double results = (double)tiles->tile_m * tiles->tile_n;
     /* With few registers to spare, the epilogue has few results in flight. */
     double cramped = sum_registers(bulk, tiles) > 160 ? 2.5 : 1;
-    double time = 240 + results * (0.0018 + 0.0057 * epilogue_operations(&bulk->product)) * cramped;
+    double time = 260 + results * (0.0019 + 0.0054 * epilogue_operations(&bulk->product)) * cramped;
     if (!tiles->slots)
-        return time + operand_lines(bulk, tiles, 0) * tiles->tile_n * (tiles->gather ? 0.36 : 0.019);
+        return time + operand_lines(bulk, tiles, 0) * tiles->tile_n * (tiles->gather ? 0.36 : 0.018);
     int refills = bulk->addend.buffer ? result_pieces(bulk, tiles) / tiles->slots - 1 : 0;
     int stalls = tiles->slots == 1 ? result_pieces(bulk, tiles) - 1 : 0;
-    return time + 1.5 * results / result_box(bulk, tiles) + 990 * refills + 61 * stalls;
+    return time + 1.5 * results / result_box(bulk, tiles) + 1000 * refills + 63 * stalls;
 }
 
 /* Each operand and result moved once. */
@@ -87,7 +87,7 @@ double bulk_microseconds(const Bulk *bulk, const Tiles *tiles)
 
     double time = soft_max((double[]){busy, memory_time(bulk)}, 2, 4);
     /* Nothing hides the first tile's first step, or the stores of the last. */
-    time += 0.64 * (tiles->tile_m + tiles->tile_n * product->products) + 0.025 * operand_lines(bulk, tiles, 0) * tiles->tile_n;
-    time += tiles->gather ? 680 : shares_copies(tiles) ? 1300 : 0;
+    time += 0.79 * (tiles->tile_m + tiles->tile_n * product->products) + 0.027 * operand_lines(bulk, tiles, 0) * tiles->tile_n;
+    time += tiles->gather ? 690 : shares_copies(tiles) ? 1300 : 0;
     return time / 1000 + (tiles->gather ? 0 : split_microseconds(product, tiles->split));
 }

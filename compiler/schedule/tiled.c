@@ -94,7 +94,6 @@ typedef struct {
     int sum_words;   /* the most registers that a lane's accumulators may take */
     double costs[2]; /* of moving an element of the rows and of the columns, in bytes' worth */
     double result_bytes;
-    bool cols_turn;  /* their skewed tile is best read by waves with a wide share */
     bool gathers; /* elements come one by one, which takes registers and code */
 } Traits;
 
@@ -102,7 +101,7 @@ static Traits traits_of(const Product *product)
 {
     const Target *target = product->target;
     DataType type = product->operands[0].type;
-    Traits traits = {bytes_of(type), habits[target->isa].copies, 128, {0}, epilogue_bytes(product), false, false};
+    Traits traits = {bytes_of(type), habits[target->isa].copies, 128, {0}, epilogue_bytes(product), false};
     for (int i = 0; i <= product->products; i++) {
         const Operand *operand = &product->operands[i];
         Loading loading = loading_of(product, operand);
@@ -118,7 +117,6 @@ static Traits traits_of(const Product *product)
         if ((!whole && !(dequantised && target->isa == ISA_HOPPER)) || (loading.turns && target->isa == ISA_RDNA3))
             traits.sum_words = 64;
         traits.costs[i > 0] += (double)VECTOR_BYTES / loading.vector * (loading.direct ? 1 : 2);
-        traits.cols_turn = i && loading.turns;
         traits.gathers = traits.gathers || loading.vector * traits.bytes < 4;
     }
     if (!has_matrix_instruction(target, type))
@@ -136,7 +134,7 @@ static bool choose_waves(const Search *search, const Product *product, const Tra
     int down = 1, across = 1;
     while (down * across < least || words > down * across * traits->sum_words) {
         bool can_down = tiles->tile_m / down > LEAST_TILE, can_across = tiles->tile_n / across > LEAST_TILE;
-        if (can_across && (!can_down || wide / across >= tiles->tile_m / down + traits->cols_turn))
+        if (can_across && (!can_down || wide / across >= tiles->tile_m / down))
             across *= 2;
         else if (can_down)
             down *= 2;
@@ -162,9 +160,10 @@ static bool choose_stages(const Search *search, const Product *product, const Tr
         step = 64;
     else if (lines <= 96 && depth >= 2048 && traits->sum_words == 128 && !traits->copies)
         step *= 2; /* thin tiles need longer steps to keep as many bytes in flight */
-    else if (traits->gathers)
+    else if (traits->gathers && depth <= 512)
         step = 64;
-    while (step > least && ceil(depth / step) > 0.6 * ceil(2 * depth / step))
+    /* Shorter steps, if the last would be much padding. */
+    while (step > least && 5 * ceil(depth / step) >= 3 * ceil(2 * depth / step))
         step /= 2;
     tiles->tile_k = given_or(search->given.tile_k, step / traits->bytes);
     step = tiles->tile_k * traits->bytes;

@@ -34,7 +34,8 @@ template <class K> struct Tiled {
     // A whole slice would not fit in the registers that the sums leave.
     static constexpr u32 sum_bytes = sizeof(typename M::Acc) * down * across * K::products;
     static constexpr bool both_turn = K::A::turned && K::B::turned;
-    static constexpr bool crowded = sizeof(Slice) + sum_bytes >= (both_turn ? 704 : 768);
+    static constexpr bool plain = is_same<M, PlainMma<typename M::Sum>>;
+    static constexpr bool crowded = sizeof(Slice) + sum_bytes >= (plain ? 512 : both_turn ? 704 : 768);
 
     RowLoader row_loader;
     ColLoader col_loader;
