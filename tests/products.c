@@ -4,8 +4,9 @@
 /* `mark` is text of the schedule or of the generated source that shows the path was taken. */
 static int check(const char *graph, const char *arch, const char *schedule, const char *mark)
 {
-    g_autoptr(Trial) t = trial_new(graph, .arch = arch, .options.schedule = testing_on_gpu() ? "bulk=0" : schedule,
-                                   .watch_lds = schedule != NULL);
+    g_autoptr(Trial) t =
+        trial_new(graph, .arch = arch, .options.schedule = testing_on_gpu() ? "bulk=0" : schedule,
+                  .watch_lds = schedule != NULL);
     cr_assert(testing_on_gpu() || product_has(t, mark), "no \"%s\" for %s", mark, graph);
     trial_verify(t);
     return t->plan->launch_count;
@@ -25,36 +26,43 @@ Test(products, operands_along_their_lines_are_transposed_in_registers_or_as_they
           "vector = 8, turned = 4");
     check(MATMUL(.m = 72, .n = 72, .k = 328, .layouts = "nnn", .type = "bfloat16"), "gfx950",
           "tile_m=64 tile_n=64 stages=4", "along_lines = 1");
-    check(MATMUL(.m = 48, .n = 80, .k = 144, .layouts = "tnt", .type = "int8", .out_type = "int32", .compute = "int32"),
+    check(MATMUL(.m = 48, .n = 80, .k = 144, .layouts = "tnt", .type = "int8", .out_type = "int32",
+                 .compute = "int32"),
           "gfx1201", NULL, "Mma<i8, i8>");
 }
 
 Test(products, types_without_an_instruction_are_widened_or_multiplied_plainly)
 {
-    check(MATMUL(.m = 20, .n = 24, .k = 40, .type = "fp8_e4m3", .b_type = "half", .out_type = "float"), "gfx1100",
-          NULL, "Mma<f16, f16>");
-    check(MATMUL(.m = 20, .n = 24, .k = 40, .type = "uint8", .b_type = "int8", .out_type = "int32", .compute = "int32"),
+    check(MATMUL(.m = 20, .n = 24, .k = 40, .type = "fp8_e4m3", .b_type = "half",
+                 .out_type = "float"),
+          "gfx1100", NULL, "Mma<f16, f16>");
+    check(MATMUL(.m = 20, .n = 24, .k = 40, .type = "uint8", .b_type = "int8", .out_type = "int32",
+                 .compute = "int32"),
           "gfx942", NULL, "PlainMma<i32>");
-    g_autoptr(Trial) t = trial_new(MATMUL(.m = 64, .n = 64, .k = 64, .type = "half", .b_type = "bfloat16"));
+    g_autoptr(Trial) t =
+        trial_new(MATMUL(.m = 64, .n = 64, .k = 64, .type = "half", .b_type = "bfloat16"));
     cr_assert(product_has(t, "Mma<float"), "neither 16-bit type holds the other");
 }
 
 Test(products, a_split_sum_is_merged_before_the_epilogue)
 {
-    int launches = check(MATMUL(.m = 9, .n = 40, .k = 1500, .epilogue = "bor"), "gfx942", "split=11", "split=11");
+    int launches = check(MATMUL(.m = 9, .n = 40, .k = 1500, .epilogue = "bor"), "gfx942",
+                         "split=11", "split=11");
     cr_assert(testing_on_gpu() || launches == 2);
 }
 
 Test(products, two_products_of_one_operand_are_one_kernel)
 {
-    cr_assert_eq(check(MATMUL(.m = 70, .n = 72, .k = 96, .epilogue = "gs"), "gfx1201", "tile_m=64 tile_n=64",
-                       "products = 2"), 1);
+    cr_assert_eq(check(MATMUL(.m = 70, .n = 72, .k = 96, .epilogue = "gs"), "gfx1201",
+                       "tile_m=64 tile_n=64", "products = 2"),
+                 1);
 }
 
 Test(products, rows_and_depth_may_be_chosen_at_launch)
 {
-    g_autoptr(Trial) t = trial_new(MATMUL(.rows = "rows", .depth = "depth", .n = 40, .epilogue = "b"),
-                                   .dims = "rows=1:300:64 depth=1:400:400", .options.schedule = "split=3");
+    g_autoptr(Trial) t =
+        trial_new(MATMUL(.rows = "rows", .depth = "depth", .n = 40, .epilogue = "b"),
+                  .dims = "rows=1:300:64 depth=1:400:400", .options.schedule = "split=3");
     const char *sizes[] = {"rows=1 depth=1", "rows=131 depth=77", "rows=300 depth=400"};
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
         trial_resize(t, sizes[i]);
@@ -64,21 +72,25 @@ Test(products, rows_and_depth_may_be_chosen_at_launch)
 
 Test(products, a_strided_data_gradient_multiplies_no_zeros)
 {
-    g_autoptr(Trial) t = trial_new(CONV(.kind = "conv_dgrad", .n = 2, .c = 16, .k = 8, SAME(12, 3), .stride = {2, 2}));
+    g_autoptr(Trial) t = trial_new(
+        CONV(.kind = "conv_dgrad", .n = 2, .c = 16, .k = 8, SAME(12, 3), .stride = {2, 2}));
     double operations = 0;
     for (int i = 0; i < t->plan->launch_count; i++)
         operations += t->plan->launches[i]->operations;
-    cr_assert_eq(operations, 2.0 * 2 * 16 * 8 * 6 * 6 * 3 * 3, "as many as the forward convolution");
+    cr_assert_eq(operations, 2.0 * 2 * 16 * 8 * 6 * 6 * 3 * 3,
+                 "as many as the forward convolution");
 
     /* Phases as batches, positions between dilated taps, and an epilogue on what no tap reaches. */
-    verify_graph(CONV(.kind = "conv_dgrad", .c = 8, .k = 8, .size = {23, 17}, .taps = {2, 4}, .stride = {6, 2},
-                      .dilation = {4, 1}, .pre = {3, 1}, .flip = true, .epilogue = "b"), "gfx942");
+    verify_graph(CONV(.kind = "conv_dgrad", .c = 8, .k = 8, .size = {23, 17}, .taps = {2, 4},
+                      .stride = {6, 2}, .dilation = {4, 1}, .pre = {3, 1}, .flip = true,
+                      .epilogue = "b"),
+                 "gfx942");
 }
 
 Test(products, a_large_stem_folds_a_row_of_taps_into_channels)
 {
-    g_autoptr(Trial) t = trial_new(CONV(.n = 2, .c = 3, .k = 256, SAME(172, 7), .stride = {2, 2}, .flip = true,
-                                        .channels_first = true, .epilogue = "br"));
+    g_autoptr(Trial) t = trial_new(CONV(.n = 2, .c = 3, .k = 256, SAME(172, 7), .stride = {2, 2},
+                                        .flip = true, .channels_first = true, .epilogue = "br"));
     cr_assert_eq(t->plan->launch_count, 3, "x and w are repacked");
     cr_assert(testing_on_gpu() || product_has(t, "vector = 4, turned = 0"));
     trial_verify(t);
@@ -91,20 +103,31 @@ Test(products, only_large_products_repack_and_only_with_room)
     cr_assert_gt(roomy->plan->launch_count, 1);
     g_autoptr(Trial) frugal = trial_new(large, .options.limit_workspace = true);
     cr_assert_eq(frugal->plan->launch_count, 1);
-    g_autoptr(Trial) small = trial_new(CONV(.n = 8, .c = 64, .k = 64, SAME(14, 3), .channels_first = true));
+    g_autoptr(Trial) small =
+        trial_new(CONV(.n = 8, .c = 64, .k = 64, SAME(14, 3), .channels_first = true));
     cr_assert_eq(small->plan->launch_count, 1);
 }
 
 Test(products, narrow_groups_of_a_large_convolution)
 {
-    g_autoptr(Trial) forward = trial_new(CONV(.n = 40, .c = 256, .k = 256, .groups = 32, SAME(28, 3)));
+    g_autoptr(Trial) forward =
+        trial_new(CONV(.n = 40, .c = 256, .k = 256, .groups = 32, SAME(28, 3)));
     cr_assert_eq(forward->plan->launch_count, 2, "each group's channels are put together");
-    g_autoptr(Trial) weights = trial_new(CONV(.kind = "conv_wgrad", .n = 40, .c = 256, .k = 256, .groups = 32, SAME(28, 3)));
+    g_autoptr(Trial) weights = trial_new(
+        CONV(.kind = "conv_wgrad", .n = 40, .c = 256, .k = 256, .groups = 32, SAME(28, 3)));
     cr_assert(product_has(weights, "batches = 4;"), "eight groups are taken as one");
     if (testing_on_gpu()) {
         trial_verify(forward);
         trial_verify(weights);
     }
+}
+
+Test(products, a_large_depthwise_filter_has_its_channels_put_together)
+{
+    g_autoptr(Trial) t =
+        trial_new(CONV(.c = 72, .k = 72, .groups = 72, SAME(124, 5), .stride = {2, 2}));
+    cr_assert_eq(t->plan->launch_count, 2);
+    trial_verify(t);
 }
 
 Test(products, an_odd_depth_is_padded_to_whole_vectors)

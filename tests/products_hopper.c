@@ -20,16 +20,19 @@ Test(hopper, crews_and_clusters_over_many_ragged_tiles)
 
 Test(hopper, transposed_operands_and_results)
 {
-    check(MATMUL(.batch = 3, .m = 200, .n = 136, .k = 100, .layouts = "tnn"), "tile_n=96", "transposed = 1");
-    check(MATMUL(.m = 200, .n = 136, .k = 24, .layouts = "nnt", .type = "bfloat16", .epilogue = "b"), "bulk=1",
-          "extras_by_row = 1");
+    check(MATMUL(.batch = 3, .m = 200, .n = 136, .k = 100, .layouts = "tnn"), "tile_n=96",
+          "transposed = 1");
+    check(
+        MATMUL(.m = 200, .n = 136, .k = 24, .layouts = "nnt", .type = "bfloat16", .epilogue = "b"),
+        "bulk=1", "extras_by_row = 1");
 }
 
 Test(hopper, epilogues_that_store_for_themselves)
 {
     check(MATMUL(.m = 300, .n = 131, .k = 128, .epilogue = "bog"), NULL, "slots=0");
-    check(MATMUL(.m = 300, .n = 200, .k = 272, .type = "int8", .out_type = "int32", .compute = "int32"), NULL,
-          "Mma<i8, i8>");
+    check(MATMUL(.m = 300, .n = 200, .k = 272, .type = "int8", .out_type = "int32",
+                 .compute = "int32"),
+          NULL, "Mma<i8, i8>");
 }
 
 Test(hopper, splits_within_a_cluster_and_through_the_workspace)
@@ -41,40 +44,55 @@ Test(hopper, splits_within_a_cluster_and_through_the_workspace)
 
 Test(hopper, two_products_share_one_instruction)
 {
-    check(MATMUL(.m = 300, .n = 200, .k = 136, .epilogue = "gs"), "tile_m=128 cluster_m=2", "products = 2");
-    check(MATMUL(.m = 16, .n = 200, .k = 1024, .layouts = "nnn", .epilogue = "s"), "split=4 gather=1", "products = 2");
+    check(MATMUL(.m = 300, .n = 200, .k = 136, .epilogue = "gs"), "tile_m=128 cluster_m=2",
+          "products = 2");
+    check(MATMUL(.m = 16, .n = 200, .k = 1024, .layouts = "nnn", .epilogue = "s"),
+          "split=4 gather=1", "products = 2");
 }
 
 Test(hopper, windows_in_all_three_directions)
 {
-    check(CONV(.n = 3, .c = 72, .k = 40, SAME(15, 3), .stride = {2, 1}, .dilation = {1, 2}, .epilogue = "br"), NULL,
-          "windows = 1");
-    check(CONV(.n = 2, .c = 64, .k = 48, .groups = 2, .size = {5, 6, 7}, .taps = {2, 3, 3}, .pre = {1, 0, 1}, .flip = true),
+    check(CONV(.n = 3, .c = 72, .k = 40, SAME(15, 3), .stride = {2, 1}, .dilation = {1, 2},
+               .epilogue = "br"),
           NULL, "windows = 1");
-    check(CONV(.kind = "conv_dgrad", .n = 3, .c = 40, .k = 72, SAME(15, 3), .stride = {2, 2}), NULL, "windows = 1");
-    check(CONV(.kind = "conv_wgrad", .n = 3, .c = 48, .k = 72, SAME(15, 3), .stride = {2, 2}), NULL, "windows = 1");
+    check(CONV(.n = 2, .c = 64, .k = 48, .groups = 2, .size = {5, 6, 7}, .taps = {2, 3, 3},
+               .pre = {1, 0, 1}, .flip = true),
+          NULL, "windows = 1");
+    check(CONV(.kind = "conv_dgrad", .n = 3, .c = 40, .k = 72, SAME(15, 3), .stride = {2, 2}), NULL,
+          "windows = 1");
+    check(CONV(.kind = "conv_wgrad", .n = 3, .c = 48, .k = 72, SAME(15, 3), .stride = {2, 2}), NULL,
+          "windows = 1");
 }
 
 Test(hopper, large_products_are_repacked_for_it)
 {
-    check(CONV(.n = 16, .c = 60, .k = 96, SAME(28, 3), .channels_first = true, .epilogue = "br"), NULL, "windows = 1");
-    check(CONV(.n = 5, .c = 3, .k = 64, SAME(224, 7), .stride = {2, 2}, .epilogue = "br"), NULL, "tile_k=32");
-    check(CONV(.kind = "conv_wgrad", .n = 5, .c = 3, .k = 64, SAME(224, 7), .stride = {2, 2}, .flip = true), NULL,
-          "windows = 1");
-    check(CONV(.n = 5, .c = 3, .k = 768, .size = {224, 224}, .taps = {16, 16}, .stride = {16, 16}), NULL, "windows = 0");
-    check(MATMUL(.m = 1024, .n = 1024, .k = 512, .type = "fp8_e4m3", .out_type = "float"), NULL, "Mma<f16, f16>");
+    check(CONV(.n = 16, .c = 60, .k = 96, SAME(28, 3), .channels_first = true, .epilogue = "br"),
+          NULL, "windows = 1");
+    check(CONV(.n = 5, .c = 3, .k = 64, SAME(224, 7), .stride = {2, 2}, .epilogue = "br"), NULL,
+          "tile_k=32");
+    check(CONV(.kind = "conv_wgrad", .n = 5, .c = 3, .k = 64, SAME(224, 7), .stride = {2, 2},
+               .flip = true),
+          NULL, "windows = 1");
+    check(CONV(.n = 5, .c = 3, .k = 768, .size = {224, 224}, .taps = {16, 16}, .stride = {16, 16}),
+          NULL, "windows = 0");
+    check(MATMUL(.m = 1024, .n = 1024, .k = 512, .type = "fp8_e4m3", .out_type = "float"), NULL,
+          "Mma<f16, f16>");
 }
 
 Test(hopper, images_are_batches_where_their_pixels_are_contiguous)
 {
-    check(CONV(.n = 3, .c = 64, .k = 96, SAME(28, 1), .channels_first = true, .epilogue = "b+"), NULL, "batches = 3");
+    check(CONV(.n = 3, .c = 64, .k = 96, SAME(28, 1), .channels_first = true, .epilogue = "b+"),
+          NULL, "batches = 3");
 }
 
 Test(hopper, sizes_chosen_at_launch)
 {
     needs_gpu();
-    g_autoptr(Trial) t = trial_new(CONV(.images = "n", .c = 64, .k = 64, SAME(14, 3), .epilogue = "b+"), .dims = "n=1:200:8");
-    g_autoptr(Trial) u = trial_new(CONV(.kind = "conv_wgrad", .images = "n", .c = 64, .k = 64, SAME(7, 3)), .dims = "n=1:200:64");
+    g_autoptr(Trial) t = trial_new(
+        CONV(.images = "n", .c = 64, .k = 64, SAME(14, 3), .epilogue = "b+"), .dims = "n=1:200:8");
+    g_autoptr(Trial) u =
+        trial_new(CONV(.kind = "conv_wgrad", .images = "n", .c = 64, .k = 64, SAME(7, 3)),
+                  .dims = "n=1:200:64");
     for (int n = 1; n <= 200; n = 13 * n + 2) {
         trial_resize(t, textf("n=%d", n));
         trial_verify(t);

@@ -2,7 +2,9 @@
  * HGC_PRODUCT_SEED and HGC_PRODUCT_CASES choose other and more of them. */
 #include "support/products.h"
 
-#define PICK(random, ...) ((const char *[]){__VA_ARGS__})[g_rand_int_range(random, 0, sizeof((const char *[]){__VA_ARGS__}) / sizeof(char *))]
+#define PICK(random, ...)                                                                          \
+    ((const char *[]){__VA_ARGS__})[g_rand_int_range(                                              \
+        random, 0, sizeof((const char *[]){__VA_ARGS__}) / sizeof(char *))]
 
 static int up_to(GRand *random, int most)
 {
@@ -24,7 +26,8 @@ static const char *random_matmul(GRand *random, int scale)
     shape.k = size_up_to(random, 200 * scale) + 8;
     shape.batch = up_to(random, 2);
     shape.layouts = PICK(random, "ntn", "nnn", "tnn", "ttn", "ntt", "tnt");
-    shape.type = PICK(random, "half", "half", "bfloat16", "bfloat16", "float", "double", "int8", "fp8_e5m2");
+    shape.type =
+        PICK(random, "half", "half", "bfloat16", "bfloat16", "float", "double", "int8", "fp8_e5m2");
     shape.out_type = shape.type[0] == 'i' || shape.type[1] == 'p' ? "float" : NULL;
     shape.epilogue = PICK(random, "", "b", "b+r", "+", "bo+", "rs");
     return matmul_graph(shape);
@@ -44,7 +47,8 @@ static const char *random_conv(GRand *random, int scale)
         shape.dilation[i] = up_to(random, 4) == 1 ? 2 : 1;
         shape.pre[i] = up_to(random, 3) - 1;
         shape.post[i] = up_to(random, 3) - 1;
-        shape.size[i] = shape.dilation[i] * (shape.taps[i] - 1) + up_to(random, 36 / spatial / spatial * 2);
+        shape.size[i] =
+            shape.dilation[i] * (shape.taps[i] - 1) + up_to(random, 36 / spatial / spatial * 2);
     }
     shape.flip = g_rand_boolean(random);
     shape.channels_first = up_to(random, 4) == 1;
@@ -70,7 +74,8 @@ Test(products, random_shapes_under_random_schedules)
         const char *const *choices = product_launch(plain)->choices;
         const char *schedule = choices[up_to(random, (int)g_strv_length((char **)choices)) - 1];
         cr_log_info("seed %d on %s with %s: %s", seed, arch, schedule, graph);
-        g_autoptr(Trial) t = trial_new(graph, .arch = arch, .options.schedule = schedule, .watch_lds = true);
+        g_autoptr(Trial) t =
+            trial_new(graph, .arch = arch, .options.schedule = schedule, .watch_lds = true);
         trial_verify(t);
     }
 }

@@ -32,14 +32,16 @@ Kernel *contract_begin(Emitter *emitter, const Product *product, const Tiles *ti
     DataType rows = product->operands[0].type, cols = product->operands[1].type;
     if (has_matrix_instruction(product->target, rows)) {
         kernel->matrix_type = rows;
-        kernel_line(kernel, "using Matrix = Mma<%s, %s>;", type_info[rows].hip, type_info[cols].hip);
+        kernel_line(kernel, "using Matrix = Mma<%s, %s>;", type_info[rows].hip,
+                    type_info[cols].hip);
     } else {
         kernel_line(kernel, "using Matrix = PlainMma<%s>;", type_info[rows].hip);
     }
     kernel_line(kernel, "static constexpr int tile_m = %d, tile_n = %d, tile_k = %d, stages = %d;",
                 tiles->tile_m, tiles->tile_n, tiles->tile_k, tiles->stages);
     kernel_line(kernel, "static constexpr bool batches_first = %d;", batches_interleave(product));
-    kernel_line(kernel, "static constexpr int splits = %d, band = %d, cluster_m = %d, cluster_n = %d;",
+    kernel_line(kernel,
+                "static constexpr int splits = %d, band = %d, cluster_m = %d, cluster_n = %d;",
                 tiles->split, tiles->band, tiles->cluster_m, tiles->cluster_n);
     return kernel;
 }
@@ -47,12 +49,14 @@ Kernel *contract_begin(Emitter *emitter, const Product *product, const Tiles *ti
 const Size *contract_work(Kernel *kernel, const Product *product, const Tiles *tiles)
 {
     Arena *arena = kernel->emitter->arena;
-    const Size *count = size_apply(
-        arena, SIZE_MUL,
-        kernel_tiles(kernel, product_extent(product, ROWS), (int64_t)tiles->tile_m * tiles->cluster_m),
-        kernel_tiles(kernel, product_extent(product, COLS), (int64_t)tiles->tile_n * tiles->cluster_n));
-    count = size_apply(arena, SIZE_MUL, count,
-                       kernel_tiles(kernel, extent_scale(product_extent(product, BATCHES), tiles->split), 1));
+    const Size *count = size_apply(arena, SIZE_MUL,
+                                   kernel_tiles(kernel, product_extent(product, ROWS),
+                                                (int64_t)tiles->tile_m * tiles->cluster_m),
+                                   kernel_tiles(kernel, product_extent(product, COLS),
+                                                (int64_t)tiles->tile_n * tiles->cluster_n));
+    count = size_apply(
+        arena, SIZE_MUL, count,
+        kernel_tiles(kernel, extent_scale(product_extent(product, BATCHES), tiles->split), 1));
     kernel_reaches(kernel, saturating_mul(count->max, tiles->band));
     return count;
 }
@@ -61,7 +65,8 @@ void contract_operand(Kernel *kernel, const Operand *operand, const char *name)
 {
     const char *source = ir_base((Value *)operand->value)->name;
     kernel_line(kernel, "%s", "");
-    kernel_line(kernel, "struct %s { // the %s, from \"%s\"", name, operand->side == ROWS ? "rows" : "columns",
+    kernel_line(kernel, "struct %s { // the %s, from \"%s\"", name,
+                operand->side == ROWS ? "rows" : "columns",
                 source_comment(kernel->emitter->arena, source ? source : ""));
     kernel_line(kernel, "    using Type = %s;", type_info[operand->type].hip);
 }
@@ -111,25 +116,33 @@ static void add_has_result(Kernel *kernel, const Product *product, const Tiles *
     }
     kernel_line(kernel, "%s", "");
     kernel_line(kernel, "// `col` counts vectors.");
-    contract_function(kernel, "bool has_result(Index batch, Index row, Index col)", conjunction(text));
+    contract_function(kernel, "bool has_result(Index batch, Index row, Index col)",
+                      conjunction(text));
 }
 
-void contract_results(Kernel *kernel, const Product *product, const Tiles *tiles, const Buffer *partial)
+void contract_results(Kernel *kernel, const Product *product, const Tiles *tiles,
+                      const Buffer *partial)
 {
     Body *body = body_new(kernel, product->vector, 1);
-    const Index *col = index_times(product_variable(product, "col", COLS, product->vector), product->vector);
+    const Index *col =
+        index_times(product_variable(product, "col", COLS, product->vector), product->vector);
     Point point = product_point(product, product_variable(product, "batch", BATCHES, 1),
-                                product_variable(product, "row", ROWS, 1), index_add(col, body_e(body)), NULL);
+                                product_variable(product, "row", ROWS, 1),
+                                index_add(col, body_e(body)), NULL);
     add_has_result(kernel, product, tiles, &point);
 
-    const char *finish = "void finish(Index split, Index batch, Index row, Index col,\n"
-                         "                       const Vec<Vec<Sum, vector>, products> &sums, const Inputs &in)";
+    const char *finish =
+        "void finish(Index split, Index batch, Index row, Index col,\n"
+        "                       const Vec<Vec<Sum, vector>, products> &sums, const Inputs &in)";
     if (partial) {
         kernel_line(kernel, "struct Inputs {};");
         kernel_line(kernel, "HGC_FN Inputs load_inputs(Index, Index, Index) const { return {}; }");
         kernel_line(kernel, "HGC_FN %s const\n    {", finish);
-        kernel_line(kernel, "    const Index place = ((split * batches + batch) * rows + row) * cols + col * vector;");
-        kernel_line(kernel, "    hgc::store<16>(%s, place * products, bit_cast<Vec<Sum, products * vector>>(sums));",
+        kernel_line(kernel, "    const Index place = ((split * batches + batch) * rows + row) * "
+                            "cols + col * vector;");
+        kernel_line(kernel,
+                    "    hgc::store<16>(%s, place * products, bit_cast<Vec<Sum, products * "
+                    "vector>>(sums));",
                     kernel_writes(kernel, partial));
         kernel_line(kernel, "}");
         return;
@@ -162,7 +175,9 @@ static void emit_merge(Emitter *emitter, const Product *product, int splits, con
     add_sizes(kernel, product);
     kernel_line(kernel, "static constexpr int splits = %d, ways = %d;", splits, ways);
     if (partial)
-        kernel_line(kernel, "HGC_FN auto partial_sums() const { return reinterpret_cast<const Vec<Vec<Sum, vector>, products> *>(%s); }",
+        kernel_line(kernel,
+                    "HGC_FN auto partial_sums() const { return reinterpret_cast<const Vec<Vec<Sum, "
+                    "vector>, products> *>(%s); }",
                     kernel_reads(kernel, partial));
     contract_results(kernel, product, NULL, NULL);
     kernel_reaches(kernel, vectors.max);
@@ -189,7 +204,8 @@ static void emit_piece(Emitter *emitter, const Product *whole)
 
     const Buffer *partial = NULL;
     if (tiles_need_merge(&tiles)) {
-        Extent dims[] = {extent_of(tiles.split), result_count(product), extent_of(product->products)};
+        Extent dims[] = {extent_of(tiles.split), result_count(product),
+                         extent_of(product->products)};
         partial = emitter_scratch(emitter, "partial sums", product->contract->sum, 3, dims);
     }
     if (in_bulk)

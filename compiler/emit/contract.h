@@ -25,9 +25,11 @@ bool is_ragged(const Product *product, const Tiles *tiles, Dimension side);
 void contract_bind(Body *body, const Product *product, const char *element);
 /* Adds has_result(), load_inputs() and finish(): the epilogue, or the store of `partial` sums.
  * `tiles` is NULL for a kernel that has none. */
-void contract_results(Kernel *kernel, const Product *product, const Tiles *tiles, const Buffer *partial);
+void contract_results(Kernel *kernel, const Product *product, const Tiles *tiles,
+                      const Buffer *partial);
 
-void emit_tiled(Emitter *emitter, const Product *product, const Tiles *tiles, const Buffer *partial);
+void emit_tiled(Emitter *emitter, const Product *product, const Tiles *tiles,
+                const Buffer *partial);
 void emit_bulk(Emitter *emitter, const Bulk *bulk, const Tiles *tiles, const Buffer *partial);
 
 #endif

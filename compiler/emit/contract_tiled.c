@@ -15,15 +15,16 @@ typedef struct {
 } Spot;
 
 static Spot place_of(const Product *product, const Operand *operand, const Loading *loading,
-                      const Tiles *tiles, const Index *lane)
+                     const Tiles *tiles, const Index *lane)
 {
     int across = loading->along_lines ? loading->vector : 1, down = loading->vector / across;
     Extent depth = product_extent(product, DEPTH);
     Spot place = {.line = product_variable(product, "line", operand->side, across),
-                   .step = product_variable(product, "step", DEPTH, tiles->tile_k),
-                   .depth = index_variable(product->pool, "depth", extent_of(tiles->tile_k / down))};
+                  .step = product_variable(product, "step", DEPTH, tiles->tile_k),
+                  .depth = index_variable(product->pool, "depth", extent_of(tiles->tile_k / down))};
     const Index *line = index_times(place.line, across);
-    const Index *k = index_add(index_times(place.step, tiles->tile_k), index_times(place.depth, down));
+    const Index *k =
+        index_add(index_times(place.step, tiles->tile_k), index_times(place.depth, down));
     if (!extent_divides(extent_of(tiles->tile_k), depth))
         place.in_depth = (Guard){k, depth};
     place.point = operand_point(product, operand, product_variable(product, "batch", BATCHES, 1),
@@ -32,21 +33,26 @@ static Spot place_of(const Product *product, const Operand *operand, const Loadi
     return place;
 }
 
-static void add_inside(Kernel *kernel, const Product *product, const Operand *operand, const char *name,
-                       const Loading *loading, const Tiles *tiles, const Spot *place, const Access *access)
+static void add_inside(Kernel *kernel, const Product *product, const Operand *operand,
+                       const char *name, const Loading *loading, const Tiles *tiles,
+                       const Spot *place, const Access *access)
 {
     g_autoptr(GString) text = g_string_new("");
     Extent lines = product_extent(product, operand->side);
     if (is_ragged(product, tiles, operand->side))
-        g_string_append_printf(text, " & (line < %s)",
-                               kernel_extent_text(kernel, extent_div(lines, extent_of(loading->along_lines ? loading->vector : 1))));
+        g_string_append_printf(
+            text, " & (line < %s)",
+            kernel_extent_text(
+                kernel, extent_div(lines, extent_of(loading->along_lines ? loading->vector : 1))));
     conjoin(text, kernel, place->in_depth.index != NULL, &place->in_depth);
     conjoin(text, kernel, access->guard_count, access->guards);
-    contract_function(kernel, arena_printf(kernel->emitter->arena, "bool inside(%s, " PLACE ")", name),
+    contract_function(kernel,
+                      arena_printf(kernel->emitter->arena, "bool inside(%s, " PLACE ")", name),
                       conjunction(text));
 }
 
-/* An address in three parts, each of which starts at 0: the workgroup's, the step's, and the lane's. */
+/* An address in three parts, each of which starts at 0: the workgroup's, the step's, and the
+ * lane's. */
 typedef struct {
     int64_t shift;
     const Index *origin, *shared, *own;
@@ -68,18 +74,24 @@ static Address address_of(const Access *access, const Spot *place)
     return address;
 }
 
-static void add_address(Kernel *kernel, const char *name, const Access *access, const Address *address)
+static void add_address(Kernel *kernel, const char *name, const Access *access,
+                        const Address *address)
 {
     g_autoptr(GString) origin = g_string_new(kernel_reads(kernel, access->buffer));
     if (address->origin->count)
         g_string_append_printf(origin, " + (%s)", kernel_index_text(kernel, address->origin));
     if (address->shift)
-        g_string_append_printf(origin, " %c %" PRId64, address->shift < 0 ? '-' : '+', ABS(address->shift));
-    kernel_line(kernel, "HGC_FN auto origin(%s, Index batch) const { return %s; }", name, origin->str);
-    kernel_line(kernel, "HGC_FN Index step_offset(%s, Index batch, Index step) const\n    {\n        return %s;\n    }",
+        g_string_append_printf(origin, " %c %" PRId64, address->shift < 0 ? '-' : '+',
+                               ABS(address->shift));
+    kernel_line(kernel, "HGC_FN auto origin(%s, Index batch) const { return %s; }", name,
+                origin->str);
+    kernel_line(kernel,
+                "HGC_FN Index step_offset(%s, Index batch, Index step) const\n    {\n        "
+                "return %s;\n    }",
                 name, kernel_index_text(kernel, address->shared));
-    kernel_line(kernel, "HGC_FN Index own_offset(%s, " PLACE ") const\n    {\n        return %s;\n    }", name,
-                kernel_index_text(kernel, address->own));
+    kernel_line(kernel,
+                "HGC_FN Index own_offset(%s, " PLACE ") const\n    {\n        return %s;\n    }",
+                name, kernel_index_text(kernel, address->own));
 }
 
 static void add_operand(Kernel *kernel, const Product *product, const Tiles *tiles, int number)
@@ -95,7 +107,8 @@ static void add_operand(Kernel *kernel, const Product *product, const Tiles *til
     Address address = {0};
 
     contract_operand(kernel, operand, name);
-    kernel_line(kernel, "    static constexpr int vector = %d, turned = %d;", loading.vector, turned);
+    kernel_line(kernel, "    static constexpr int vector = %d, turned = %d;", loading.vector,
+                turned);
     kernel_line(kernel, "    static constexpr bool direct = %d, along_lines = %d;", loading.direct,
                 loading.along_lines);
     if (loading.direct) {
@@ -104,7 +117,8 @@ static void add_operand(Kernel *kernel, const Product *product, const Tiles *til
         int64_t reach = saturating_add(address.own->high, address.shared->high);
         kernel_line(kernel, "    static constexpr bool near = %d, reread = %d;",
                     type_bytes(operand->type, reach) < INT32_MAX - VECTOR_BYTES,
-                    extent_product(operand->value->dims, operand->value->rank).max > buffer_span(access.buffer));
+                    extent_product(operand->value->dims, operand->value->rank).max >
+                        buffer_span(access.buffer));
     } else {
         kernel_line(kernel, "    using Wide = %s;", type_info[operand->value->arithmetic].hip);
     }
@@ -115,9 +129,13 @@ static void add_operand(Kernel *kernel, const Product *product, const Tiles *til
         add_address(kernel, name, &access, &address);
         return;
     }
-    body_line(body, "out[e] = %s;", body_value(body, operand->value, operand_coords(product, operand, &place.point)));
-    body_split(body, arena_printf(arena, "Raw%s", name), arena_printf(arena, "fetch(%s, " PLACE ")", name),
-               arena_printf(arena, "void evaluate(%s, " PLACE ",\n                         Vec<%s::Wide, %d> &out, const Raw%s &in)",
+    body_line(body, "out[e] = %s;",
+              body_value(body, operand->value, operand_coords(product, operand, &place.point)));
+    body_split(body, arena_printf(arena, "Raw%s", name),
+               arena_printf(arena, "fetch(%s, " PLACE ")", name),
+               arena_printf(arena,
+                            "void evaluate(%s, " PLACE
+                            ",\n                         Vec<%s::Wide, %d> &out, const Raw%s &in)",
                             name, name, loading.vector, name));
 }
 
@@ -125,11 +143,12 @@ void emit_tiled(Emitter *emitter, const Product *product, const Tiles *tiles, co
 {
     Kernel *kernel = contract_begin(emitter, product, tiles);
     kernel_include(kernel, "contract/tiled.hip");
-    kernel_line(kernel, "static constexpr int waves_m = %d, waves_n = %d, chiplets = %d;", tiles->waves_m,
-                tiles->waves_n, emitter->target->chiplets);
+    kernel_line(kernel, "static constexpr int waves_m = %d, waves_n = %d, chiplets = %d;",
+                tiles->waves_m, tiles->waves_n, emitter->target->chiplets);
     /* Fixing the order of instructions takes the compiler time, and pays only in a long loop. */
     kernel_line(kernel, "static constexpr bool scheduled = %d;",
-                target_is_cdna(emitter->target) && kernel->matrix_type && tiles->tile_m * tiles->tile_n >= 64 * 128);
+                target_is_cdna(emitter->target) && kernel->matrix_type &&
+                    tiles->tile_m * tiles->tile_n >= 64 * 128);
     kernel_line(kernel, "HGC_FN Index steps() const { return ceil_div(Index(%s), tile_k); }",
                 kernel_extent_text(kernel, product_extent(product, DEPTH)));
 

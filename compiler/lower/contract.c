@@ -41,8 +41,8 @@ static DataType narrowed_type(const Ir *ir, const Value *a, const Value *b)
         if (is_half(other) || type_holds(TYPE_BF16, other))
             return is_half(other) ? other : TYPE_BF16;
     }
-    for (int i = 0; is_float_intermediate(a) && is_float_intermediate(b) && i < ir->graph->tensor_count;
-         i++) {
+    for (int i = 0;
+         is_float_intermediate(a) && is_float_intermediate(b) && i < ir->graph->tensor_count; i++) {
         const Tensor *tensor = ir->graph->tensors[i];
         if (!tensor->producer && is_half(tensor->type))
             return tensor->type;
@@ -80,12 +80,14 @@ Contract *contract_new(Ir *ir, const Value *a, const Value *b, double terms, Ext
         type = narrowed;
     else if (narrowed)
         contract->hint = arena_printf(
-            ir->arena, "multiplies in float; with --allow-narrowing it would use %s, which is faster",
+            ir->arena,
+            "multiplies in float; with --allow-narrowing it would use %s, which is faster",
             type_info[narrowed].json);
 
     bool fp8 = ir_arithmetic(ir) == TYPE_F32 && multiplies_fp8(ir->target, a->exact) &&
                multiplies_fp8(ir->target, b->exact);
-    /* Hopper's quick fp8 instructions sum in less than float. Its quick fp16 ones are worth a copy. */
+    /* Hopper's quick fp8 instructions sum in less than float. Its quick fp16 ones are worth a copy.
+     */
     if (ir->target->isa == ISA_HOPPER && terms >= LARGE_TERMS && !ir->frugal &&
         terms >= (double)WIDENING_REUSE * (double)MAX(a->spread, b->spread))
         fp8 = false;
@@ -174,8 +176,8 @@ void piece_operand(Ir *ir, Piece *piece, int operand, Value *source, Coords map,
     Guard *moved = ARENA_COPY(ir->arena, Guard, guards, guard_count);
     for (int i = 0; i < guard_count; i++)
         moved[i].index = index_at(moved[i].index, own);
-    piece->operands[operand] = ir_padded_view(ir, source, rank, dims,
-                                              coords_at(map, source->rank, own), guard_count, moved, 0);
+    piece->operands[operand] = ir_padded_view(
+        ir, source, rank, dims, coords_at(map, source->rank, own), guard_count, moved, 0);
 }
 
 bool contract_is_vectors(const Ir *ir, const Value *value, DataType type, int first, int count)

@@ -2,7 +2,8 @@
  *
  *     result[f(batch, m, n)] = sum over k of A[batch, m, k] * B[batch, n, k]
  *
- * where each of batch, m, n and k is a run of axes, and A and B are views of the node's operands. */
+ * where each of batch, m, n and k is a run of axes, and A and B are views of the node's operands.
+ */
 #ifndef HGC_LOWER_CONTRACT_H
 #define HGC_LOWER_CONTRACT_H
 

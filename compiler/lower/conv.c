@@ -30,7 +30,8 @@ ConvElement conv_x(const Conv *conv, const ConvTerm *term)
     const ConvAttributes *options = &conv->options;
     ConvElement x = {.at = {term->n, index_add(index_mul(term->g, conv->inputs), term->c)}};
     for (int i = 0; i < options->spatial; i++) {
-        const Index *corner = index_plus(index_times(term->o[i], options->stride[i]), -options->pre[i]);
+        const Index *corner =
+            index_plus(index_times(term->o[i], options->stride[i]), -options->pre[i]);
         x.at[2 + i] = index_add(corner, index_times(term->r[i], options->dilation[i]));
         x.guards[x.guard_count++] = (Guard){x.at[2 + i], conv->in[i]};
     }
@@ -97,8 +98,8 @@ Value *conv_channels_last(Ir *ir, const Conv *conv, const Contract *contract, in
 {
     DataType type = contract->types[operand];
     /* A group would use little of each cache line that it touches. */
-    if (contract_may_repack(ir, contract, image) && conv->options.groups > 1 && !is_pointwise(conv) &&
-        type_bytes(type, channels->max) <= 2 * VECTOR_BYTES)
+    if (contract_may_repack(ir, contract, image) && conv->options.groups > 1 &&
+        !is_pointwise(conv) && type_bytes(type, channels->max) <= 2 * VECTOR_BYTES)
         return groups_apart(ir, image, type, *channels);
     if (!contract_may_repack(ir, contract, image) || contract_is_vectors(ir, image, type, 1, 1) ||
         (is_pointwise(conv) && contract_is_vectors(ir, image, type, 2, conv->options.spatial)))
@@ -189,7 +190,8 @@ static Stem stem_of(const Ir *ir, const Conv *conv, const Contract *contract, Va
 
 /* In a channels-last copy of x with its rows padded, a whole row of a window is contiguous. So
  * those taps can count as channels of one tap. Pixels get `*pitch` channels, which aligns each
- * window; the folded channels are rounded up to a `multiple`. Changes `conv`, and returns that x. */
+ * window; the folded channels are rounded up to a `multiple`. Changes `conv`, and returns that x.
+ */
 static Value *fold(Ir *ir, Conv *conv, DataType type, Value *x, int multiple, int64_t *pitch)
 {
     ConvAttributes *options = &conv->options;
@@ -216,7 +218,8 @@ static Value *fold(Ir *ir, Conv *conv, DataType type, Value *x, int multiple, in
     options->stride[last] = 1;
     options->pre[last] = options->post[last] = 0;
     at = coords_axes(ir->pool, rank, dims);
-    at[rank - 1] = index_add(index_times(at[rank - 1], stride), index_div(at[1], extent_of(*pitch)));
+    at[rank - 1] =
+        index_add(index_times(at[rank - 1], stride), index_div(at[1], extent_of(*pitch)));
     at[1] = index_mod(at[1], extent_of(*pitch));
     return ir_view(ir, copy, rank, dims, at);
 }
@@ -241,7 +244,8 @@ void lower_conv(Ir *ir)
         ir_define(ir, ROLE_Y, narrow_conv(ir, &plain, x, w));
         return;
     }
-    Contract *contract = contract_new(ir, x, w, plain.terms, extent_product(&w->dims[1], w->rank - 1));
+    Contract *contract =
+        contract_new(ir, x, w, plain.terms, extent_product(&w->dims[1], w->rank - 1));
     x = contract_place(ir, contract, 0, x, 1);
     w = contract_place(ir, contract, 1, w, 1);
 
@@ -271,11 +275,12 @@ void lower_conv(Ir *ir)
     ir_define(ir, ROLE_Y, conv_value(ir, contract, ROLE_Y, NULL));
 }
 
-/* Narrow groups waste most of a matrix instruction and of a cache line. Several can be taken as one:
- * the gradients between their channels come for free, and are dropped. */
+/* Narrow groups waste most of a matrix instruction and of a cache line. Several can be taken as
+ * one: the gradients between their channels come for free, and are dropped. */
 static void merge_groups(Conv *conv)
 {
-    while (conv->options.groups % 2 == 0 && 2 * MAX(conv->inputs.max, conv->outputs.max) <= MERGED_CHANNELS) {
+    while (conv->options.groups % 2 == 0 &&
+           2 * MAX(conv->inputs.max, conv->outputs.max) <= MERGED_CHANNELS) {
         conv->options.groups /= 2;
         conv->inputs = extent_scale(conv->inputs, 2);
         conv->outputs = extent_scale(conv->outputs, 2);
@@ -290,7 +295,8 @@ static Value *real_filter(Ir *ir, const Conv *plain, int64_t merged, Value *all,
     const Index *group = index_mod(index_div(at[0], plain->outputs), extent_of(merged));
     at[1] = index_add(index_mul(group, plain->inputs), at[1]);
     if (pitch) {
-        at[1] = index_add(index_times(flipped(plain, dw->rank - 3, at[dw->rank - 1]), pitch), at[1]);
+        at[1] =
+            index_add(index_times(flipped(plain, dw->rank - 3, at[dw->rank - 1]), pitch), at[1]);
         at[dw->rank - 1] = index_constant(ir->pool, 0);
     }
     return ir_view(ir, all, dw->rank, dw->dims, at);
@@ -338,5 +344,6 @@ void lower_conv_wgrad(Ir *ir)
         piece->result[i] = w.at[i];
     }
     Value *all = conv_value(ir, contract, ROLE_DW, dims);
-    ir_define(ir, ROLE_DW, real_filter(ir, &plain, plain.options.groups / conv.options.groups, all, pitch));
+    ir_define(ir, ROLE_DW,
+              real_filter(ir, &plain, plain.options.groups / conv.options.groups, all, pitch));
 }

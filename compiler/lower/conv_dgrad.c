@@ -51,7 +51,8 @@ static void add_piece(Ir *ir, const Conv *conv, Contract *contract, const Phases
         /* Taps count backward, so that dy is read forward. */
         const Index *tap = piece_axis(ir, piece, PART_K, extent_of(phases[i].taps));
         const Index *back = index_plus(index_times(tap, -1), phases[i].taps - 1);
-        const Index *reach = index_plus(index_times(phase[i], options->dilation[i]), -options->pre[i]);
+        const Index *reach =
+            index_plus(index_times(phase[i], options->dilation[i]), -options->pre[i]);
         Extent stride = extent_of(options->stride[i]);
         windows.stride[i] = 1;
         windows.dilation[i] = phases[i].period * options->dilation[i] / stride.max;
@@ -93,7 +94,8 @@ static const Index *unreached(const Conv *conv, int i, const Index *position)
     int64_t inverse = inverse_modulo(dilation / common.max, period.max);
     const Index *phase = index_mod(index_times(index_div(padded, common), inverse), period);
     phase = index_add(phase, index_mul(index_mod(padded, common), period));
-    return index_div(index_plus(phase, stride - MIN(conv->taps[i].max, period.max)), extent_of(stride));
+    return index_div(index_plus(phase, stride - MIN(conv->taps[i].max, period.max)),
+                     extent_of(stride));
 }
 
 static void add_empty_piece(Ir *ir, const Conv *conv, Contract *contract)
@@ -105,7 +107,8 @@ static void add_empty_piece(Ir *ir, const Conv *conv, Contract *contract)
         piece.result[2 + i] = piece_axis(ir, &piece, PART_M, conv->in[i]);
         misses = index_add(misses, unreached(conv, i, piece.result[2 + i]));
     }
-    piece.result[1] = piece_axis(ir, &piece, PART_N, extent_scale(conv->inputs, conv->options.groups));
+    piece.result[1] =
+        piece_axis(ir, &piece, PART_N, extent_scale(conv->inputs, conv->options.groups));
     piece.guards[piece.guard_count++] = (Guard){misses, extent_of(MAX_SPATIAL)};
     if (misses->high >= 0)
         *piece_new(ir, contract) = piece;

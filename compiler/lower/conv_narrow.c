@@ -3,7 +3,9 @@
 
 enum {
     FEW_CHANNEL_PAIRS = 16, /* inputs times outputs, in a group */
-    WINDOW_TERMS = 128     /* the most that one thread sums */
+    FEW_TAPS = 9,
+    LARGE_IMAGE = 1 << 20,
+    WINDOW_TERMS = 128 /* the most that one thread sums */
 };
 
 bool conv_is_narrow(const Ir *ir, const Conv *conv)
@@ -42,8 +44,9 @@ static Value *sum_of_products(Ir *ir, const Space *space, Value *a, ConvElement 
     const ConvElement *elements[] = {&in_a, &in_b};
     for (int i = 0; i < 2; i++) {
         ir_prefer_fastest(ir, sources[i], 1);
-        sources[i] = ir_padded_view(ir, ir_in_memory(ir, sources[i]), space->rank, space->dims,
-                                    elements[i]->at, elements[i]->guard_count, elements[i]->guards, 0);
+        sources[i] =
+            ir_padded_view(ir, ir_in_memory(ir, sources[i]), space->rank, space->dims,
+                           elements[i]->at, elements[i]->guard_count, elements[i]->guards, 0);
     }
     Extent terms = extent_product(&space->dims[space->kept], space->rank - space->kept);
     Reduce reduce = {.reducer = REDUCER_SUM,
@@ -51,6 +54,21 @@ static Value *sum_of_products(Ir *ir, const Space *space, Value *a, ConvElement 
                      .window = extent_is_fixed(terms) && terms.max <= WINDOW_TERMS};
     Value *total = ir_reduce(ir, reduce, ir_map(ir, PW_MUL, sources[0], sources[1], NULL), NULL);
     return ir_reshape(ir, total, space->kept, space->dims);
+}
+
+/* Threads of a channels-last image read neighbouring channels' taps. For many taps and a large
+ * image it pays to put those together first. */
+static Value *channels_fastest(Ir *ir, const Conv *conv, Value *image, Value *w)
+{
+    bool channels_last = image->order[image->rank - 1] == 1 || !ir_base(image)->buffer;
+    if (ir->frugal || !channels_last || w->order[w->rank - 1] == 0 ||
+        extent_product(conv->taps, conv->options.spatial).max <= FEW_TAPS ||
+        extent_product(image->dims, image->rank).typical <= LARGE_IMAGE)
+        return w;
+    int order[2 + MAX_SPATIAL];
+    for (int i = 0; i < w->rank; i++)
+        order[i] = (i + 1) % w->rank;
+    return ir_copy(ir, w, type_info[w->type].bits < 8 ? TYPE_F16 : w->type, order);
 }
 
 Value *narrow_conv(Ir *ir, const Conv *conv, Value *x, Value *w)
@@ -63,7 +81,8 @@ Value *narrow_conv(Ir *ir, const Conv *conv, Value *x, Value *w)
     term.c = add_axis(ir, &space, conv->inputs);
     for (int i = 0; i < conv->options.spatial; i++)
         term.r[i] = add_axis(ir, &space, conv->taps[i]);
-    return sum_of_products(ir, &space, x, conv_x(conv, &term), w, conv_w(conv, &term));
+    return sum_of_products(ir, &space, x, conv_x(conv, &term), channels_fastest(ir, conv, x, w),
+                           conv_w(conv, &term));
 }
 
 Value *narrow_conv_dgrad(Ir *ir, const Conv *conv, Value *dy, Value *w)
@@ -82,13 +101,15 @@ Value *narrow_conv_dgrad(Ir *ir, const Conv *conv, Value *dy, Value *w)
         Extent stride = extent_of(options->stride[i]);
         if (options->dilation[i] == 1 && extent_is_fixed(conv->taps[i])) {
             /* Only every stride-th tap reaches a position. */
-            const Index *t = add_axis(ir, &space, extent_of(ceil_div(conv->taps[i].max, stride.max)));
+            const Index *t =
+                add_axis(ir, &space, extent_of(ceil_div(conv->taps[i].max, stride.max)));
             term.r[i] = index_add(index_mod(padded[i], stride), index_mul(t, stride));
             term.o[i] = index_add(index_div(padded[i], stride), index_times(t, -1));
             reaches[i] = (Guard){term.r[i], conv->taps[i]};
         } else {
             term.r[i] = add_axis(ir, &space, conv->taps[i]);
-            const Index *corner = index_add(padded[i], index_times(term.r[i], -options->dilation[i]));
+            const Index *corner =
+                index_add(padded[i], index_times(term.r[i], -options->dilation[i]));
             term.o[i] = index_div(corner, stride);
             reaches[i] = (Guard){index_mod(corner, stride), extent_of(1)};
         }
@@ -96,7 +117,7 @@ Value *narrow_conv_dgrad(Ir *ir, const Conv *conv, Value *dy, Value *w)
     ConvElement in_dy = conv_y(conv, &term), in_w = conv_w(conv, &term);
     for (int i = 0; i < options->spatial; i++)
         in_dy.guards[in_dy.guard_count++] = in_w.guards[in_w.guard_count++] = reaches[i];
-    return sum_of_products(ir, &space, dy, in_dy, w, in_w);
+    return sum_of_products(ir, &space, dy, in_dy, channels_fastest(ir, conv, dy, w), in_w);
 }
 
 Value *narrow_conv_wgrad(Ir *ir, const Conv *conv, Value *x, Value *dy)

@@ -27,7 +27,8 @@ static Point point_of(const Bulk *bulk, const Boxes *boxes, const Index *const *
                       const Index *const *inner)
 {
     const Product *product = &bulk->product;
-    Point point = product_point(product, product_variable(product, "batch", BATCHES, 1), NULL, NULL, NULL);
+    Point point =
+        product_point(product, product_variable(product, "batch", BATCHES, 1), NULL, NULL, NULL);
     for (int i = 0; i < 2; i++)
         point_split(product, &point, boxes->spans[i], boxes->run[i], outer[i], inner[i]);
     return point;
@@ -67,8 +68,8 @@ int channel_axis(const Piece *piece)
 int64_t upper_corner(const Piece *piece, int i)
 {
     const Windows *windows = piece->windows;
-    return windows->lower[i] + (piece->dims[position_axis(piece, i)].max - 1) * windows->stride[i] + 1 -
-           windows->image->dims[2 + i].max;
+    return windows->lower[i] + (piece->dims[position_axis(piece, i)].max - 1) * windows->stride[i] +
+           1 - windows->image->dims[2 + i].max;
 }
 
 static void add_dimension(const Bulk *bulk, BoxMap *out, Extent length, Extent stride, int box,
@@ -76,7 +77,8 @@ static void add_dimension(const Bulk *bulk, BoxMap *out, Extent length, Extent s
 {
     const Ir *ir = bulk->product.fusion->ir;
     int i = out->map.rank++;
-    stride = extent_is(length, 1) ? extent_of(VECTOR_BYTES) : extent_scale(stride, out->map.element_bytes);
+    stride = extent_is(length, 1) ? extent_of(VECTOR_BYTES)
+                                  : extent_scale(stride, out->map.element_bytes);
     out->map.dims[i] = size_of(ir->arena, length, ir->graph->symbols);
     out->map.byte_strides[i] = size_of(ir->arena, stride, ir->graph->symbols);
     out->map.box[i] = box;
@@ -99,7 +101,8 @@ static void map_windows(const Bulk *bulk, const Point *point, BoxMap *out)
                   index_add(index_mul(point->at[0], piece->dims[channel]), point->at[channel]));
     for (int j = 0, i = windows->spatial - 1; i >= 0; j++, i--) {
         const Index *corner = index_times(point->at[position_axis(piece, i)], windows->stride[i]);
-        add_dimension(bulk, out, dims[2 + i], strides[2 + i], 0, index_plus(corner, windows->lower[i]));
+        add_dimension(bulk, out, dims[2 + i], strides[2 + i], 0,
+                      index_plus(corner, windows->lower[i]));
         out->map.element_strides[1 + j] = (int)windows->stride[i];
         out->map.lower_corner[j] = (int)windows->lower[i];
         out->map.upper_corner[j] = (int)upper_corner(piece, i);
@@ -118,9 +121,11 @@ BoxMap boxes_map(const Bulk *bulk, const Boxes *boxes, const int *lengths, const
     Runs runs = variables_of(bulk, boxes);
     const Index *outer[2], *inner[2];
     for (int i = 0; i < 2; i++) {
-        Extent run = runs.lengths[i], others = extent_div(product_extent(product, boxes->spans[i]), run);
-        Extent each = extent_divides(extent_of(lengths[i]), run) ? extent_div(run, extent_of(lengths[i]))
-                                                                 : extent_of(ceil_div(run.max, lengths[i]));
+        Extent run = runs.lengths[i],
+               others = extent_div(product_extent(product, boxes->spans[i]), run);
+        Extent each = extent_divides(extent_of(lengths[i]), run)
+                          ? extent_div(run, extent_of(lengths[i]))
+                          : extent_of(ceil_div(run.max, lengths[i]));
         const Index *box = index_variable(product->pool, names[i], extent_mul(others, each));
         outer[i] = index_div(box, each);
         inner[i] = index_times(index_mod(box, each), lengths[i]);
@@ -135,7 +140,8 @@ BoxMap boxes_map(const Bulk *bulk, const Boxes *boxes, const int *lengths, const
 
     boxes_runs(bulk, boxes, &runs);
     add_dimension(bulk, &out, runs.lengths[along], extent_of(1), lengths[along], inner[along]);
-    add_dimension(bulk, &out, runs.lengths[!along], runs.strides[!along], lengths[!along], inner[!along]);
+    add_dimension(bulk, &out, runs.lengths[!along], runs.strides[!along], lengths[!along],
+                  inner[!along]);
     if (runs.rest->count) {
         Extent unit = extent_of(index_multiple(runs.rest));
         const Index *rest = index_div(runs.rest, unit);

@@ -26,7 +26,8 @@ bool boxes_access(const Bulk *bulk, const Boxes *boxes, const Point *point, Acce
 /* Whether both runs lie evenly in memory. */
 bool boxes_runs(const Bulk *bulk, const Boxes *boxes, Runs *runs);
 /* For boxes of `lengths`. The corner is over "batch" and two variables that count boxes. */
-BoxMap boxes_map(const Bulk *bulk, const Boxes *boxes, const int *lengths, const char *const *names);
+BoxMap boxes_map(const Bulk *bulk, const Boxes *boxes, const int *lengths,
+                 const char *const *names);
 
 /* For a piece with windows: its axes of taps and of channels, and how far past the image's last
  * pixel the last window starts. */

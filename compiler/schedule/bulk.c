@@ -24,7 +24,8 @@ static bool is_stride(const Buffer *buffer, Extent stride)
 
 static bool is_source(const Buffer *buffer)
 {
-    return element_bytes(buffer) && element_bytes(buffer) <= 2 && buffer->alignment >= VECTOR_BYTES &&
+    return element_bytes(buffer) && element_bytes(buffer) <= 2 &&
+           buffer->alignment >= VECTOR_BYTES &&
            type_bytes(buffer->type, buffer_span(buffer)) / VECTOR_BYTES < INT32_MAX;
 }
 
@@ -83,11 +84,13 @@ static bool check_windows(const Bulk *bulk, Boxes *boxes)
     Extent channels = piece->dims[channel_axis(piece)];
     /* A box may run past the channels only where there are no more. */
     bool exact = windows->pixels == PART_K || !extent_is(piece->dims[0], 1);
-    bool fits = is_source(buffer) && buffer->type == boxes->operand->type && extent_is(strides[1], 1) &&
-                extent_is_fixed(start) && is_aligned(buffer, start.max) && extent_is_fixed(channels) &&
+    bool fits = is_source(buffer) && buffer->type == boxes->operand->type &&
+                extent_is(strides[1], 1) && extent_is_fixed(start) &&
+                is_aligned(buffer, start.max) && extent_is_fixed(channels) &&
                 (!exact || channels.max * element_bytes(buffer) % (2 * LEAST_BOX) == 0);
     for (int i = 0; i < windows->image->rank; i++)
-        fits = fits && (i == 1 || extent_is(windows->image->dims[i], 1) || is_stride(buffer, strides[i]));
+        fits = fits &&
+               (i == 1 || extent_is(windows->image->dims[i], 1) || is_stride(buffer, strides[i]));
 
     /* The dimensions share 16 bits for each corner, and as many for the tap. */
     int64_t half = INT64_C(1) << (16 / windows->spatial - 1);
@@ -101,7 +104,8 @@ static bool check_windows(const Bulk *bulk, Boxes *boxes)
         return false;
     boxes->buffer = buffer;
     boxes->windows = true;
-    int64_t multiple = gcd(gcd(strides[1 + windows->spatial].factor, strides[0].factor), CACHE_LINE);
+    int64_t multiple =
+        gcd(gcd(strides[1 + windows->spatial].factor, strides[0].factor), CACHE_LINE);
     boxes->alignment = (int)gcd(multiple * element_bytes(buffer), CACHE_LINE);
     boxes->transposed = windows->pixels == PART_K;
     boxes->run[boxes->transposed] = bulk->product.axis_count[boxes->spans[boxes->transposed]];
@@ -156,16 +160,18 @@ static bool plan_operands(Bulk *bulk)
     }
     /* Short runs of depth would be mostly padding, and their number must be known. */
     Extent run = product_run(product, DEPTH, depth);
-    return depth == product->axis_count[DEPTH] || (extent_is_fixed(run) && run.max * operand_bytes(bulk) >= VECTOR_BYTES);
+    return depth == product->axis_count[DEPTH] ||
+           (extent_is_fixed(run) && run.max * operand_bytes(bulk) >= VECTOR_BYTES);
 }
 
 static bool plan_result(Bulk *bulk, Boxes *boxes, const Value *value)
 {
     *boxes = (Boxes){.value = value, .spans = {ROWS, COLS}};
     find_runs(bulk, boxes);
-    bool fits = check_tiled(bulk, boxes) && !boxes->transposed && element_bytes(boxes->buffer) == 2 &&
-                (is_whole(bulk, boxes, 0) || run_length(bulk, boxes, 0).factor % LEAST_BOX == 0) &&
-                (is_whole(bulk, boxes, 1) || run_length(bulk, boxes, 1).factor % (2 * LEAST_BOX) == 0);
+    bool fits =
+        check_tiled(bulk, boxes) && !boxes->transposed && element_bytes(boxes->buffer) == 2 &&
+        (is_whole(bulk, boxes, 0) || run_length(bulk, boxes, 0).factor % LEAST_BOX == 0) &&
+        (is_whole(bulk, boxes, 1) || run_length(bulk, boxes, 1).factor % (2 * LEAST_BOX) == 0);
     if (!fits)
         boxes->buffer = NULL;
     return fits;
@@ -189,7 +195,8 @@ static bool check_loads(Bulk *bulk)
     const Product *product = &bulk->product;
     const Index *row = product_variable(product, "row", ROWS, 1);
     const Index *col = product_variable(product, "col", COLS, 1);
-    Point point = product_point(product, product_variable(product, "batch", BATCHES, 1), row, col, NULL);
+    Point point =
+        product_point(product, product_variable(product, "batch", BATCHES, 1), row, col, NULL);
     const GArray *accesses = group_epilogue(product->fusion, product->group, bulk->store->root,
                                             result_coords(product, &point));
     Access addend = {0};
@@ -225,7 +232,8 @@ bool bulk_plan(const Product *product, Bulk *bulk)
     *bulk = (Bulk){.product = *product};
     DataType type = product->operands[0].type;
     Extent results = extent_mul(product_extent(product, ROWS), product_extent(product, COLS));
-    if (product->target->isa != ISA_HOPPER || (type != TYPE_F16 && type != TYPE_BF16 && type != TYPE_I8) ||
+    if (product->target->isa != ISA_HOPPER ||
+        (type != TYPE_F16 && type != TYPE_BF16 && type != TYPE_I8) ||
         extent_mul(results, product_extent(product, BATCHES)).max > INT64_C(1) << 40)
         return false;
     for (Dimension d = 0; d < DIMENSION_COUNT; d++)
@@ -241,7 +249,8 @@ bool bulk_plan(const Product *product, Bulk *bulk)
 
 int boxes_length(const Bulk *bulk, const Boxes *boxes, int which, int tile)
 {
-    int64_t length = is_whole(bulk, boxes, which) ? tile : gcd(tile, run_length(bulk, boxes, which).factor);
+    int64_t length =
+        is_whole(bulk, boxes, which) ? tile : gcd(tile, run_length(bulk, boxes, which).factor);
     return (int)(which == !boxes->transposed ? gcd(length, PANEL) : length);
 }
 

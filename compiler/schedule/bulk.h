@@ -51,7 +51,8 @@ bool bulk_pays(const Bulk *bulk);
 /* Schedules for Hopper's main loop. */
 void search_bulk(Search *search, const Bulk *bulk);
 double bulk_microseconds(const Bulk *bulk, const Tiles *tiles);
-/* The lines that a stage gets of an operand, those in a box, and the columns in a box of the result. */
+/* The lines that a stage gets of an operand, those in a box, and the columns in a box of the
+ * result. */
 int operand_lines(const Bulk *bulk, const Tiles *tiles, int operand);
 int operand_box(const Bulk *bulk, const Tiles *tiles, int operand);
 int result_box(const Bulk *bulk, const Tiles *tiles);

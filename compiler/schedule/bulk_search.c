@@ -30,7 +30,8 @@ int operand_box(const Bulk *bulk, const Tiles *tiles, int operand)
     if (operand_lines(bulk, tiles, operand) < tile)
         return operand_lines(bulk, tiles, operand);
     /* Each workgroup of a cluster copies every other box. A pair has two already. */
-    bool shared = operand ? tiles->cluster_m > 1 && bulk->product.products == 1 : tiles->cluster_n > 1;
+    bool shared =
+        operand ? tiles->cluster_m > 1 && bulk->product.products == 1 : tiles->cluster_n > 1;
     return box > LONGEST_BOX || (shared && box == tile && !boxes->transposed) ? box / 2 : box;
 }
 
@@ -57,7 +58,8 @@ int result_lds_bytes(const Bulk *bulk, const Tiles *tiles)
 
 int spare_barriers(const Bulk *bulk, const Tiles *tiles)
 {
-    return tiles->gather + (bulk->addend.buffer ? 4 * tiles->groups * tiles->teams * tiles->slots : 0);
+    return tiles->gather +
+           (bulk->addend.buffer ? 4 * tiles->groups * tiles->teams * tiles->slots : 0);
 }
 
 int sum_registers(const Bulk *bulk, const Tiles *tiles)
@@ -76,12 +78,14 @@ static int step_depth(const Bulk *bulk)
 {
     const Piece *piece = bulk->product.piece;
     int64_t run = product_run(&bulk->product, DEPTH, bulk->operands[0].run[1]).factor;
-    bool grouped = piece->windows && piece->windows->pixels != PART_K && !extent_is(piece->dims[0], 1) &&
+    bool grouped = piece->windows && piece->windows->pixels != PART_K &&
+                   !extent_is(piece->dims[0], 1) &&
                    (bulk->operands[0].windows || bulk->operands[1].windows);
     int depth = LONGEST_STEP / operand_bytes(bulk);
-    while (depth * operand_bytes(bulk) > SHORTEST_STEP && (grouped ? run % depth != 0
-                                  : bulk_steps(bulk, depth) * depth >
-                                        1.2 * bulk_steps(bulk, depth / 2) * depth / 2))
+    while (depth * operand_bytes(bulk) > SHORTEST_STEP &&
+           (grouped
+                ? run % depth != 0
+                : bulk_steps(bulk, depth) * depth > 1.2 * bulk_steps(bulk, depth / 2) * depth / 2))
         depth /= 2;
     return depth;
 }
@@ -91,13 +95,21 @@ static int step_depth(const Bulk *bulk)
 static bool choose_lds(const Search *search, const Bulk *bulk, Tiles *tiles, double steps)
 {
     const Product *product = &bulk->product;
-    int stage = (int)round_up((tiles->tile_m + product->products * tiles->tile_n) * tiles->tile_k * operand_bytes(bulk), 1024);
-    double all_steps = ceil(steps / tiles->split) *
-                       ceil(tiles_count(product, tiles) * tiles->split / product->target->compute_units);
-    /* A small kernel leaves room for another workgroup, of its own cluster or of the next kernel. */
-    bool small = tiles->groups * tiles->teams == 1 && sum_registers(bulk, tiles) <= 64 && tiles->gather;
-    int room = (small ? product->target->lds_bytes / 2 - 1024 : product->target->lds_bytes) - BARRIER_BYTES;
-    int wanted = (int)fmin(given_or(search->given.stages, 4 * LONGEST_STEP / operand_bytes(bulk) / tiles->tile_k), all_steps);
+    int stage = (int)round_up((tiles->tile_m + product->products * tiles->tile_n) * tiles->tile_k *
+                                  operand_bytes(bulk),
+                              1024);
+    double all_steps =
+        ceil(steps / tiles->split) *
+        ceil(tiles_count(product, tiles) * tiles->split / product->target->compute_units);
+    /* A small kernel leaves room for another workgroup, of its own cluster or of the next kernel.
+     */
+    bool small =
+        tiles->groups * tiles->teams == 1 && sum_registers(bulk, tiles) <= 64 && tiles->gather;
+    int room = (small ? product->target->lds_bytes / 2 - 1024 : product->target->lds_bytes) -
+               BARRIER_BYTES;
+    int wanted = (int)fmin(
+        given_or(search->given.stages, 4 * LONGEST_STEP / operand_bytes(bulk) / tiles->tile_k),
+        all_steps);
 
     int pieces = 0;
     if (bulk->out.buffer && tiles->split == 1)
@@ -108,7 +120,8 @@ static bool choose_lds(const Search *search, const Bulk *bulk, Tiles *tiles, dou
     if (pieces && search->given.slots >= 0)
         tiles->slots = search->given.slots;
     int most = (room - result_lds_bytes(bulk, tiles)) / stage;
-    tiles->stages = given_or(search->given.stages, (int)fmin(MIN(most, MOST_STAGES), fmax(all_steps, 2)));
+    tiles->stages =
+        given_or(search->given.stages, (int)fmin(MIN(most, MOST_STAGES), fmax(all_steps, 2)));
     tiles->lds_bytes = tiles->stages * stage + result_lds_bytes(bulk, tiles) + BARRIER_BYTES;
     tiles->resident = small ? 2 : 1;
     int barriers = 2 * tiles->stages + spare_barriers(bulk, tiles);
@@ -127,14 +140,16 @@ static void add_splits(Search *search, const Bulk *bulk, Tiles tiles)
     /* Where the depth varies, only a single run of it can be made up with steps of zeros. */
     bool splits = extent_is_fixed(product_extent(product, DEPTH)) ||
                   bulk->operands[0].run[1] == product->axis_count[DEPTH];
-    Extent most = extent_mul(product_extent(product, BATCHES),
-                             extent_mul(product_extent(product, ROWS), product_extent(product, COLS)));
+    Extent most =
+        extent_mul(product_extent(product, BATCHES),
+                   extent_mul(product_extent(product, ROWS), product_extent(product, COLS)));
     for (int split = 0; (split = next_split(search, product, split, steps, count));) {
         tiles.split = splits ? split : 1;
         for (tiles.gather = 0; tiles.gather < 2; tiles.gather++) {
-            bool possible = tiles.gather ? tiles.split > 1 && tiles.split <= MOST_GATHERED && sharers == 1 &&
-                                               tiles.teams == 1 && most.max < INT32_MAX
-                                         : tiles.split == 1 || !product->fusion->ir->frugal;
+            bool possible = tiles.gather
+                                ? tiles.split > 1 && tiles.split <= MOST_GATHERED && sharers == 1 &&
+                                      tiles.teams == 1 && most.max < INT32_MAX
+                                : tiles.split == 1 || !product->fusion->ir->frugal;
             if (possible && choose_lds(search, bulk, &tiles, steps)) {
                 tiles.microseconds = bulk_microseconds(bulk, &tiles);
                 search_add(search, &tiles);
@@ -154,7 +169,8 @@ static bool is_possible(const Bulk *bulk, const Tiles *tiles)
     return product->products == 1 || bulk->operands[1].transposed == bulk->operands[2].transposed;
 }
 
-/* Whether a tile's side, or a cluster's, is worth trying: one less would not cover the dimension. */
+/* Whether a tile's side, or a cluster's, is worth trying: one less would not cover the dimension.
+ */
 static bool is_useful(const Product *product, Dimension dimension, int length, int less, int given)
 {
     return given >= 0 || length - less < product_extent(product, dimension).max;
@@ -162,8 +178,8 @@ static bool is_useful(const Product *product, Dimension dimension, int length, i
 
 bool bulk_pays(const Bulk *bulk)
 {
-    /* With one step to a tile, the stores take the time. If they are not of whole sectors in bulk, they
-     * need more waves than this loop has. */
+    /* With one step to a tile, the stores take the time. If they are not of whole sectors in bulk,
+     * they need more waves than this loop has. */
     bool one_step = product_extent(&bulk->product, DEPTH).max * operand_bytes(bulk) <= LONGEST_STEP;
     return !one_step || (bulk->out.buffer && bulk->out.alignment >= 64);
 }
@@ -176,7 +192,8 @@ void search_bulk(Search *search, const Bulk *bulk)
     const Product *product = &bulk->product;
     const Tiles *given = &search->given;
     Tiles tiles = {.bulk = 1, .tile_k = step_depth(bulk)};
-    if (given->tile_k * operand_bytes(bulk) == SHORTEST_STEP || given->tile_k * operand_bytes(bulk) == 2 * SHORTEST_STEP)
+    if (given->tile_k * operand_bytes(bulk) == SHORTEST_STEP ||
+        given->tile_k * operand_bytes(bulk) == 2 * SHORTEST_STEP)
         tiles.tile_k = MIN(tiles.tile_k, given->tile_k);
     for (tiles.tile_m = GROUP_ROWS; tiles.tile_m <= 384; tiles.tile_m += GROUP_ROWS) {
         for (tiles.tile_n = 16; tiles.tile_n <= LONGEST_BOX; tiles.tile_n += 16) {
@@ -190,8 +207,10 @@ void search_bulk(Search *search, const Bulk *bulk)
                 if (is_possible(bulk, &tiles) &&
                     is_useful(product, ROWS, tiles.tile_m, GROUP_ROWS, given->tile_m) &&
                     is_useful(product, COLS, tiles.tile_n, 16, given->tile_n) &&
-                    is_useful(product, ROWS, tiles.tile_m * tiles.cluster_m, tiles.tile_m, given->cluster_m) &&
-                    is_useful(product, COLS, tiles.tile_n * tiles.cluster_n, tiles.tile_n, given->cluster_n))
+                    is_useful(product, ROWS, tiles.tile_m * tiles.cluster_m, tiles.tile_m,
+                              given->cluster_m) &&
+                    is_useful(product, COLS, tiles.tile_n * tiles.cluster_n, tiles.tile_n,
+                              given->cluster_n))
                     add_splits(search, bulk, tiles);
             }
         }

@@ -1,5 +1,5 @@
-/* How long Hopper's main loop takes under a schedule. The factors are nanoseconds, fitted to about a
- * thousand schedules of some sixty products, timed on an H100. */
+/* How long Hopper's main loop takes under a schedule. The factors are nanoseconds, fitted to about
+ * a thousand schedules of some sixty products, timed on an H100. */
 #include "schedule/bulk.h"
 
 #include <math.h>
@@ -37,10 +37,12 @@ static double step_time(const Bulk *bulk, const Tiles *tiles, double load)
 
     double multiplying = length * fmax(0.0179 * m * n, 0.38 * m * (64 + n) / 64);
     double filling = length * 0.88 * (rows + cols), from_cache = 1.1 * requests * load;
-    double issuing = 52 * boxes, latency = (shares_copies(tiles) ? 910.0 : 680.0) / (tiles->stages - 1);
+    double issuing = 52 * boxes,
+           latency = (shares_copies(tiles) ? 910.0 : 680.0) / (tiles->stages - 1);
     double limits[] = {multiplying, filling, from_cache, issuing, latency};
     double time = 34 + soft_max(limits, G_N_ELEMENTS(limits), 6);
-    if (shares_copies(tiles) && (bulk->operands[0].windows || bulk->operands[1].windows) && misalignment(&bulk->operands[0]) == 1)
+    if (shares_copies(tiles) && (bulk->operands[0].windows || bulk->operands[1].windows) &&
+        misalignment(&bulk->operands[0]) == 1)
         time *= 1.05;
     return tiles->stages < 4 && bulk_steps(bulk, tiles->tile_k) > 4 ? 1.11 * time : time;
 }
@@ -52,7 +54,8 @@ static double finish_time(const Bulk *bulk, const Tiles *tiles)
     double cramped = sum_registers(bulk, tiles) > 160 ? 2.5 : 1;
     double time = 260 + results * (0.0019 + 0.0054 * epilogue_operations(&bulk->product)) * cramped;
     if (!tiles->slots)
-        return time + operand_lines(bulk, tiles, 0) * tiles->tile_n * (tiles->gather ? 0.36 : 0.018);
+        return time +
+               operand_lines(bulk, tiles, 0) * tiles->tile_n * (tiles->gather ? 0.36 : 0.018);
     int refills = bulk->addend.buffer ? result_pieces(bulk, tiles) / tiles->slots - 1 : 0;
     int stalls = tiles->slots == 1 ? result_pieces(bulk, tiles) - 1 : 0;
     return time + 1.5 * results / result_box(bulk, tiles) + 1000 * refills + 63 * stalls;
@@ -66,7 +69,8 @@ static double memory_time(const Bulk *bulk)
                    product_size(product, COLS) * (bulk->addend.buffer ? 4 : 2);
     for (int i = 0; i <= product->products; i++) {
         const Buffer *buffer = bulk->operands[i].buffer;
-        bytes += (double)type_bytes(buffer->type, extent_product(buffer->dims, buffer->rank).typical);
+        bytes +=
+            (double)type_bytes(buffer->type, extent_product(buffer->dims, buffer->rank).typical);
     }
     return bytes * 0.00031;
 }
@@ -74,7 +78,8 @@ static double memory_time(const Bulk *bulk)
 double bulk_microseconds(const Bulk *bulk, const Tiles *tiles)
 {
     const Product *product = &bulk->product;
-    double units = product->target->compute_units, count = tiles_count(product, tiles) * tiles->split;
+    double units = product->target->compute_units,
+           count = tiles_count(product, tiles) * tiles->split;
     /* A cluster needs its multiprocessors in one group, and only seven groups surely have 16. */
     double places = tiles->gather && tiles->split > 2 ? 7 * (16 - 16 % tiles->split) : units;
     double rounds = ceil(count / places / tiles->resident);
@@ -87,7 +92,8 @@ double bulk_microseconds(const Bulk *bulk, const Tiles *tiles)
 
     double time = soft_max((double[]){busy, memory_time(bulk)}, 2, 4);
     /* Nothing hides the first tile's first step, or the stores of the last. */
-    time += 0.79 * (tiles->tile_m + tiles->tile_n * product->products) + 0.027 * operand_lines(bulk, tiles, 0) * tiles->tile_n;
+    time += 0.79 * (tiles->tile_m + tiles->tile_n * product->products) +
+            0.027 * operand_lines(bulk, tiles, 0) * tiles->tile_n;
     time += tiles->gather ? 690 : shares_copies(tiles) ? 1300 : 0;
     return time / 1000 + (tiles->gather ? 0 : split_microseconds(product, tiles->split));
 }

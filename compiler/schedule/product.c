@@ -96,7 +96,8 @@ Coords result_coords(const Product *product, const Point *point)
 bool operand_access(const Product *product, const Operand *operand, const Point *point,
                     Access *access)
 {
-    return access_of(product->pool, operand->value, operand_coords(product, operand, point), access) &&
+    return access_of(product->pool, operand->value, operand_coords(product, operand, point),
+                     access) &&
            access->buffer->type == operand->type && (!access->guard_count || access->fill == 0);
 }
 
@@ -129,7 +130,8 @@ static double offset_at(const Product *product, const Operand *operand, Dimensio
                                      : epilogue_at(product, &point);
     if (!accesses->len)
         return 0;
-    return (double)(operand ? largest(accesses) : &g_array_index(accesses, Access, 0))->offset->high;
+    return (double)(operand ? largest(accesses) : &g_array_index(accesses, Access, 0))
+        ->offset->high;
 }
 
 /* How far apart its first two elements lie. */
@@ -137,7 +139,8 @@ static double spacing(const Product *product, const Operand *operand, Dimension 
 {
     if (!product->axis_count[dimension])
         return INFINITY;
-    return fabs(offset_at(product, operand, dimension, 1) - offset_at(product, operand, dimension, 0));
+    return fabs(offset_at(product, operand, dimension, 1) -
+                offset_at(product, operand, dimension, 0));
 }
 
 bool operand_along_lines(const Product *product, const Operand *operand)
@@ -147,7 +150,8 @@ bool operand_along_lines(const Product *product, const Operand *operand)
 
 bool batches_interleave(const Product *product)
 {
-    return product->axis_count[ROWS] && spacing(product, NULL, BATCHES) < spacing(product, NULL, ROWS);
+    return product->axis_count[ROWS] &&
+           spacing(product, NULL, BATCHES) < spacing(product, NULL, ROWS);
 }
 
 /* The most results that the first store takes in one access. */
@@ -158,8 +162,9 @@ static int result_vector(const Product *product)
             continue;
         const Index *lane = index_variable(product->pool, "e", extent_of(vector));
         const Index *col = index_times(product_variable(product, "col", COLS, vector), vector);
-        Point point = product_point(product, product_variable(product, "batch", BATCHES, 1),
-                                    product_variable(product, "row", ROWS, 1), index_add(col, lane), NULL);
+        Point point =
+            product_point(product, product_variable(product, "batch", BATCHES, 1),
+                          product_variable(product, "row", ROWS, 1), index_add(col, lane), NULL);
         const GArray *accesses = epilogue_at(product, &point);
         const Access *store = &g_array_index(accesses, Access, 0);
         bool whole = accesses->len && access_run(store, lane) == RUN_CONTIGUOUS &&
@@ -191,7 +196,8 @@ Product product_of(const Fusion *fusion, const Group *group, int piece)
     take_axes(&product, ROWS, PART_M);
     take_axes(&product, COLS, PART_N);
     take_axes(&product, DEPTH, PART_K);
-    bool swap = product.products == 1 && spacing(&product, NULL, ROWS) < spacing(&product, NULL, COLS);
+    bool swap =
+        product.products == 1 && spacing(&product, NULL, ROWS) < spacing(&product, NULL, COLS);
     if (swap) {
         take_axes(&product, ROWS, PART_N);
         take_axes(&product, COLS, PART_M);
@@ -211,12 +217,14 @@ Product product_of(const Fusion *fusion, const Group *group, int piece)
 double epilogue_bytes(const Product *product)
 {
     const Index *row = product_variable(product, "row", ROWS, 1);
-    Point point = product_point(product, NULL, row, product_variable(product, "col", COLS, 1), NULL);
+    Point point =
+        product_point(product, NULL, row, product_variable(product, "col", COLS, 1), NULL);
     const GArray *accesses = epilogue_at(product, &point);
     double bytes = 0;
     for (guint i = 0; i < accesses->len; i++) {
         const Access *access = &g_array_index(accesses, Access, i);
-        if (!i || buffer_span(access->buffer) * 4 > buffer_span(g_array_index(accesses, Access, 0).buffer))
+        if (!i || buffer_span(access->buffer) * 4 >
+                      buffer_span(g_array_index(accesses, Access, 0).buffer))
             bytes += type_info[access->buffer->type].bits / 8.0;
     }
     return bytes;

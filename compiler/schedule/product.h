@@ -61,7 +61,8 @@ Coords result_coords(const Product *product, const Point *point);
 /* Whether the operand is in memory in the type that is multiplied. */
 bool operand_access(const Product *product, const Operand *operand, const Point *point,
                     Access *access);
-/* Whether the operand, or the largest tensor that it reads, has its lines closer than its depths. */
+/* Whether the operand, or the largest tensor that it reads, has its lines closer than its depths.
+ */
 bool operand_along_lines(const Product *product, const Operand *operand);
 
 /* Whether the results of neighbouring batches lie closer than those of neighbouring rows. */

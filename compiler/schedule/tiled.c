@@ -66,8 +66,9 @@ Loading loading_of(const Product *product, const Operand *operand)
     while (loading.vector > 1 &&
            !has_vectors(product, operand, &loading, loading.along_lines, loading.vector))
         loading.vector /= 2;
-    loading.turns = loading.along_lines && !(habits[product->target->isa].copies &&
-                                             bytes_of(operand->type) == 2 && loading.vector == full);
+    loading.turns =
+        loading.along_lines && !(habits[product->target->isa].copies &&
+                                 bytes_of(operand->type) == 2 && loading.vector == full);
     return loading;
 }
 
@@ -78,7 +79,8 @@ int loading_fit(Loading *loading, const Operand *operand, const Tiles *tiles)
     int lines = operand->side == ROWS ? tiles->tile_m : tiles->tile_n;
     int chunk = VECTOR_BYTES / bytes_of(operand->type);
     /* Pairs of lines are the one case that the skewed tile does not serve. */
-    loading->vector = loading->vector == 2 && chunk == 2 ? 1 : MIN(loading->vector, MOST_TURNED_LINES);
+    loading->vector =
+        loading->vector == 2 && chunk == 2 ? 1 : MIN(loading->vector, MOST_TURNED_LINES);
     /* Smaller blocks, until every thread has one. */
     int blocks = lines / loading->vector * (tiles->tile_k / chunk);
     bool halved = blocks < tiles->threads && loading->vector > 1;
@@ -101,20 +103,23 @@ static Traits traits_of(const Product *product)
 {
     const Target *target = product->target;
     DataType type = product->operands[0].type;
-    Traits traits = {bytes_of(type), habits[target->isa].copies, 128, {0}, epilogue_bytes(product), false};
+    Traits traits = {bytes_of(type), habits[target->isa].copies, 128, {0}, epilogue_bytes(product),
+                     false};
     for (int i = 0; i <= product->products; i++) {
         const Operand *operand = &product->operands[i];
         Loading loading = loading_of(product, operand);
         bool whole = loading.direct && loading.vector * traits.bytes == VECTOR_BYTES;
         const Buffer *buffer = ir_base((Value *)operand->value)->buffer;
         /* AMD's copies go through a descriptor, whose range must also cover the padding. */
-        traits.copies = traits.copies && whole && !loading.turns &&
-                        (!target_is_amd(target) || type_bytes(type, buffer_span(buffer)) < INT32_MAX / 4);
+        traits.copies =
+            traits.copies && whole && !loading.turns &&
+            (!target_is_amd(target) || type_bytes(type, buffer_span(buffer)) < INT32_MAX / 4);
         const Node *node = ir_base((Value *)operand->value)->node;
         bool dequantised = node && node->kind == NODE_DEQUANTIZE && !loading.along_lines &&
                            loading.vector * traits.bytes == VECTOR_BYTES;
         /* RDNA3's operands take twice the registers. */
-        if ((!whole && !(dequantised && target->isa == ISA_HOPPER)) || (loading.turns && target->isa == ISA_RDNA3))
+        if ((!whole && !(dequantised && target->isa == ISA_HOPPER)) ||
+            (loading.turns && target->isa == ISA_RDNA3))
             traits.sum_words = 64;
         traits.costs[i > 0] += (double)VECTOR_BYTES / loading.vector * (loading.direct ? 1 : 2);
         traits.gathers = traits.gathers || loading.vector * traits.bytes < 4;
@@ -125,15 +130,16 @@ static Traits traits_of(const Product *product)
 }
 
 /* That many waves, or more where registers demand it, each with as square a share as can be. */
-static bool choose_waves(const Search *search, const Product *product, const Traits *traits, int least,
-                         Tiles *tiles)
+static bool choose_waves(const Search *search, const Product *product, const Traits *traits,
+                         int least, Tiles *tiles)
 {
     const Target *target = product->target;
     int wide = tiles->tile_n * product->products;
     int words = tiles->tile_m * wide * (traits->bytes == 8 ? 2 : 1) / target->wave;
     int down = 1, across = 1;
     while (down * across < least || words > down * across * traits->sum_words) {
-        bool can_down = tiles->tile_m / down > LEAST_TILE, can_across = tiles->tile_n / across > LEAST_TILE;
+        bool can_down = tiles->tile_m / down > LEAST_TILE,
+             can_across = tiles->tile_n / across > LEAST_TILE;
         if (can_across && (!can_down || wide / across >= tiles->tile_m / down))
             across *= 2;
         else if (can_down)
@@ -150,7 +156,8 @@ static bool choose_waves(const Search *search, const Product *product, const Tra
            tiles->tile_n % (LEAST_TILE * tiles->waves_n) == 0;
 }
 
-static bool choose_stages(const Search *search, const Product *product, const Traits *traits, Tiles *tiles)
+static bool choose_stages(const Search *search, const Product *product, const Traits *traits,
+                          Tiles *tiles)
 {
     const Target *target = product->target;
     int lines = tiles->tile_m + product->products * tiles->tile_n;
@@ -174,37 +181,47 @@ static bool choose_stages(const Search *search, const Product *product, const Tr
     int strips = tiles->threads / target->wave * product->products * STRIP_SUMS *
                  bytes_of(product->contract->sum);
     tiles->lds_bytes = MAX(tiles->stages * stage, strips);
-    tiles->resident = tiles->threads <= 4 * target->wave && 2 * (tiles->lds_bytes + isa_info[target->isa].reserved_lds) <= pool ? 2 : 1;
+    tiles->resident = tiles->threads <= 4 * target->wave &&
+                              2 * (tiles->lds_bytes + isa_info[target->isa].reserved_lds) <= pool
+                          ? 2
+                          : 1;
     return step >= least && !(step & (step - 1)) && (tiles->stages == 1 || traits->copies) &&
            tiles->lds_bytes <= target->lds_bytes;
 }
 
 /* Four waves if two such workgroups fit on a compute unit, else eight. */
-static bool choose_resources(const Search *search, const Product *product, const Traits *traits, Tiles *tiles)
+static bool choose_resources(const Search *search, const Product *product, const Traits *traits,
+                             Tiles *tiles)
 {
-    if (choose_waves(search, product, traits, 4, tiles) && choose_stages(search, product, traits, tiles) &&
-        tiles->resident > 1)
+    if (choose_waves(search, product, traits, 4, tiles) &&
+        choose_stages(search, product, traits, tiles) && tiles->resident > 1)
         return true;
-    return choose_waves(search, product, traits, 8, tiles) && choose_stages(search, product, traits, tiles);
+    return choose_waves(search, product, traits, 8, tiles) &&
+           choose_stages(search, product, traits, tiles);
 }
 
-static double estimate(const Product *product, const Traits *traits, const Tiles *tiles, double steps,
-                       double count)
+static double estimate(const Product *product, const Traits *traits, const Tiles *tiles,
+                       double steps, double count)
 {
     /* A compute unit's rate from the L2 cache, and a load's latency. */
     const double bytes_a_microsecond = 50e3, latency = 0.7;
     const Target *target = product->target;
     DataType type = product->operands[0].type;
-    double rate = target_peak_rate(target, has_matrix_instruction(target, type) ? type : TYPE_UNSET) /
-                  target->compute_units / 1e6;
+    double rate =
+        target_peak_rate(target, has_matrix_instruction(target, type) ? type : TYPE_UNSET) /
+        target->compute_units / 1e6;
     int waves = tiles->threads / target->wave;
     double results = (double)tiles->tile_m * tiles->tile_n;
     double multiply = 2 * results * product->products / (rate * fmin(waves, 4) / 4);
-    double load = (tiles->tile_m * traits->costs[0] + tiles->tile_n * traits->costs[1]) / bytes_a_microsecond;
-    double own = ceil(steps / tiles->split), each = ceil(count * tiles->split / target->compute_units);
-    double busy = own * tiles->tile_k * (multiply + load) + results * traits->result_bytes / bytes_a_microsecond;
+    double load =
+        (tiles->tile_m * traits->costs[0] + tiles->tile_n * traits->costs[1]) / bytes_a_microsecond;
+    double own = ceil(steps / tiles->split),
+           each = ceil(count * tiles->split / target->compute_units);
+    double busy = own * tiles->tile_k * (multiply + load) +
+                  results * traits->result_bytes / bytes_a_microsecond;
 
-    double resident = fmin(floor((double)isa_info[target->isa].lds_pool / tiles->lds_bytes), 16.0 / waves);
+    double resident =
+        fmin(floor((double)isa_info[target->isa].lds_pool / tiles->lds_bytes), 16.0 / waves);
     /* With one wave to a SIMD, nothing runs while it waits at a barrier. */
     if (tiles->stages == 1 && fmin(resident, each) * waves < 8)
         busy *= 1.25;
@@ -219,7 +236,8 @@ static void add_splits(Search *search, const Product *product, const Traits *tra
     double steps = ceil(product_size(product, DEPTH) / tiles->tile_k);
     double count = tiles_count(product, tiles);
     double together = (double)target->compute_units / target->chiplets * tiles->resident;
-    tiles->band = given_or(search->given.band, band_of(product, together, tiles->tile_m, tiles->tile_n));
+    tiles->band =
+        given_or(search->given.band, band_of(product, together, tiles->tile_m, tiles->tile_n));
     tiles->split = 0;
     while ((tiles->split = next_split(search, product, tiles->split, steps, count))) {
         if (product->fusion->ir->frugal)
@@ -247,7 +265,8 @@ void search_tiled(Search *search, const Product *product)
         for (int n = LEAST_TILE; n <= 256; n *= 2) {
             Tiles tiles = {.tile_m = m, .tile_n = n, .cluster_m = 1, .cluster_n = 1};
             bool given = search->given.tile_m > 0 || search->given.tile_n > 0;
-            if ((given || !traits.gathers || m + n <= MOST_GATHERED_LINES) && is_useful(product, ROWS, m, search->given.tile_m) &&
+            if ((given || !traits.gathers || m + n <= MOST_GATHERED_LINES) &&
+                is_useful(product, ROWS, m, search->given.tile_m) &&
                 is_useful(product, COLS, n, search->given.tile_n) &&
                 choose_resources(search, product, &traits, &tiles))
                 add_splits(search, product, &traits, &tiles);

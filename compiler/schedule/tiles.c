@@ -15,13 +15,20 @@ static const struct {
     bool offered; /* the rules do not fill it in from the others */
 } parameters[] = {
 #define PARAMETER(name, ...) {#name, offsetof(Tiles, name), __VA_ARGS__}
-    PARAMETER(bulk, 0, 1, BOTH_LOOPS, true),      PARAMETER(tile_m, 16, 384, BOTH_LOOPS, true),
-    PARAMETER(tile_n, 16, 256, BOTH_LOOPS, true), PARAMETER(tile_k, 4, 256, BOTH_LOOPS, false),
-    PARAMETER(stages, 1, 16, BOTH_LOOPS, false),  PARAMETER(split, 1, MOST_SPLITS, BOTH_LOOPS, true),
-    PARAMETER(band, 1, 1024, BOTH_LOOPS, false),  PARAMETER(waves_m, 1, 8, TILED_LOOP, false),
-    PARAMETER(waves_n, 1, 8, TILED_LOOP, false),  PARAMETER(groups, 1, 3, BULK_LOOP, true),
-    PARAMETER(teams, 1, 2, BULK_LOOP, true),      PARAMETER(cluster_m, 1, 2, BULK_LOOP, true),
-    PARAMETER(cluster_n, 1, 2, BULK_LOOP, true),  PARAMETER(gather, 0, 1, BULK_LOOP, true),
+    PARAMETER(bulk, 0, 1, BOTH_LOOPS, true),
+    PARAMETER(tile_m, 16, 384, BOTH_LOOPS, true),
+    PARAMETER(tile_n, 16, 256, BOTH_LOOPS, true),
+    PARAMETER(tile_k, 4, 256, BOTH_LOOPS, false),
+    PARAMETER(stages, 1, 16, BOTH_LOOPS, false),
+    PARAMETER(split, 1, MOST_SPLITS, BOTH_LOOPS, true),
+    PARAMETER(band, 1, 1024, BOTH_LOOPS, false),
+    PARAMETER(waves_m, 1, 8, TILED_LOOP, false),
+    PARAMETER(waves_n, 1, 8, TILED_LOOP, false),
+    PARAMETER(groups, 1, 3, BULK_LOOP, true),
+    PARAMETER(teams, 1, 2, BULK_LOOP, true),
+    PARAMETER(cluster_m, 1, 2, BULK_LOOP, true),
+    PARAMETER(cluster_n, 1, 2, BULK_LOOP, true),
+    PARAMETER(gather, 0, 1, BULK_LOOP, true),
     PARAMETER(slots, 0, 32, BULK_LOOP, false),
 #undef PARAMETER
 };
@@ -53,7 +60,8 @@ void search_add(Search *search, const Tiles *tiles)
     Tiles given = search->given;
     given.split = given.bulk = -1;
     for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++)
-        if (applies(tiles, i) && value_of(&given, i) >= 0 && value_of(&given, i) != value_of(tiles, i))
+        if (applies(tiles, i) && value_of(&given, i) >= 0 &&
+            value_of(&given, i) != value_of(tiles, i))
             return;
     g_array_append_val(search->candidates, *tiles);
 }
@@ -73,8 +81,8 @@ static void offer(Choices *choices, const Tiles *tiles)
     choices_offer(choices, "%s", text->str + 1);
 }
 
-/* A convolution with its epilogue, or a product with its dequantising, should be one kernel. It takes
- * a second, to merge partial sums, only if it is deep and that is much faster. */
+/* A convolution with its epilogue, or a product with its dequantising, should be one kernel. It
+ * takes a second, to merge partial sums, only if it is deep and that is much faster. */
 static const Tiles *best_of(const GArray *sorted, const Product *product)
 {
     const Tiles *best = &g_array_index(sorted, Tiles, 0);
@@ -84,7 +92,8 @@ static const Tiles *best_of(const GArray *sorted, const Product *product)
         keep_whole = keep_whole || kind == NODE_CONV || kind == NODE_DEQUANTIZE;
     }
     bool deep = product_size(product, DEPTH) >= DEEP;
-    for (guint i = 0; i < sorted->len && (keep_whole || product_size(product, DEPTH) < SHALLOW); i++) {
+    for (guint i = 0; i < sorted->len && (keep_whole || product_size(product, DEPTH) < SHALLOW);
+         i++) {
         const Tiles *whole = &g_array_index(sorted, Tiles, i);
         if (!tiles_need_merge(whole))
             return deep && whole->microseconds > 2 * best->microseconds ? best : whole;
@@ -96,8 +105,9 @@ bool search_finish(Search *search, const Product *product, Tiles *best)
 {
     g_autoptr(GArray) candidates = search->candidates;
     if (!candidates->len) {
-        choices_refuse(search->choices, "no product kernel has \"%s\"; see docs/products.md for what fits",
-                       g_strstrip(arena_printf(search->choices->ir->arena, "%s", search->choices->given)));
+        choices_refuse(
+            search->choices, "no product kernel has \"%s\"; see docs/products.md for what fits",
+            g_strstrip(arena_printf(search->choices->ir->arena, "%s", search->choices->given)));
         return false;
     }
     g_array_sort(candidates, quicker_first);
@@ -116,8 +126,8 @@ double tiles_count(const Product *product, const Tiles *tiles)
 {
     return product_size(product, BATCHES) *
            ceil(product_size(product, ROWS) / (tiles->tile_m * tiles->cluster_m)) *
-           ceil(product_size(product, COLS) / (tiles->tile_n * tiles->cluster_n)) * tiles->cluster_m *
-           tiles->cluster_n;
+           ceil(product_size(product, COLS) / (tiles->tile_n * tiles->cluster_n)) *
+           tiles->cluster_m * tiles->cluster_n;
 }
 
 int next_split(const Search *search, const Product *product, int split, double steps, double tiles)
@@ -127,7 +137,8 @@ int next_split(const Search *search, const Product *product, int split, double s
     /* Small splits, then those that come nearest to filling the chip one or more times. */
     double units = product->target->compute_units, next = split + 1;
     if (split >= 8)
-        next = 2 * split * tiles < units ? 2 * split : floor(ceil(next * tiles / units) * units / tiles);
+        next = 2 * split * tiles < units ? 2 * split
+                                         : floor(ceil(next * tiles / units) * units / tiles);
     bool useful = next * LEAST_STEPS <= steps && next * tiles <= 4 * units && next <= MOST_SPLITS;
     return !split || useful ? (int)next : 0;
 }

@@ -40,7 +40,8 @@ bool search_finish(Search *search, const Product *product, Tiles *best);
 
 /* The tiles of all batches, with those that only fill a cluster. */
 double tiles_count(const Product *product, const Tiles *tiles);
-/* Steps through the splits that are worth trying for that many steps and tiles; 0 after the last. */
+/* Steps through the splits that are worth trying for that many steps and tiles; 0 after the last.
+ */
 int next_split(const Search *search, const Product *product, int split, double steps, double tiles);
 /* What writing the partial sums and merging them adds. */
 double split_microseconds(const Product *product, int split);

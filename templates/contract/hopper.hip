@@ -1,17 +1,19 @@
 // A product on Hopper. One thread starts bulk copies into a ring of stages, and teams of K::groups
 // warpgroups multiply what lands there. A workgroup stays for many tiles. Two teams take tiles in
-// turn, so that one multiplies while the other runs its epilogue. A cluster's workgroups either have
-// neighbouring tiles, and each copies half of what they share, or split one tile's steps.
+// turn, so that one multiplies while the other runs its epilogue. A cluster's workgroups either
+// have neighbouring tiles, and each copies half of what they share, or split one tile's steps.
 #include "contract/hopper_results.hip"
 
-namespace hgc {
+namespace hgc
+{
 
 // An operand's tile: Op::boxes boxes of Op::box lines, one after the other. They fall short of it
 // only where the operand does.
 template <class K, class Op, int Lines>
-using BoxTile =
-    typename Either<Op::transposed, LdsTile<typename Op::Type, K::tile_k, Lines, Op::box * sizeof(typename Op::Type)>,
-                    LdsTile<typename Op::Type, Lines, K::tile_k>>::Type;
+using BoxTile = typename Either<
+    Op::transposed,
+    LdsTile<typename Op::Type, K::tile_k, Lines, Op::box * sizeof(typename Op::Type)>,
+    LdsTile<typename Op::Type, Lines, K::tile_k>>::Type;
 
 template <class K> struct Hopper {
     using Index = typename K::Index;
@@ -87,7 +89,7 @@ template <class K> struct Hopper {
                 copy<typename K::B, K::cluster_m>(cols, work.batch, work.col, k.cols, step, done);
                 if constexpr (K::products == 2)
                     copy<typename K::C, K::cluster_m>(cols + ColTile::bytes / 2, work.batch,
-                                                                 work.col, k.cols, step, done, 1);
+                                                      work.col, k.cols, step, done, 1);
             }
         });
     }
@@ -103,7 +105,8 @@ template <class K> struct Hopper {
         }
     }
 
-    HGC_FN void start_step(typename M::Acc (&acc)[down][across], u32 stage, u32 group, bool add) const
+    HGC_FN void start_step(typename M::Acc (&acc)[down][across], u32 stage, u32 group,
+                           bool add) const
     {
         constexpr u32 group_bytes = RowTile::bytes / K::groups;
         const RowTile rows{lds + stage * stage_bytes + group * group_bytes};

@@ -3,7 +3,8 @@
 #include "contract/results.hip"
 #include "hardware/hopper.hip"
 
-namespace hgc {
+namespace hgc
+{
 
 // By the epilogue's own loads and stores.
 template <class K, int Down> struct PlainResults {
@@ -28,8 +29,8 @@ template <class K, int Down> struct PlainResults {
     }
 };
 
-// For a cluster that splits the steps. Row r of the tile is sent to workgroup r % splits, which adds
-// its versions up in order and runs the epilogue.
+// For a cluster that splits the steps. Row r of the tile is sent to workgroup r % splits, which
+// adds its versions up in order and runs the epilogue.
 template <class K, int Down> struct GatheredResults : PlainResults<K, Down> {
     using Index = typename K::Index;
     using Sum = typename K::Sum;
@@ -51,7 +52,8 @@ template <class K, int Down> struct GatheredResults : PlainResults<K, Down> {
             for (int j = 0; j < K::products * Base::across; j++) {
                 const auto &x = acc[half / 2][j];
                 send(r % K::splits, to + 64 * j,
-                     bit_cast<Vec<u32, 4>>(Vec<Sum, 4>{{x[e], x[e + 1], x[e + 4], x[e + 5]}}), arrived);
+                     bit_cast<Vec<u32, 4>>(Vec<Sum, 4>{{x[e], x[e + 1], x[e + 4], x[e + 5]}}),
+                     arrived);
             }
         }
     }
@@ -66,7 +68,8 @@ template <class K, int Down> struct GatheredResults : PlainResults<K, Down> {
 #pragma unroll
             for (u32 e = 0, c = col; e < K::vector; e += run, c += run) {
                 const u32 place = c / 16 * 16 + c / 2 % 4 * 4 + c / 8 % 2 * 2 + c % 2;
-                const auto part = read_lds<Vec<Sum, run>>(lds + (split * rows + row) * pitch + 4 * place);
+                const auto part =
+                    read_lds<Vec<Sum, run>>(lds + (split * rows + row) * pitch + 4 * place);
 #pragma unroll
                 for (int i = 0; i < run; i++)
                     sums[e + i] += part[i];
@@ -83,9 +86,11 @@ template <class K, int Down> struct GatheredResults : PlainResults<K, Down> {
         send_rows(work, row - work.row, real_rows, acc);
 
 #pragma unroll 1
-        for (u32 place = thread_id(); place < own_rows * vectors; place += K::groups * warpgroup_size) {
+        for (u32 place = thread_id(); place < own_rows * vectors;
+             place += K::groups * warpgroup_size) {
             const u32 r = place / vectors, v = place % vectors;
-            const Index at_row = work.row + r * K::splits + work.split, at_col = work.col / K::vector + v;
+            const Index at_row = work.row + r * K::splits + work.split,
+                        at_col = work.col / K::vector + v;
             if (!k.has_result(work.batch, at_row, at_col))
                 continue;
             const typename K::Inputs inputs = k.load_inputs(work.batch, at_row, at_col);
@@ -110,7 +115,8 @@ template <class K, int Down> struct BulkResults {
     using M = Mma<typename Out::Type>;
     using Acc = typename K::Matrix::Acc;
     using Slot = LdsTile<typename Out::Type, 16, Out::box>;
-    static constexpr int across = K::tile_n / 16, strips = K::tile_n / Out::box, pieces = Down * strips;
+    static constexpr int across = K::tile_n / 16, strips = K::tile_n / Out::box,
+                         pieces = Down * strips;
     // The epilogue's other loads serve a piece or, if they are the same in all rows, a strip.
     static constexpr int sharing = K::extras_by_row ? 1 : Down, sets = pieces / sharing;
     using Extras = Vec<typename K::Extras, Out::box / 8>;
@@ -128,7 +134,10 @@ template <class K, int Down> struct BulkResults {
         return {lds + (wave * K::slots + piece % K::slots) * Slot::bytes};
     }
 
-    HGC_FN Mbarrier barrier_of(int piece) const { return filled[wave * K::slots + piece % K::slots]; }
+    HGC_FN Mbarrier barrier_of(int piece) const
+    {
+        return filled[wave * K::slots + piece % K::slots];
+    }
 
     // Past the end, the last row and column stand in: the results are dropped.
     HGC_FN Index own_row(Index row, int piece) const
@@ -146,8 +155,8 @@ template <class K, int Down> struct BulkResults {
     {
 #pragma unroll
         for (int j = 0; j < Out::box / 8; j++)
-            extras[set][j] =
-                k.load_extras(work.batch, own_row(row, set * sharing), own_pair(work, set * sharing, j));
+            extras[set][j] = k.load_extras(work.batch, own_row(row, set * sharing),
+                                           own_pair(work, set * sharing, j));
     }
 
     HGC_FN void load_early(const Work<Index> &work, Index row)
@@ -159,7 +168,8 @@ template <class K, int Down> struct BulkResults {
 
     template <class Op> HGC_FN auto corner(const Work<Index> &work, Index row, int piece) const
     {
-        return k.corner(Op{}, work.batch, least<Index>(row / 16 + piece % Down * 4, (k.rows - 1) / 16),
+        return k.corner(Op{}, work.batch,
+                        least<Index>(row / 16 + piece % Down * 4, (k.rows - 1) / 16),
                         least<Index>(work.col / Out::box + piece / Down, (k.cols - 1) / Out::box));
     }
 
@@ -167,7 +177,8 @@ template <class K, int Down> struct BulkResults {
     {
         using Addend = typename K::Addend;
         barrier_of(piece).arrive_expecting(Slot::bytes);
-        bulk_load(slot(piece).base, k.map(Addend{}), corner<Addend>(work, row, piece), barrier_of(piece));
+        bulk_load(slot(piece).base, k.map(Addend{}), corner<Addend>(work, row, piece),
+                  barrier_of(piece));
     }
 
     HGC_FN void fetch(const Work<Index> &work, Index row) const
@@ -206,8 +217,8 @@ template <class K, int Down> struct BulkResults {
                 for (int p = 0; p < K::products; p++)
                     sums[p][e] = acc[p * across + piece / Down * (Out::box / 16) + j][4 * h + e];
             }
-            k.compute(work.batch, own_row(row, piece), own_pair(work, piece, 2 * j + h), sums, added,
-                      out[h], extras[piece / sharing][2 * j + h]);
+            k.compute(work.batch, own_row(row, piece), own_pair(work, piece, 2 * j + h), sums,
+                      added, out[h], extras[piece / sharing][2 * j + h]);
         }
         return bit_cast<Vec<u32, 4>>(narrow<typename Out::Type>(bit_cast<Vec<float, 8>>(out)));
     }

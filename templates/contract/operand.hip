@@ -1,12 +1,13 @@
 // An operand's way from memory to LDS, a tile of Lines x K::tile_k at a time.
 //
-// Op describes it. Its elements come in vectors of Op::vector, along the lines if Op::along_lines and
-// else along k; K's functions count that coordinate in vectors. A `direct` operand is read at
+// Op describes it. Its elements come in vectors of Op::vector, along the lines if Op::along_lines
+// and else along k; K's functions count that coordinate in vectors. A `direct` operand is read at
 // offsets that K gives, and any other is an expression that K evaluates.
 #include "contract/work.hip"
 #include "matrix.hip"
 
-namespace hgc {
+namespace hgc
+{
 
 // A tile that takes writes without conflict from lanes that are up to 8 rows apart.
 template <class T, int Rows, int Cols> struct SkewedTile : LdsTile<T, Rows, Cols> {
@@ -14,14 +15,16 @@ template <class T, int Rows, int Cols> struct SkewedTile : LdsTile<T, Rows, Cols
 
     static HGC_FN u32 skew(u32 row)
     {
-        return (row / 8 % 2 * 32 ^ row / 16 % 2 * 16 ^ row / 32 % 2 * 64) % Plain::pitch / sizeof(T);
+        return (row / 8 % 2 * 32 ^ row / 16 % 2 * 16 ^ row / 32 % 2 * 64) % Plain::pitch /
+               sizeof(T);
     }
 
     HGC_FN char *at(u32 row, u32 col) const { return Plain::at(row, col ^ skew(row)); }
 
     HGC_FN char *at(u32 row0, u32 col0, u32 row, u32 col) const
     {
-        return Plain{this->base + row0 * Plain::pitch}.at(0, col0 ^ skew(row0), row, col ^ skew(row));
+        return Plain{this->base + row0 * Plain::pitch}.at(0, col0 ^ skew(row0), row,
+                                                          col ^ skew(row));
     }
 };
 
@@ -49,8 +52,9 @@ template <class K, class Op> struct Source<K, Op, true> {
     HGC_FN void copy(char *to, Index line, Index step, Index depth) const
     {
         memory.template copy<Op::reread>(to, k.inside(Op{}, batch, line, step, depth),
-                    Offset(k.own_offset(Op{}, batch, line, step, depth)) * size,
-                    Offset(k.step_offset(Op{}, batch, step)) * size);
+                                         Offset(k.own_offset(Op{}, batch, line, step, depth)) *
+                                             size,
+                                         Offset(k.step_offset(Op{}, batch, step)) * size);
     }
 
     HGC_FN Raw value(const Raw &raw, Index, Index, Index) const { return raw; }
@@ -67,7 +71,8 @@ template <class K, class Op> struct Source<K, Op, false> {
 
     HGC_FN Raw fetch(Index line, Index step, Index depth) const
     {
-        return k.inside(Op{}, batch, line, step, depth) ? k.fetch(Op{}, batch, line, step, depth) : Raw{};
+        return k.inside(Op{}, batch, line, step, depth) ? k.fetch(Op{}, batch, line, step, depth)
+                                                        : Raw{};
     }
 
     // What lies outside is 0, whatever the expression would make of it.

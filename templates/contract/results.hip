@@ -3,7 +3,8 @@
 #include "contract/work.hip"
 #include "matrix.hip"
 
-namespace hgc {
+namespace hgc
+{
 
 // A wave's 16 x 32 sums. Its swizzle suits both the writes and the reads on every chip.
 template <class Sum> struct Strip {
@@ -40,8 +41,8 @@ template <class Sum> struct Strip {
     }
 };
 
-// Finishes a wave's Down x Across tiles of each product, which start at (`row`, `col`). Rows of tiles
-// are `Apart`. `lds` is the wave's own, with room for a Strip a product.
+// Finishes a wave's Down x Across tiles of each product, which start at (`row`, `col`). Rows of
+// tiles are `Apart`. `lds` is the wave's own, with room for a Strip a product.
 template <class M, int Down, int Across, int Apart = 16, class K, class Index>
 HGC_FN void finish_tiles(const K &k, const Work<Index> &work, Index row, Index col,
                          const typename M::Acc (&acc)[Down][K::products * Across], char *lds)
@@ -50,7 +51,10 @@ HGC_FN void finish_tiles(const K &k, const Work<Index> &work, Index row, Index c
     constexpr int wide = Across % 2 ? 1 : 2, vectors = 16 * wide / K::vector;
     constexpr int turns = ceil_div(16 * vectors, wave_size);
     // With few turns, the epilogue's loads for a whole row of tiles go out before any is needed.
-    constexpr int ahead = turns > 4 ? 0 : sizeof(typename K::Inputs) * turns * Across / wide > 160 ? 1 : Across / wide;
+    constexpr int ahead = turns > 4 ? 0
+                          : sizeof(typename K::Inputs) * turns * Across / wide > 160
+                              ? 1
+                              : Across / wide;
 
     const auto each_turn = [&](int i, int j, int turn, auto action) HGC_LAMBDA {
         const u32 place = turn * wave_size + lane_id(), r = place / vectors, v = place % vectors;
@@ -68,7 +72,8 @@ HGC_FN void finish_tiles(const K &k, const Work<Index> &work, Index row, Index c
                 for (int n = 0; n < ahead * turns; n++)
                     each_turn(i, j + n / turns * wide, n % turns,
                               [&](u32, u32, Index r, Index c) HGC_LAMBDA {
-                                  inputs[strip + n / turns][n % turns] = k.load_inputs(work.batch, r, c);
+                                  inputs[strip + n / turns][n % turns] =
+                                      k.load_inputs(work.batch, r, c);
                               });
             }
             wave_barrier();
@@ -88,7 +93,8 @@ HGC_FN void finish_tiles(const K &k, const Work<Index> &work, Index row, Index c
                         sums[p] = Strip<Sum>{lds + p * Strip<Sum>::bytes}.template read<K::vector>(
                             r, v * K::vector);
                     k.finish(work.split, work.batch, at_row, at_col, sums,
-                             ahead ? inputs[strip][turn] : k.load_inputs(work.batch, at_row, at_col));
+                             ahead ? inputs[strip][turn]
+                                   : k.load_inputs(work.batch, at_row, at_col));
                 });
         });
     });

@@ -4,7 +4,8 @@
 #include "contract/operand.hip"
 #include "contract/results.hip"
 
-namespace hgc {
+namespace hgc
+{
 
 template <class K> struct Tiled {
     using Index = typename K::Index;
@@ -15,7 +16,8 @@ template <class K> struct Tiled {
     static constexpr bool paired = K::products == 2;
     static constexpr int down = K::tile_m / K::waves_m / 16, across = K::tile_n / K::waves_n / 16;
     static constexpr int slices = K::tile_k / M::depth;
-    static constexpr u32 cols_at = RowLoader::Tile::bytes, pair_at = cols_at + ColLoader::Tile::bytes;
+    static constexpr u32 cols_at = RowLoader::Tile::bytes,
+                         pair_at = cols_at + ColLoader::Tile::bytes;
     static constexpr u32 stage_bytes = cols_at + K::products * ColLoader::Tile::bytes;
 
     // Instructions of a wave: in a slice of M::depth, and in a step.
@@ -35,7 +37,9 @@ template <class K> struct Tiled {
     static constexpr u32 sum_bytes = sizeof(typename M::Acc) * down * across * K::products;
     static constexpr bool both_turn = K::A::turned && K::B::turned;
     static constexpr bool plain = is_same<M, PlainMma<typename M::Sum>>;
-    static constexpr bool crowded = sizeof(Slice) + sum_bytes >= (plain ? 512 : both_turn ? 704 : 768);
+    static constexpr bool crowded = sizeof(Slice) + sum_bytes >= (plain       ? 512
+                                                                  : both_turn ? 704
+                                                                              : 768);
 
     RowLoader row_loader;
     ColLoader col_loader;
@@ -57,8 +61,8 @@ template <class K> struct Tiled {
 
     HGC_FN typename M::Rows read_row(char *stage, int slice, int i) const
     {
-        return read_rows<M, RowLoader::transposed>(typename RowLoader::Tile{stage}, wave_row() + i * 16,
-                                                   slice * M::depth);
+        return read_rows<M, RowLoader::transposed>(typename RowLoader::Tile{stage},
+                                                   wave_row() + i * 16, slice * M::depth);
     }
 
     // With `Rows` below `down`, the others are left unread.
@@ -135,9 +139,11 @@ template <class K> struct Tiled {
     }
 
     // Spreads that many accesses evenly over that many multiplies.
-    template <int Reads, int Writes, int Loads, int Multiplies = multiplies> static HGC_FN void interleave()
+    template <int Reads, int Writes, int Loads, int Multiplies = multiplies>
+    static HGC_FN void interleave()
     {
-        constexpr int turns = least(greatest(Reads, greatest(Writes, Loads)), least(Multiplies, 16));
+        constexpr int turns =
+            least(greatest(Reads, greatest(Writes, Loads)), least(Multiplies, 16));
         repeat<K::scheduled ? turns : 0>([](auto turn) HGC_LAMBDA {
             constexpr int i = turn.value;
             schedule_next<Unit::lds_write, Writes *(i + 1) / turns - Writes * i / turns>();
@@ -147,7 +153,8 @@ template <class K> struct Tiled {
         });
     }
 
-    // One stage of LDS. The next tiles wait in registers, and go in under the last slice's multiplies.
+    // One stage of LDS. The next tiles wait in registers, and go in under the last slice's
+    // multiplies.
     HGC_FN void through_registers(Index begin, Index end, char *lds)
     {
         const auto fetch = [&](Index step) HGC_LAMBDA {
@@ -208,13 +215,14 @@ template <class K> struct Tiled {
         // A wave that makes more copies than this waits for a few more than it must.
         constexpr int copies =
             RowLoader::chunks / K::threads + K::products * (ColLoader::chunks / K::threads);
-        const auto after = [](u32 stage) { return stage == ahead * stage_bytes ? 0 : stage + stage_bytes; };
+        const auto after = [](u32 stage) {
+            return stage == ahead * stage_bytes ? 0 : stage + stage_bytes;
+        };
 #pragma unroll
         for (int i = 0; i < ahead; i++) {
             if (begin + i < end)
-                each_loader([&](auto &loader, u32 at) HGC_LAMBDA {
-                    loader.copy(lds + i * stage_bytes + at, begin + i);
-                });
+                each_loader([&](auto &loader, u32 at)
+                                HGC_LAMBDA { loader.copy(lds + i * stage_bytes + at, begin + i); });
             commit_copies();
         }
         u32 reading = 0, filling = ahead * stage_bytes;
@@ -248,10 +256,11 @@ template <class K> HGC_FN void contract_tiled(const K &k, char *lds)
     if (K::grid_width != 0 && number >= count)
         return;
     // Workgroups are dealt to the chiplets in turn. Each chiplet gets neighbouring tiles.
-    const Work<Index> work =
-        work_of(k, share_start<Index>(count, K::chiplets, number % K::chiplets) + number / K::chiplets);
+    const Work<Index> work = work_of(
+        k, share_start<Index>(count, K::chiplets, number % K::chiplets) + number / K::chiplets);
 
-    T tiled{{{k, work.batch}, work.row}, {{k, work.batch}, work.col}, {{k, work.batch}, work.col}, {}};
+    T tiled{
+        {{k, work.batch}, work.row}, {{k, work.batch}, work.col}, {{k, work.batch}, work.col}, {}};
     if (K::splits == 1 || work.begin < work.end) {
         if constexpr (K::stages > 1)
             tiled.through_copies(work.begin, work.end, lds);

@@ -1,13 +1,15 @@
 // How a product is cut into work for workgroups.
 //
-// K describes `batches` products of `rows` x `cols` results, each a sum of `steps` steps of `tile_k`
-// terms. The steps are shared out over `splits` workgroups. Two `products` have the same rows.
+// K describes `batches` products of `rows` x `cols` results, each a sum of `steps` steps of
+// `tile_k` terms. The steps are shared out over `splits` workgroups. Two `products` have the same
+// rows.
 #include "core/wave.hip"
 
-namespace hgc {
+namespace hgc
+{
 
 template <class Index> struct Work {
-    Index batch, row, col; // the tile's first result
+    Index batch, row, col;   // the tile's first result
     Index split, begin, end; // its steps
 };
 
@@ -35,7 +37,8 @@ template <class Index> HGC_FN Index share_start(Index total, Index shares, Index
 
 // Tiles are numbered column by column within bands of K::band rows, so that those that run at the
 // same time share operands in the cache.
-template <class K> HGC_FN auto work_of(const K &k, typename K::Index number, typename K::Index split)
+template <class K>
+HGC_FN auto work_of(const K &k, typename K::Index number, typename K::Index split)
 {
     using Index = typename K::Index;
     const Index down = tiles_down(k), across = tiles_across(k), steps = k.steps();

@@ -1,7 +1,8 @@
 // Guarded loads from global memory, and hints for the instruction scheduler, on AMD GPUs.
 #include "hardware/tile.hip"
 
-namespace hgc {
+namespace hgc
+{
 
 template <class T, int N> using Native __attribute__((ext_vector_type(N))) = T;
 #define HGC_IN_LDS(Type, pointer) ((__attribute__((address_space(3))) Type *)(pointer))
@@ -59,9 +60,10 @@ template <> struct Global<true> {
     }
 
 #if HGC_CDNA >= 4
-    // Starts to copy 16 bytes to LDS at `to + 16 * lane_id()`. The whole wave calls it, with one `to`.
-    // `Reread` says that the workgroup will soon want the same bytes again.
-    template <bool Reread = false> HGC_FN void copy(char *to, bool valid, u32 own, u32 shared = 0) const
+    // Starts to copy 16 bytes to LDS at `to + 16 * lane_id()`. The whole wave calls it, with one
+    // `to`. `Reread` says that the workgroup will soon want the same bytes again.
+    template <bool Reread = false>
+    HGC_FN void copy(char *to, bool valid, u32 own, u32 shared = 0) const
     {
         __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, HGC_IN_LDS(void, to), 16,
                                                  valid ? own : outside, shared, 0, 0);
@@ -95,7 +97,13 @@ HGC_FN void wave_barrier()
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
 }
 
-enum class Unit { vector = 0x2, matrix = 0x8, global_read = 0x20, lds_read = 0x100, lds_write = 0x200 };
+enum class Unit {
+    vector = 0x2,
+    matrix = 0x8,
+    global_read = 0x20,
+    lds_read = 0x100,
+    lds_write = 0x200
+};
 
 // A run of these calls fixes the order of the instructions since the last schedule_fence().
 template <Unit U, int Count> HGC_FN void schedule_next()
@@ -105,9 +113,15 @@ template <Unit U, int Count> HGC_FN void schedule_next()
 }
 
 // No instruction moves across it.
-HGC_FN void schedule_fence() { __builtin_amdgcn_sched_barrier(0); }
+HGC_FN void schedule_fence()
+{
+    __builtin_amdgcn_sched_barrier(0);
+}
 
 // From 0 to 3: the wave with the highest issues first.
-template <int Priority> HGC_FN void set_priority() { __builtin_amdgcn_s_setprio(Priority); }
+template <int Priority> HGC_FN void set_priority()
+{
+    __builtin_amdgcn_s_setprio(Priority);
+}
 
 } // namespace hgc

@@ -4,14 +4,21 @@
 // in as the instruction's A, so that a lane's results are neighbours in a row.
 #include "hardware/amd_memory.hip"
 
-namespace hgc {
+namespace hgc
+{
 
 // The OCP and FNUZ types share their instructions; a chip reads one kind.
 template <class T> constexpr bool is_e5m2 = is_same<T, e5m2> || is_same<T, e5m2_fnuz>;
 
-template <class R> struct SumOf { using Type = float; };
-template <> struct SumOf<double> { using Type = double; };
-template <> struct SumOf<i8> { using Type = i32; };
+template <class R> struct SumOf {
+    using Type = float;
+};
+template <> struct SumOf<double> {
+    using Type = double;
+};
+template <> struct SumOf<i8> {
+    using Type = i32;
+};
 
 template <class R, class C = R> struct Mma {
     using Sum = typename SumOf<R>::Type;
@@ -19,14 +26,18 @@ template <class R, class C = R> struct Mma {
     static constexpr int run = is_same<R, double> ? 1 : 4;
     static constexpr bool transposes = HGC_CDNA >= 4 && sizeof(R) == 2;
     // The instructions in one add().
-    static constexpr int instructions =
-        transposes ? 1 : sizeof(R) == 4 || (is_same<R, i8> && HGC_CDNA == 2) ? 4 : 2;
+    static constexpr int instructions = transposes                                            ? 1
+                                        : sizeof(R) == 4 || (is_same<R, i8> && HGC_CDNA == 2) ? 4
+                                                                                              : 2;
     using Acc = Native<Sum, 4>;
     using Rows = Bytes16;
     using Cols = Bytes16;
 
     static HGC_FN u32 row(int) { return lane_id() % 16; }
-    static HGC_FN u32 col(int e) { return run == 1 ? lane_id() / 16 + 4 * e : lane_id() / 16 * 4 + e; }
+    static HGC_FN u32 col(int e)
+    {
+        return run == 1 ? lane_id() / 16 + 4 * e : lane_id() / 16 * 4 + e;
+    }
 
     static HGC_FN constexpr u32 slot(u32 k)
     {

@@ -1,18 +1,23 @@
-// Hopper's asynchronous machinery: barriers in LDS, bulk tensor copies, clusters, and registers that
-// pass from one warpgroup (four waves) to another.
+// Hopper's asynchronous machinery: barriers in LDS, bulk tensor copies, clusters, and registers
+// that pass from one warpgroup (four waves) to another.
 #include "hardware/wgmma.hip"
 
-namespace hgc {
+namespace hgc
+{
 
 constexpr int warpgroup_size = 128;
 
-HGC_FN u32 warpgroup_id() { return wave_uniform(thread_id() / warpgroup_size); }
+HGC_FN u32 warpgroup_id()
+{
+    return wave_uniform(thread_id() / warpgroup_size);
+}
 
 // True in one lane of the wave, all of which must call it.
 HGC_FN bool elect_one()
 {
     u32 chosen;
-    asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(chosen));
+    asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }"
+                 : "=r"(chosen));
     return chosen;
 }
 
@@ -39,7 +44,10 @@ HGC_FN void named_arrive(u32 number, u32 threads)
 }
 
 // Makes this thread's writes to LDS visible to wgmma and to bulk stores. A barrier follows it.
-HGC_FN void publish_lds() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+HGC_FN void publish_lds()
+{
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
 
 HGC_FN u32 cluster_rank()
 {
@@ -70,7 +78,8 @@ struct Mbarrier {
     // One thread calls it, then publish_mbarriers(); a barrier follows.
     HGC_FN void init(u32 arrivals) const
     {
-        asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals) : "memory");
+        asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals)
+                     : "memory");
     }
 
     HGC_FN void arrive() const
@@ -80,20 +89,23 @@ struct Mbarrier {
 
     HGC_FN void arrive_at(u32 rank) const
     {
-        asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(cluster_address(address, rank))
-                     : "memory");
+        asm volatile(
+            "mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(cluster_address(address, rank))
+            : "memory");
     }
 
     HGC_FN void arrive_expecting(u32 bytes) const
     {
-        asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
+        asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address),
+                     "r"(bytes)
                      : "memory");
     }
 
     // Arrives when the copies that this thread has started with Global::copy() are done.
     HGC_FN void arrive_after_copies() const
     {
-        asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address) : "memory");
+        asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address)
+                     : "memory");
     }
 
     // Waits for the end of a phase of that parity. The first is 0; waiting for 1 passes at first.
@@ -109,9 +121,10 @@ struct Mbarrier {
 // Writes to the LDS of workgroup `rank`, where the bytes count as arriving at its `done`.
 HGC_FN void send(u32 rank, const char *to, const Vec<u32, 4> &x, Mbarrier done)
 {
-    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%2, %3, %4, %5}, [%1];" ::"r"(
-                     cluster_address(lds_address(to), rank)),
-                 "r"(cluster_address(done.address, rank)), "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3])
+    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%2, %3, "
+                 "%4, %5}, [%1];" ::"r"(cluster_address(lds_address(to), rank)),
+                 "r"(cluster_address(done.address, rank)), "r"(x[0]), "r"(x[1]), "r"(x[2]),
+                 "r"(x[3])
                  : "memory");
 }
 
@@ -151,8 +164,9 @@ template <int Rank> using Corner = Vec<i32, Rank>;
 
 #define HGC_BULK(rank, head, list, tail, ...)                                                      \
     if constexpr (Rank == rank)                                                                    \
-    asm volatile(head(#rank "d") ", {" list "}]" tail ";" ::"l"(map), "r"(at[0]), "r"(at[1 % Rank]), \
-                 "r"(at[2 % Rank]), "r"(at[3 % Rank]), "r"(at[4 % Rank]), __VA_ARGS__               \
+    asm volatile(head(#rank "d") ", {" list "}]" tail ";" ::"l"(map), "r"(at[0]),                  \
+                 "r"(at[1 % Rank]), "r"(at[2 % Rank]), "r"(at[3 % Rank]), "r"(at[4 % Rank]),       \
+                 __VA_ARGS__                                                                       \
                  : "memory")
 #define HGC_BULK_RANKS(head, tail, ...)                                                            \
     HGC_BULK(1, head, "%1", tail, __VA_ARGS__);                                                    \
@@ -160,8 +174,7 @@ template <int Rank> using Corner = Vec<i32, Rank>;
     HGC_BULK(3, head, "%1, %2, %3", tail, __VA_ARGS__);                                            \
     HGC_BULK(4, head, "%1, %2, %3, %4", tail, __VA_ARGS__);                                        \
     HGC_BULK(5, head, "%1, %2, %3, %4, %5", tail, __VA_ARGS__)
-#define HGC_INWARD(d, how)                                                                         \
-    "cp.async.bulk.tensor." d ".shared::cluster.global" how " [%6], [%0"
+#define HGC_INWARD(d, how) "cp.async.bulk.tensor." d ".shared::cluster.global" how " [%6], [%0"
 #define HGC_DONE ".mbarrier::complete_tx::bytes"
 #define HGC_LOAD(d) HGC_INWARD(d, HGC_DONE)
 #define HGC_LOAD_ALL(d) HGC_INWARD(d, HGC_DONE ".multicast::cluster")
@@ -215,7 +228,10 @@ HGC_FN void bulk_store(const TensorMap *map, const Corner<Rank> &at, const char 
     HGC_BULK_RANKS(HGC_STORE, ", [%6]", "r"(lds_address(from)));
 }
 
-HGC_FN void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+HGC_FN void commit_stores()
+{
+    asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+}
 
 // Waits until all but this thread's last `Batches` batches of stores have read their LDS.
 template <int Batches> HGC_FN void wait_stores()
@@ -231,8 +247,8 @@ HGC_FN void write_rows(const Tile &tile, u32 first, u32 k, const Vec<u32, 4> &x)
     const char *row = Transposed ? tile.at(k, first, lane / 16 * 8 + lane % 8, lane / 8 % 2 * 8)
                                  : tile.at(first, k, lane % 16, lane / 16 * 8);
 #define HGC_WRITE(how)                                                                             \
-    asm volatile("stmatrix.sync.aligned.m8n8.x4" how ".shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(  \
-                     lds_address(row)),                                                            \
+    asm volatile("stmatrix.sync.aligned.m8n8.x4" how                                               \
+                 ".shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(lds_address(row)),                    \
                  "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3])                                        \
                  : "memory")
     if constexpr (Transposed)

@@ -1,14 +1,19 @@
 // The matrix layer for RDNA: WMMA. See hardware/tile.hip for what it provides.
 //
 // An operand is 32 bytes of each row. RDNA4 gives each half of the wave one half of them; RDNA3
-// gives both halves all of them. `cols` goes in as the instruction's A, so that a lane's results lie
-// in one row.
+// gives both halves all of them. `cols` goes in as the instruction's A, so that a lane's results
+// lie in one row.
 #include "hardware/amd_memory.hip"
 
-namespace hgc {
+namespace hgc
+{
 
-template <class R> struct SumOf { using Type = float; };
-template <> struct SumOf<i8> { using Type = i32; };
+template <class R> struct SumOf {
+    using Type = float;
+};
+template <> struct SumOf<i8> {
+    using Type = i32;
+};
 
 template <class R, class C = R> struct Mma {
     using Sum = typename SumOf<R>::Type;
@@ -21,7 +26,10 @@ template <class R, class C = R> struct Mma {
     using Cols = Rows;
 
     static HGC_FN u32 row(int) { return lane_id() % 16; }
-    static HGC_FN u32 col(int e) { return run == 1 ? 2 * e + lane_id() / 16 : lane_id() / 16 * 8 + e; }
+    static HGC_FN u32 col(int e)
+    {
+        return run == 1 ? 2 * e + lane_id() / 16 : lane_id() / 16 * 8 + e;
+    }
     static HGC_FN constexpr u32 slot(u32 k) { return k; }
 
     template <bool IsRows, bool Transposed, class Tile>
@@ -69,7 +77,8 @@ template <class R, class C = R> struct Mma {
 #else
 #define HGC_BUILTIN(name) __builtin_amdgcn_wmma_##name##_w32_gfx12
 #endif
-#define HGC_WMMA(name, Part) acc = HGC_BUILTIN(name)(HGC_PART(Part, cols), HGC_PART(Part, rows), acc)
+#define HGC_WMMA(name, Part)                                                                       \
+    acc = HGC_BUILTIN(name)(HGC_PART(Part, cols), HGC_PART(Part, rows), acc)
         if constexpr (is_same<R, f16>)
             HGC_WMMA(f32_16x16x16_f16, Halves);
         else if constexpr (is_same<R, bf16>)
@@ -100,7 +109,9 @@ template <class R, class C = R> struct Mma {
     }
 };
 
-template <> struct Mma<float> : PlainMma<float> {};
-template <> struct Mma<double> : PlainMma<double> {};
+template <> struct Mma<float> : PlainMma<float> {
+};
+template <> struct Mma<double> : PlainMma<double> {
+};
 
 } // namespace hgc

@@ -2,12 +2,20 @@
 // hardware/amd_memory.hip for what it provides.
 #include "hardware/tile.hip"
 
-namespace hgc {
+namespace hgc
+{
 
-HGC_FN u32 lds_address(const void *pointer) { return u32(__cvta_generic_to_shared(pointer)); }
+HGC_FN u32 lds_address(const void *pointer)
+{
+    return u32(__cvta_generic_to_shared(pointer));
+}
 
-template <bool Near> struct OffsetOf { using Type = u64; };
-template <> struct OffsetOf<true> { using Type = u32; };
+template <bool Near> struct OffsetOf {
+    using Type = u64;
+};
+template <> struct OffsetOf<true> {
+    using Type = u32;
+};
 
 template <bool Near> struct Global {
     using Offset = typename OffsetOf<Near>::Type;
@@ -46,11 +54,12 @@ template <bool Near> struct Global {
     }
 
     // The same for 4, 8 or 16 bytes, to any place.
-    template <int Bytes, bool Reread = false> HGC_FN void copy_to(char *to, bool valid, Offset own, Offset shared = 0) const
+    template <int Bytes, bool Reread = false>
+    HGC_FN void copy_to(char *to, bool valid, Offset own, Offset shared = 0) const
     {
 #define HGC_COPY(cache)                                                                            \
-    asm volatile("cp.async." cache ".shared.global.L2::128B [%0], [%1], %2, %3;" ::"r"(           \
-                     lds_address(to)),                                                             \
+    asm volatile("cp.async." cache                                                                 \
+                 ".shared.global.L2::128B [%0], [%1], %2, %3;" ::"r"(lds_address(to)),             \
                  "l"(base + shared + own), "n"(Bytes), "r"(valid ? Bytes : 0)                      \
                  : "memory")
         if constexpr (Bytes == 16 && !Reread)
@@ -61,7 +70,10 @@ template <bool Near> struct Global {
     }
 };
 
-HGC_FN void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+HGC_FN void commit_copies()
+{
+    asm volatile("cp.async.commit_group;" ::: "memory");
+}
 
 template <int Batches> HGC_FN void wait_copies()
 {
@@ -74,7 +86,10 @@ template <int Batches, int Copies> HGC_FN void barrier_after_copies()
     barrier();
 }
 
-HGC_FN void wave_barrier() { __syncwarp(); }
+HGC_FN void wave_barrier()
+{
+    __syncwarp();
+}
 
 // The assembler does its own scheduling.
 enum class Unit { vector, matrix, global_read, lds_read, lds_write };
@@ -99,9 +114,15 @@ template <bool Transposed> HGC_FN Vec<u32, 4> read_blocks(const char *row)
     return x;
 }
 
-template <class R> struct SumOf { using Type = float; };
-template <> struct SumOf<double> { using Type = double; };
-template <> struct SumOf<i8> { using Type = i32; };
+template <class R> struct SumOf {
+    using Type = float;
+};
+template <> struct SumOf<double> {
+    using Type = double;
+};
+template <> struct SumOf<i8> {
+    using Type = i32;
+};
 
 // An operand is 32 bytes of each of 16 lines, as four blocks of 8 lines x 16 bytes. A lane has one
 // word of each block. Rows take the blocks down the lines first, and Cols along the depth first.
@@ -132,16 +153,19 @@ template <class R, class C = R> struct Mma {
                                                      : tile.at(first, k, row(2 * i), lane % 4));
             return bit_cast<Rows>(out);
         } else if constexpr (!Transposed)
-            return read_blocks<false>(tile.at(first, k, down(lane / 8) * 8 + lane % 8, along(lane / 8) * (depth / 2)));
+            return read_blocks<false>(
+                tile.at(first, k, down(lane / 8) * 8 + lane % 8, along(lane / 8) * (depth / 2)));
         else if constexpr (transposes)
-            return read_blocks<true>(tile.at(k, first, along(lane / 8) * 8 + lane % 8, down(lane / 8) * 8));
+            return read_blocks<true>(
+                tile.at(k, first, along(lane / 8) * 8 + lane % 8, down(lane / 8) * 8));
         else {
             Rows out;
 #pragma unroll
             for (int i = 0; i < 4; i++)
-                out[i] = bit_cast<u32>(gather_depths<4>(tile, first, row(2 * down(i)), k, [&](int e) {
-                    return along(i) * 16 + lane % 4 * 4 + e;
-                }));
+                out[i] =
+                    bit_cast<u32>(gather_depths<4>(tile, first, row(2 * down(i)), k, [&](int e) {
+                        return along(i) * 16 + lane % 4 * 4 + e;
+                    }));
             return out;
         }
     }
@@ -157,12 +181,14 @@ template <class R, class C = R> struct Mma {
 #define HGC_SUMS(kind)                                                                             \
     kind(acc[4 * h]), kind(acc[4 * h + 1]), kind(acc[4 * h + 2]), kind(acc[4 * h + 3])
 #define HGC_MMA(form, kind)                                                                        \
-    asm("mma.sync.aligned." form " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+    asm("mma.sync.aligned." form                                                                   \
+        " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                         \
         : HGC_SUMS(kind)                                                                           \
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[2 * h]), "r"(b[2 * h + 1]))
         if constexpr (doubles) {
             const auto x = bit_cast<Vec<double, 2>>(a), y = bit_cast<Vec<double, 2>>(b);
-            asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
+            asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, "
+                "{%6}, "
                 "{%0, %1, %2, %3};"
                 : HGC_SUMS("+d")
                 : "d"(x[0]), "d"(x[1]), "d"(y[h]));
@@ -196,6 +222,7 @@ template <class R, class C = R> struct Mma {
     }
 };
 
-template <> struct Mma<float> : PlainMma<float> {};
+template <> struct Mma<float> : PlainMma<float> {
+};
 
 } // namespace hgc

@@ -15,12 +15,17 @@
 #include "core/memory.hip"
 #include "core/wave.hip"
 
-namespace hgc {
+namespace hgc
+{
 
 using Bytes16 = Chunk<16>::Type;
 
-template <bool Choice, class A, class B> struct Either { using Type = A; };
-template <class A, class B> struct Either<false, A, B> { using Type = B; };
+template <bool Choice, class A, class B> struct Either {
+    using Type = A;
+};
+template <class A, class B> struct Either<false, A, B> {
+    using Type = B;
+};
 
 // Rows x Cols elements in LDS, aligned to 8 rows. A row of 32, 64 or 128 bytes has its 16-byte
 // chunks permuted, so that reads of fragments and writes of rows meet no bank conflict. Longer rows
@@ -42,8 +47,8 @@ template <class T, int Rows, int Cols, int Pitch = 128> struct LdsTile {
 
     HGC_FN char *at(u32 row, u32 col) const { return base + offset(row, col); }
 
-    // at(row0 + row, col0 + col), in a form that keeps constants out of registers. 8 divides `row0`,
-    // and `col0` is a multiple of a power of two that exceeds `col` and fits a panel.
+    // at(row0 + row, col0 + col), in a form that keeps constants out of registers. 8 divides
+    // `row0`, and `col0` is a multiple of a power of two that exceeds `col` and fits a panel.
     HGC_FN char *at(u32 row0, u32 col0, u32 row, u32 col) const
     {
         return base + (col0 * size / pitch * panel + row0 * pitch +
@@ -150,7 +155,8 @@ template <class T> struct PlainMma {
 };
 
 // Elements of `Count` neighbouring accumulators, rounded to T.
-template <class T, int Count, int N, class Acc> HGC_FN Vec<T, Count * N> round_tiles(const Acc *accs)
+template <class T, int Count, int N, class Acc>
+HGC_FN Vec<T, Count * N> round_tiles(const Acc *accs)
 {
     Vec<float, Count * N> all;
 #pragma unroll

@@ -2,7 +2,8 @@
 // Wave w of the four holds rows 16 w to 16 w + 15, as Mma tiles side by side.
 #include "matrix.hip"
 
-namespace hgc {
+namespace hgc
+{
 
 // Where wgmma finds an operand in an LdsTile that is aligned to 1024 bytes.
 template <class T, bool Transposed> struct Described {
@@ -17,13 +18,20 @@ HGC_FN Described<typename Tile::Element, Transposed> describe(const Tile &tile, 
 {
     constexpr u32 swizzle = Tile::pitch == 128 ? 1 : Tile::pitch == 64 ? 2 : 3;
     const u32 offset = Transposed ? Tile::offset(k, first) : Tile::offset(first, k);
-    return {lds_address(tile.base) % 0x40000 / 16 + offset / 16 + ((Transposed ? Tile::panel / 16 : 1) << 16),
+    return {lds_address(tile.base) % 0x40000 / 16 + offset / 16 +
+                ((Transposed ? Tile::panel / 16 : 1) << 16),
             Tile::pitch / 2 | swizzle << 30};
 }
 
 // Comes before the first product of a batch, once its registers have been written.
-HGC_FN void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-HGC_FN void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+HGC_FN void begin_products()
+{
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+HGC_FN void commit_products()
+{
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
 
 // Waits for all but the last `Batches` batches. Call pin() on their accumulators next.
 template <int Batches> HGC_FN void wait_products()
@@ -44,16 +52,26 @@ template <int Tiles, class Sum> HGC_FN void pin(Vec<Sum, 8> *acc)
 
 template <class R, class C> struct Form;
 #define HGC_FORM(R, C, depth)                                                                      \
-    template <> struct Form<R, C> { static constexpr char text[] = "k" #depth ".f32." #R "." #C; };
-HGC_FORM(f16, f16, 16) HGC_FORM(bf16, bf16, 16)
+    template <> struct Form<R, C> {                                                                \
+        static constexpr char text[] = "k" #depth ".f32." #R "." #C;                               \
+    };
+HGC_FORM(f16, f16, 16)
+HGC_FORM(bf16, bf16, 16)
 HGC_FORM(e4m3, e4m3, 32) HGC_FORM(e4m3, e5m2, 32) HGC_FORM(e5m2, e4m3, 32) HGC_FORM(e5m2, e5m2, 32)
 #undef HGC_FORM
-template <> struct Form<i8, i8> { static constexpr char text[] = "k32.s32.s8.s8"; };
+    template <>
+    struct Form<i8, i8> {
+    static constexpr char text[] = "k32.s32.s8.s8";
+};
 
-// The instruction's last operands: for floats the factors' signs, and then whether each operand that
-// it can transpose is transposed.
-struct NoFlags { static constexpr char text[] = ""; };
-template <bool... Flags> struct Transposes { static constexpr char text[] = ",1,1"; };
+// The instruction's last operands: for floats the factors' signs, and then whether each operand
+// that it can transpose is transposed.
+struct NoFlags {
+    static constexpr char text[] = "";
+};
+template <bool... Flags> struct Transposes {
+    static constexpr char text[] = ",1,1";
+};
 template <bool C> struct Transposes<C> {
     static constexpr char text[] = {',', '1', ',', '1', ',', '0' + C, 0};
 };
@@ -108,23 +126,24 @@ template <bool R, bool C> struct Transposes<R, C> {
 #define HGC_CASE(tiles, n, Text, ...)                                                              \
     if constexpr (N == n)                                                                          \
         asm volatile(HGC_APPLY(Text, n, HGC_UPTO_##tiles(HGC_NAME), HGC_EIGHT_##tiles)             \
-                     : HGC_KIND(acc[0][0]) HGC_UPTO_##tiles(HGC_SUM)                                   \
+                     : HGC_KIND(acc[0][0]) HGC_UPTO_##tiles(HGC_SUM)                               \
                      : "l"(cols.bits()), "r"(int(add)), "C"(Form<R, C>::text), "C"(Flags::text),   \
                        __VA_ARGS__);
 #define HGC_CASES(...)                                                                             \
     static_assert(N % 16 == 0 && N <= 256);                                                        \
-    HGC_CASE(1, 16, __VA_ARGS__) HGC_CASE(2, 32, __VA_ARGS__) \
-    HGC_CASE(3, 48, __VA_ARGS__) HGC_CASE(4, 64, __VA_ARGS__) \
-    HGC_CASE(5, 80, __VA_ARGS__) HGC_CASE(6, 96, __VA_ARGS__) \
-    HGC_CASE(7, 112, __VA_ARGS__) HGC_CASE(8, 128, __VA_ARGS__) \
-    HGC_CASE(9, 144, __VA_ARGS__) HGC_CASE(10, 160, __VA_ARGS__) \
-    HGC_CASE(11, 176, __VA_ARGS__) HGC_CASE(12, 192, __VA_ARGS__) \
-    HGC_CASE(13, 208, __VA_ARGS__) HGC_CASE(14, 224, __VA_ARGS__) \
-    HGC_CASE(15, 240, __VA_ARGS__) HGC_CASE(16, 256, __VA_ARGS__)
+    HGC_CASE(1, 16, __VA_ARGS__)                                                                   \
+    HGC_CASE(2, 32, __VA_ARGS__)                                                                   \
+    HGC_CASE(3, 48, __VA_ARGS__) HGC_CASE(4, 64, __VA_ARGS__) HGC_CASE(5, 80, __VA_ARGS__)         \
+        HGC_CASE(6, 96, __VA_ARGS__) HGC_CASE(7, 112, __VA_ARGS__) HGC_CASE(8, 128, __VA_ARGS__)   \
+            HGC_CASE(9, 144, __VA_ARGS__) HGC_CASE(10, 160, __VA_ARGS__)                           \
+                HGC_CASE(11, 176, __VA_ARGS__) HGC_CASE(12, 192, __VA_ARGS__)                      \
+                    HGC_CASE(13, 208, __VA_ARGS__) HGC_CASE(14, 224, __VA_ARGS__)                  \
+                        HGC_CASE(15, 240, __VA_ARGS__) HGC_CASE(16, 256, __VA_ARGS__)
 
 #define HGC_KIND "+r"
 template <int N, class R, class C>
-HGC_FN void start_product(Vec<i32, 8> *acc, Described<R, false> rows, Described<C, false> cols, bool add)
+HGC_FN void start_product(Vec<i32, 8> *acc, Described<R, false> rows, Described<C, false> cols,
+                          bool add)
 {
     using Flags = NoFlags;
     HGC_CASES(HGC_FROM_LDS, "l"(rows.bits()))

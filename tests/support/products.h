@@ -1,7 +1,7 @@
 /* Graphs of one product and its epilogue.
  *
- * An epilogue is a string of steps: `b` adds a bias, `+` a residual, `r` is ReLU, `g` GELU, `s` gates
- * with a second product, and `o` makes the value so far an output too. */
+ * An epilogue is a string of steps: `b` adds a bias, `+` a residual, `r` is ReLU, `g` GELU, `s`
+ * gates with a second product, and `o` makes the value so far an output too. */
 #ifndef HGC_TESTS_SUPPORT_PRODUCTS_H
 #define HGC_TESTS_SUPPORT_PRODUCTS_H
 
