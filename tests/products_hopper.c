@@ -81,7 +81,7 @@ Test(hopper, large_products_are_repacked_for_it)
 
 Test(hopper, images_are_batches_where_their_pixels_are_contiguous)
 {
-    check(CONV(.n = 3, .c = 64, .k = 96, SAME(28, 1), .channels_first = true, .epilogue = "b+"),
+    check(CONV(.n = 3, .c = 80, .k = 96, SAME(28, 1), .channels_first = true, .epilogue = "b+"),
           NULL, "batches = 3");
 }
 

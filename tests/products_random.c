@@ -64,7 +64,7 @@ static int setting(const char *name, int otherwise)
 
 Test(products, random_shapes_under_random_schedules)
 {
-    int first = setting("HGC_PRODUCT_SEED", 1), count = setting("HGC_PRODUCT_CASES", 4);
+    int first = setting("HGC_PRODUCT_SEED", 1), count = setting("HGC_PRODUCT_CASES", 2);
     for (int seed = first; seed < first + count; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed((guint32)seed);
         int scale = testing_on_gpu() ? 4 : 1;

@@ -233,12 +233,15 @@ static void repack(Ir *ir, const Contract *contract, Piece *piece, int operand)
     Extent length = extent_product(&value->dims[value->rank - run], run);
     /* Hopper's main loop takes bytes only along k. */
     bool either_way = type != TYPE_I8 || ir->target->isa != ISA_HOPPER || piece->windows;
-    if ((piece->windows && piece->windows->operand == operand) ||
-        !contract_may_repack(ir, contract, value) ||
-        piece_extent(piece, operand ? PART_M : PART_N).typical < REPACK_REUSE ||
-        (!extent_is_fixed(length) && length.factor * type_info[type].bits % (8 * VECTOR_BYTES)) ||
+    bool vectors =
         contract_is_vectors(ir, value, type, value->rank - run, run) ||
-        (either_way && contract_is_vectors(ir, value, type, batch, value->rank - batch - depth)))
+        (either_way && contract_is_vectors(ir, value, type, batch, value->rank - batch - depth));
+    bool serves = vectors && !(piece->scattered[operand] && ir->target->isa == ISA_HOPPER);
+    bool can_pad =
+        extent_is_fixed(length) || length.factor * type_info[type].bits % (8 * VECTOR_BYTES) == 0;
+    if (serves || !can_pad || (piece->windows && piece->windows->operand == operand) ||
+        !contract_may_repack(ir, contract, value) ||
+        piece_extent(piece, operand ? PART_M : PART_N).typical < REPACK_REUSE)
         return;
     piece->operands[operand] = padded_copy(ir, value, type, run);
     piece->slack[operand] = run == depth && extent_is_fixed(length);

@@ -31,6 +31,7 @@ typedef struct {
     Extent dims[MAX_IR_RANK];
     Value *operands[2]; /* NULL if the sum is empty */
     bool slack[2];      /* in memory, zeros follow each run of k up to a whole vector */
+    bool scattered[2];  /* its lines lie too unevenly for bulk copies */
     const Windows *windows;
     /* The result's coordinates, over the axes before k. Where a guard fails there is none. */
     const Index *result[MAX_IR_RANK];

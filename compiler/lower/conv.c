@@ -267,6 +267,7 @@ void lower_conv(Ir *ir)
     if (tap_axes(ir, piece, PART_K, &conv, stem == STEM_PATCHES ? w : x, w->order, &term) &&
         stem != STEM_PATCHES)
         piece->windows = windows_of(ir, &conv, 0, PART_M, x);
+    piece->scattered[0] = stem == STEM_PATCHES;
     conv_operand(ir, piece, 0, x, conv_x(&conv, &term));
     conv_operand(ir, piece, 1, w, conv_w(&conv, &term));
     ConvElement y = conv_y(&conv, &term);
@@ -335,6 +336,7 @@ void lower_conv_wgrad(Ir *ir)
         piece->windows = windows_of(ir, &conv, 1, PART_K, x);
     conv_pixel_axes(ir, piece, PART_K, &conv, &term);
     conv_operand(ir, piece, 0, dy, conv_y(&conv, &term));
+    piece->scattered[1] = stem == STEM_PATCHES;
     conv_operand(ir, piece, 1, x, conv_x(&conv, &term));
 
     Extent dims[2 + MAX_SPATIAL] = {extent_scale(conv.outputs, conv.options.groups), conv.inputs};

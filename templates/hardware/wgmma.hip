@@ -57,7 +57,8 @@ template <class R, class C> struct Form;
     };
 HGC_FORM(f16, f16, 16)
 HGC_FORM(bf16, bf16, 16)
-HGC_FORM(e4m3, e4m3, 32) HGC_FORM(e4m3, e5m2, 32) HGC_FORM(e5m2, e4m3, 32) HGC_FORM(e5m2, e5m2, 32)
+HGC_FORM(e4m3, e4m3, 32)
+HGC_FORM(e4m3, e5m2, 32) HGC_FORM(e5m2, e4m3, 32) HGC_FORM(e5m2, e5m2, 32)
 #undef HGC_FORM
     template <>
     struct Form<i8, i8> {
@@ -125,28 +126,37 @@ template <bool R, bool C> struct Transposes<R, C> {
     HGC_TEXT(n, names, "{%" #e ", %" #f ", %" #g ", %" #h "}", a, b, c, d)
 #define HGC_CASE(tiles, n, Text, ...)                                                              \
     if constexpr (N == n)                                                                          \
-        asm volatile(HGC_APPLY(Text, n, HGC_UPTO_##tiles(HGC_NAME), HGC_EIGHT_##tiles)             \
-                     : HGC_KIND(acc[0][0]) HGC_UPTO_##tiles(HGC_SUM)                               \
-                     : "l"(cols.bits()), "r"(int(add)), "C"(Form<R, C>::text), "C"(Flags::text),   \
-                       __VA_ARGS__);
+    asm volatile(HGC_APPLY(Text, n, HGC_UPTO_##tiles(HGC_NAME), HGC_EIGHT_##tiles)                 \
+                 : HGC_KIND(acc[0][0]) HGC_UPTO_##tiles(HGC_SUM)                                   \
+                 : "l"(cols.bits()), "r"(int(add)), "C"(Form<R, C>::text), "C"(Flags::text),       \
+                   __VA_ARGS__)
 #define HGC_CASES(...)                                                                             \
     static_assert(N % 16 == 0 && N <= 256);                                                        \
-    HGC_CASE(1, 16, __VA_ARGS__)                                                                   \
-    HGC_CASE(2, 32, __VA_ARGS__)                                                                   \
-    HGC_CASE(3, 48, __VA_ARGS__) HGC_CASE(4, 64, __VA_ARGS__) HGC_CASE(5, 80, __VA_ARGS__)         \
-        HGC_CASE(6, 96, __VA_ARGS__) HGC_CASE(7, 112, __VA_ARGS__) HGC_CASE(8, 128, __VA_ARGS__)   \
-            HGC_CASE(9, 144, __VA_ARGS__) HGC_CASE(10, 160, __VA_ARGS__)                           \
-                HGC_CASE(11, 176, __VA_ARGS__) HGC_CASE(12, 192, __VA_ARGS__)                      \
-                    HGC_CASE(13, 208, __VA_ARGS__) HGC_CASE(14, 224, __VA_ARGS__)                  \
-                        HGC_CASE(15, 240, __VA_ARGS__) HGC_CASE(16, 256, __VA_ARGS__)
+    HGC_CASE(1, 16, __VA_ARGS__);                                                                  \
+    HGC_CASE(2, 32, __VA_ARGS__);                                                                  \
+    HGC_CASE(3, 48, __VA_ARGS__);                                                                  \
+    HGC_CASE(4, 64, __VA_ARGS__);                                                                  \
+    HGC_CASE(5, 80, __VA_ARGS__);                                                                  \
+    HGC_CASE(6, 96, __VA_ARGS__);                                                                  \
+    HGC_CASE(7, 112, __VA_ARGS__);                                                                 \
+    HGC_CASE(8, 128, __VA_ARGS__);                                                                 \
+    HGC_CASE(9, 144, __VA_ARGS__);                                                                 \
+    HGC_CASE(10, 160, __VA_ARGS__);                                                                \
+    HGC_CASE(11, 176, __VA_ARGS__);                                                                \
+    HGC_CASE(12, 192, __VA_ARGS__);                                                                \
+    HGC_CASE(13, 208, __VA_ARGS__);                                                                \
+    HGC_CASE(14, 224, __VA_ARGS__);                                                                \
+    HGC_CASE(15, 240, __VA_ARGS__);                                                                \
+    HGC_CASE(16, 256, __VA_ARGS__)
 
+// For int8, which it cannot transpose.
 #define HGC_KIND "+r"
 template <int N, class R, class C>
 HGC_FN void start_product(Vec<i32, 8> *acc, Described<R, false> rows, Described<C, false> cols,
                           bool add)
 {
     using Flags = NoFlags;
-    HGC_CASES(HGC_FROM_LDS, "l"(rows.bits()))
+    HGC_CASES(HGC_FROM_LDS, "l"(rows.bits()));
 }
 #undef HGC_KIND
 #define HGC_KIND "+f"
@@ -158,7 +168,7 @@ HGC_FN void start_product(Vec<float, 8> *acc, Described<R, RowsTransposed> rows,
 {
     using Flags = typename Either<sizeof(R) == 2, Transposes<RowsTransposed, ColsTransposed>,
                                   Transposes<>>::Type;
-    HGC_CASES(HGC_FROM_LDS, "l"(rows.bits()))
+    HGC_CASES(HGC_FROM_LDS, "l"(rows.bits()));
 }
 
 // The same with each wave's Mma<C>::Rows, which must not change until the product is waited for.
@@ -168,7 +178,7 @@ HGC_FN void start_product(Vec<float, 8> *acc, const Vec<u32, 4> &rows,
 {
     using R = C;
     using Flags = typename Either<sizeof(R) == 2, Transposes<ColsTransposed>, Transposes<>>::Type;
-    HGC_CASES(HGC_FROM_REGISTERS, "r"(rows[0]), "r"(rows[1]), "r"(rows[2]), "r"(rows[3]))
+    HGC_CASES(HGC_FROM_REGISTERS, "r"(rows[0]), "r"(rows[1]), "r"(rows[2]), "r"(rows[3]));
 }
 
 } // namespace hgc
