@@ -163,12 +163,11 @@ static bool choose_stages(const Search *search, const Product *product, const Tr
     int lines = tiles->tile_m + product->products * tiles->tile_n;
     int least = habits[target->isa].slice_bytes, step = habits[target->isa].step_bytes;
     double depth = (double)product_extent(product, DEPTH).max * traits->bytes;
-    if (!has_matrix_instruction(target, product->operands[0].type))
+    if (!has_matrix_instruction(target, product->operands[0].type) ||
+        (traits->gathers && depth <= 512))
         step = 64;
     else if (lines <= 96 && depth >= 2048 && traits->sum_words == 128 && !traits->copies)
         step *= 2; /* thin tiles need longer steps to keep as many bytes in flight */
-    else if (traits->gathers && depth <= 512)
-        step = 64;
     /* Shorter steps, if the last would be much padding. */
     while (step > least && 5 * ceil(depth / step) >= 3 * ceil(2 * depth / step))
         step /= 2;
