@@ -9,9 +9,7 @@ template <class T, int N> using Native __attribute__((ext_vector_type(N))) = T;
 
 // Memory that is read at byte offsets: a lane's own, plus one that the wave shares. Neither is
 // negative. `Near` promises that their sum is below 2 GiB. A lane that is not `valid` reads zeros.
-template <bool Near> struct Global;
-
-template <> struct Global<false> {
+template <bool Near> struct Global {
     using Offset = u64;
     static constexpr bool copies = false;
     const char *base;
@@ -25,7 +23,9 @@ template <> struct Global<false> {
     }
 };
 
-// A buffer descriptor: an offset past its end gives zero with no branch.
+// A buffer descriptor: an offset past its end gives zero with no branch. ROCm 6.3's own clang and
+// earlier ones have no builtins for it.
+#if __clang_major__ >= 19
 template <> struct Global<true> {
     using Offset = u32;
     static constexpr u32 outside = 0x80000000;
@@ -70,6 +70,7 @@ template <> struct Global<true> {
     }
 #endif
 };
+#endif
 
 // Ends a batch of copies.
 HGC_FN void commit_copies() {}
