@@ -94,7 +94,9 @@ static void arrange_rows(ReduceSchedule *s, const Target *target, bool held, boo
         each = length <= 512 ? 1 : 8;
     else if (s->lanes < 4 && length <= 16 * (int64_t)target->wave)
         each = (int)ceil_div(length, target->wave); /* narrow loads need a whole wave to coalesce */
-    s->along = power_at_least(ceil_div(length, each), held || few ? MOST_THREADS : THREADS);
+    /* Wide teams keep few rows in progress, so a row that is read again is still in the cache. */
+    s->along = power_at_least(ceil_div(length, each),
+                              held || s->passes > 1 || few ? MOST_THREADS : THREADS);
     /* A host has few workgroups, which must not idle at barriers: a short row stays in one wave. */
     if (hosts && s->along > target->wave && length <= 4 * (int64_t)target->wave)
         s->along = target->wave;
