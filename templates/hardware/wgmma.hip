@@ -54,14 +54,15 @@ template <class R, class C> struct Form;
 #define HGC_FORM(R, C, depth)                                                                      \
     template <> struct Form<R, C> {                                                                \
         static constexpr char text[] = "k" #depth ".f32." #R "." #C;                               \
-    };
-HGC_FORM(f16, f16, 16)
-HGC_FORM(bf16, bf16, 16)
-HGC_FORM(e4m3, e4m3, 32)
-HGC_FORM(e4m3, e5m2, 32) HGC_FORM(e5m2, e4m3, 32) HGC_FORM(e5m2, e5m2, 32)
+    }
+HGC_FORM(f16, f16, 16);
+HGC_FORM(bf16, bf16, 16);
+HGC_FORM(e4m3, e4m3, 32);
+HGC_FORM(e4m3, e5m2, 32);
+HGC_FORM(e5m2, e4m3, 32);
+HGC_FORM(e5m2, e5m2, 32);
 #undef HGC_FORM
-    template <>
-    struct Form<i8, i8> {
+template <> struct Form<i8, i8> {
     static constexpr char text[] = "k32.s32.s8.s8";
 };
 
