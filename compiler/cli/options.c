@@ -35,7 +35,7 @@ void options_offer(GOptionGroup *group, unsigned shared, GivenOptions *given)
          {"no-fuse", 0, 0, FLAG, &given->no_fuse, "Give each node kernels of its own", NULL}},
         {TAKES_KERNELS,
          {"allow-atomics", 0, 0, FLAG, &given->allow_atomics,
-          "Allow faster kernels whose last bits vary from run to run", NULL}},
+          "Permit results that vary from run to run; no kernel uses this at present", NULL}},
         {TAKES_KERNELS,
          {"allow-narrowing", 0, 0, FLAG, &given->allow_narrowing,
           "Let a product round float intermediates to its inputs' type", NULL}},
