@@ -22,4 +22,4 @@ fuzz/%: fuzzers
 	    $(BUILD)/fuzz/$* $(wildcard tests/fuzz/$*/ $(FUZZ_SEEDS_$*))
 
 $(BUILD)/%.fuzzer: tests/fuzz/%.c $(BUILD)/compiler.a
-	$(CC) $(TEST_CFLAGS) -Wno-missing-prototypes $(CFLAGS) -fsanitize=fuzzer $^ $(COMPILER_LIBS) -o $@
+	$(CC) $(TEST_CFLAGS) $(CFLAGS) -fsanitize=fuzzer $^ $(COMPILER_LIBS) -o $@

@@ -61,6 +61,18 @@ Test(fusion, convolution_batch_norm_add_and_relu_are_one_kernel)
                                         1);
 }
 
+Test(fusion, dequantise_and_matmul_are_one_kernel)
+{
+    cr_assert_eq(launches_of(JSON({
+        "io_data_type": "half", "intermediate_data_type": "float",
+        "tensors": [{"name": "x", "dims": [512, 1024], "data_type": "fp8_e4m3"},
+                    {"name": "s", "dims": [512, 32], "data_type": "fp8_e8m0"},
+                    {"name": "b", "dims": [1024, 512]}, {"name": "y"}],
+        "nodes": [{"type": "dequantize", "x": "x", "scale": "s", "y": "a", "block_size": [32]},
+                  {"type": "matmul", "a": "a", "b": "b", "c": "y"}]})),
+                       1);
+}
+
 Test(fusion, pointwise_nodes_before_and_after_pooling_are_in_its_kernel)
 {
     cr_assert_eq(verify_graph(JSON({

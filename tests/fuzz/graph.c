@@ -1,4 +1,6 @@
 /* Any text gives either diagnostics or a graph that keeps the promises of graph/graph.h. */
+#include "fuzzer.h"
+
 #include "check/check.h"
 #include "graph/layout.h"
 #include "graph/node_table.h"

@@ -1,5 +1,7 @@
 /* The loader, and the compiler's reader of .hgc files. The length and the checksum are mended
  * first, or nothing would get past them. */
+#include "fuzzer.h"
+
 #include "driver.h"
 #include "pack/model.h"
 

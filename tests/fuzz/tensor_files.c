@@ -1,5 +1,7 @@
 /* Any bytes as a tensor file: each entry that is accepted must be readable, and must survive being
  * written and read again. */
+#include "fuzzer.h"
+
 #include "tensors/formats.h"
 
 #include <stdlib.h>

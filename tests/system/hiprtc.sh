@@ -21,7 +21,8 @@ if [[ ! -d $CASES ]]; then
     echo "skipped the conformance cases: there is no $CASES"
     exit
 fi
-find "$CASES" -name graph.json | sort > graphs
+# The sample is every third case, on one chip or the other.
+find "$CASES" -name graph.json | sort | awk -v sample="${SAMPLE-}" '!sample || NR % 3 == 1' > graphs
 awk -v sample="${SAMPLE-}" '{
     print $0; print !sample ? "--arch=gfx942,gfx1100" : NR % 2 ? "--arch=gfx942" : "--arch=gfx1100"
 }' graphs | xargs -d '\n' -n 2 -P "$(nproc)" "${compile[@]}" -j 1 -o /dev/null
