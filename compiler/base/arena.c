@@ -93,6 +93,16 @@ static void release_table(void *table)
     g_hash_table_unref(table);
 }
 
+static void release_array(void *array)
+{
+    g_array_unref(array);
+}
+
+GArray *arena_array(Arena *arena, size_t record_bytes)
+{
+    return arena_own(arena, g_array_new(FALSE, FALSE, (guint)record_bytes), release_array);
+}
+
 GPtrArray *arena_list(Arena *arena)
 {
     return arena_own(arena, g_ptr_array_new(), release_list);

@@ -25,6 +25,7 @@ char *arena_vprintf(Arena *arena, const char *format, va_list args) G_GNUC_PRINT
 void *arena_own(Arena *arena, void *object, GDestroyNotify release);
 
 /* GLib containers that the arena owns. */
+GArray *arena_array(Arena *arena, size_t record_bytes);
 GPtrArray *arena_list(Arena *arena);
 GString *arena_text(Arena *arena);
 GHashTable *arena_table(Arena *arena, GHashFunc hash, GEqualFunc equal);

@@ -11,18 +11,6 @@ typedef struct {
     Access first; /* that of the vector's first element */
 } Shape;
 
-static Access at_lane_zero(const Body *body, const Access *access, const Index *lane)
-{
-    const Index *zero = index_constant(lane->pool, 0);
-    Access first = *access;
-    Guard *guards = ARENA_COPY(body->arena, Guard, access->guards, access->guard_count);
-    for (int i = 0; i < access->guard_count; i++)
-        guards[i].index = index_replace(guards[i].index, lane, zero);
-    first.guards = guards;
-    first.offset = index_replace(access->offset, lane, zero);
-    return first;
-}
-
 static Shape shape_of(const Body *body, const Access *access)
 {
     Shape shape = {.along = -1, .first = *access};
@@ -38,7 +26,7 @@ static Shape shape_of(const Body *body, const Access *access)
             shape.loop_count++;
             continue;
         }
-        shape.first = at_lane_zero(body, &shape.first, variable);
+        shape.first = access_replace(&shape.first, variable, index_constant(variable->pool, 0));
     }
     return shape;
 }

@@ -70,10 +70,12 @@ static const Fusion *emit_graph(Arena *arena, const Graph *graph, const Request 
 static bool repeats(const GPtrArray *launches, guint previous, guint first)
 {
     Launch *const *all = (Launch *const *)launches->pdata;
-    for (guint i = 0; launches->len - first == first - previous && i < first - previous; i++)
+    if (launches->len - first != first - previous)
+        return false;
+    for (guint i = 0; i < first - previous; i++)
         if (all[previous + i]->code != all[first + i]->code)
             return false;
-    return launches->len - first == first - previous;
+    return true;
 }
 
 /* Appends each variant that has kernels of its own. Returns the size of the workspace, or NULL. */

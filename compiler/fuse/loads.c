@@ -47,16 +47,11 @@ static void find_loads(Search *search, const Value *value, Coords at, Access con
     }
 }
 
-static void release_array(void *array)
-{
-    g_array_unref(array);
-}
-
 static Search search_new(const Fusion *fusion, const Group *group)
 {
     Arena *arena = fusion->ir->arena;
     return (Search){fusion, group, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                    arena_own(arena, g_array_new(FALSE, FALSE, sizeof(Access)), release_array)};
+                    arena_array(arena, sizeof(Access))};
 }
 
 GArray *group_loads(const Fusion *fusion, const Group *group, const Value *value, Coords at)

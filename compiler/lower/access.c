@@ -142,6 +142,18 @@ bool guard_varies(const Guard *guard, const Index *lane)
            (!extent_divides(run, guard->limit) || index_uses(index_div(guard->index, run), lane));
 }
 
+Access access_replace(const Access *access, const Index *variable, const Index *with)
+{
+    Access result = *access;
+    Guard *guards =
+        ARENA_COPY(index_pool_arena(with->pool), Guard, access->guards, access->guard_count);
+    for (int i = 0; i < access->guard_count; i++)
+        guards[i].index = index_replace(guards[i].index, variable, with);
+    result.guards = guards;
+    result.offset = index_replace(access->offset, variable, with);
+    return result;
+}
+
 Run access_run(const Access *access, const Index *lane)
 {
     Extent stride;

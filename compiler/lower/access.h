@@ -34,6 +34,9 @@ bool access_strides(IndexPool *pool, const Value *value, Extent *strides, Extent
 /* Whether the guard can hold for some values of the variable `lane`, and fail for others. */
 bool guard_varies(const Guard *guard, const Index *lane);
 
+/* index_replace on its offset and its guards. */
+Access access_replace(const Access *access, const Index *variable, const Index *with);
+
 typedef enum { RUN_SAME, RUN_CONTIGUOUS, RUN_SCATTERED } Run;
 
 /* What the access does as the variable `lane` counts up. A contiguous run shares its guards. */

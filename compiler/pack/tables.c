@@ -34,16 +34,6 @@ static gboolean formula_equal(const void *a, const void *b)
     return memcmp(a, b, sizeof(FileFormula)) == 0;
 }
 
-static void release_array(void *array)
-{
-    g_array_unref(array);
-}
-
-static GArray *new_array(Arena *arena, size_t record_bytes)
-{
-    return arena_own(arena, g_array_new(FALSE, FALSE, (guint)record_bytes), release_array);
-}
-
 Tables *tables_new(Arena *arena, const Symbol *symbols)
 {
     Tables *tables = ARENA_NEW(arena, Tables, 1);
@@ -51,8 +41,8 @@ Tables *tables_new(Arena *arena, const Symbol *symbols)
     tables->symbols = symbols;
     for (int t = 0; t < TABLE_COUNT; t++)
         tables->records[t] =
-            new_array(arena, t < TABLE_OBJECTS ? hgc_record_bytes[t] : sizeof(Piece));
-    tables->intervals = new_array(arena, sizeof(Interval));
+            arena_array(arena, t < TABLE_OBJECTS ? hgc_record_bytes[t] : sizeof(Piece));
+    tables->intervals = arena_array(arena, sizeof(Interval));
     tables->texts = arena_table(arena, g_str_hash, g_str_equal);
     tables->constants = arena_table(arena, g_int64_hash, g_int64_equal);
     tables->formulas = arena_table(arena, formula_hash, formula_equal);

@@ -12,18 +12,6 @@ const Index *lane_position(const char *name, Extent groups, int count, const Ind
     return index_add(index_times(index_variable(lane->pool, name, groups), count), lane);
 }
 
-static Access substituted(const Access *access, const Index *variable, const Index *with)
-{
-    Access result = *access;
-    Guard *guards =
-        ARENA_COPY(index_pool_arena(with->pool), Guard, access->guards, access->guard_count);
-    for (int i = 0; i < access->guard_count; i++)
-        guards[i].index = index_replace(guards[i].index, variable, with);
-    result.guards = guards;
-    result.offset = index_replace(access->offset, variable, with);
-    return result;
-}
-
 /* Instructions for each element. Many narrow ones count double: a wave's lanes then lie apart. */
 static double cost_of(const Access *access, const Index *lane, int lanes)
 {
@@ -49,7 +37,7 @@ int best_lanes(const GArray *accesses, const Index *position, Extent length, int
         const Index *at = lane_position("i", groups, lanes, lane);
         double cost = 0;
         for (guint i = 0; i < accesses->len; i++) {
-            Access access = substituted(&g_array_index(accesses, Access, i), position, at);
+            Access access = access_replace(&g_array_index(accesses, Access, i), position, at);
             bool heavy = access_is_heavy(&access, elements);
             if (heavy && type_bytes(access.buffer->type, lanes) > 2 * (int64_t)WIDEST_ACCESS)
                 return best;

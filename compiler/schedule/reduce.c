@@ -100,11 +100,8 @@ static void arrange_rows(ReduceSchedule *s, const Target *target, bool held, boo
     /* A host has few workgroups, which must not idle at barriers: a short row stays in one wave. */
     if (hosts && s->along > target->wave && length <= 4 * (int64_t)target->wave)
         s->along = target->wave;
-    s->across = power_at_least(s->rows.typical, MAX((hosts ? THREADS
-                                                     : few ? 64
-                                                           : 128) /
-                                                        s->along,
-                                                    1));
+    int threads = hosts ? THREADS : few ? 64 : 128;
+    s->across = power_at_least(s->rows.typical, MAX(threads / s->along, 1));
 }
 
 static void offer_arrangements(Choices *choices, const ReduceSchedule *s)
