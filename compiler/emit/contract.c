@@ -2,7 +2,9 @@
 #include "emit/contract.h"
 
 #include "emit/kernel_state.h"
+#include "emit/launches.h"
 #include "emit/source.h"
+#include "schedule/main_loop.h"
 #include "schedule/tiled.h"
 
 const char *const operand_names[3] = {"A", "B", "C"};
@@ -26,7 +28,7 @@ Kernel *contract_begin(Emitter *emitter, const Product *product, const Tiles *ti
     kernel->hint = product->contract->hint;
     kernel->operations = 2.0 * product->products;
     for (Dimension d = 0; d < DIMENSION_COUNT; d++)
-        kernel->operations *= product_size(product, d);
+        kernel->operations *= (double)product_extent(product, d).typical;
 
     add_sizes(kernel, product);
     DataType rows = product->operands[0].type, cols = product->operands[1].type;
@@ -166,7 +168,8 @@ static void emit_merge(Emitter *emitter, const Product *product, int splits, con
     Extent vectors = extent_div(result_count(product), extent_of(product->vector));
     int ways = 1;
     while (ways < MOST_WAYS && 4 * ways <= splits &&
-           vectors.typical * ways < (int64_t)target->compute_units * BUSY_THREADS / 2)
+           aim_typical(product->aim, vectors) * ways <
+               (int64_t)target->compute_units * BUSY_THREADS / 2)
         ways *= 2;
 
     Kernel *kernel = kernel_begin(emitter, partial ? "merge" : "zeros");
@@ -185,35 +188,45 @@ static void emit_merge(Emitter *emitter, const Product *product, int splits, con
     kernel_finish(kernel, "merge_sums");
 }
 
-static void emit_piece(Emitter *emitter, const Product *whole)
+static void emit_scheduled(Emitter *emitter, const Product *whole)
 {
-    Search search = search_begin(emitter->choices);
-    Bulk bulk;
-    bool in_bulk = search.given.bulk != 0 && bulk_plan(whole, &bulk) &&
-                   (search.given.bulk == 1 || bulk_pays(&bulk));
-    const Product *product = in_bulk ? &bulk.product : whole;
-    if (in_bulk)
-        search_bulk(&search, &bulk);
-    else
-        search_tiled(&search, product);
+    MainLoop loop;
     Tiles tiles;
-    if (!search_finish(&search, product, &tiles))
+    main_loop_choose(emitter->choices, whole, &loop);
+    if (!main_loop_schedule(emitter->choices, &loop, &tiles))
         return;
-    if (in_bulk)
-        choices_offer(emitter->choices, "bulk=0");
 
+    const Product *product = &loop.bulk.product;
     const Buffer *partial = NULL;
     if (tiles_need_merge(&tiles)) {
         Extent dims[] = {extent_of(tiles.split), result_count(product),
                          extent_of(product->products)};
         partial = emitter_scratch(emitter, "partial sums", product->contract->sum, 3, dims);
     }
-    if (in_bulk)
-        emit_bulk(emitter, &bulk, &tiles, partial);
+    if (loop.in_bulk)
+        emit_bulk(emitter, &loop.bulk, &tiles, partial);
     else
         emit_tiled(emitter, product, &tiles, partial);
     if (partial)
         emit_merge(emitter, product, tiles.split, partial);
+}
+
+static void emit_rungs(Emitter *emitter, Product *product)
+{
+    Rung rungs[MOST_RUNGS];
+    int count = ladders_rungs(emitter->ladders, product, rungs);
+    for (int i = 0; i < count; i++) {
+        Emitter own = *emitter;
+        own.when = rungs[i].when;
+        if (count > 1)
+            own.choices = choices_up_to(emitter->choices, own.when.max);
+        guint first = emitter->launches->launches->len;
+        product->aim = &rungs[i].aim;
+        emit_scheduled(&own, product);
+        if (count > 1)
+            launches_describe(&own, first);
+    }
+    product->aim = NULL;
 }
 
 void emit_contract(Emitter *emitter)
@@ -221,9 +234,11 @@ void emit_contract(Emitter *emitter)
     const Value *anchor = g_ptr_array_index(emitter->group->anchors, 0);
     for (guint i = 0; i < anchor->contract->pieces->len; i++) {
         Product product = product_of(emitter->fusion, emitter->group, (int)i);
-        if (product.operands[0].value)
-            emit_piece(emitter, &product);
-        else
+        if (!product.operands[0].value)
             emit_merge(emitter, &product, 0, NULL);
+        else if (emitter->ladders)
+            emit_rungs(emitter, &product);
+        else
+            emit_scheduled(emitter, &product);
     }
 }

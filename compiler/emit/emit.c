@@ -34,36 +34,60 @@ static Launches *launches_new(Arena *arena)
     return ARENA_COPY(arena, Launches, &launches, 1);
 }
 
-static void emit_group(const Fusion *fusion, const Group *group, Launches *launches)
+void launches_describe(const Emitter *emitter, guint first)
 {
-    const Ir *ir = fusion->ir;
-    Emitter emitter = {
-        ir->arena, ir->pool, ir, ir->target, fusion, group, choices_new(fusion, group), launches};
-    guint first = launches->launches->len;
-    emitters[group->family](&emitter);
-
-    g_ptr_array_add(emitter.choices->offers, NULL);
-    for (guint i = first; i < launches->launches->len; i++) {
-        Launch *launch = g_ptr_array_index(launches->launches, i);
-        launch->schedule = emitter.choices->made->str;
-        launch->tuning_key = emitter.choices->key;
-        launch->choices = (const char *const *)emitter.choices->offers->pdata;
+    const GPtrArray *launches = emitter->launches->launches;
+    Choices *choices = emitter->choices;
+    g_ptr_array_add(choices->offers, NULL);
+    for (guint i = first; i < launches->len; i++) {
+        Launch *launch = g_ptr_array_index(launches, i);
+        if (launch->tuning_key)
+            continue;
+        launch->schedule = choices->made->str;
+        launch->tuning_key = choices->key;
+        launch->choices = (const char *const *)choices->offers->pdata;
     }
 }
 
-/* Appends a graph's launches and regions. Returns NULL after reporting why it cannot. */
-static const Fusion *emit_graph(Arena *arena, const Graph *graph, const Request *request,
-                                Launches *launches)
+static void emit_group(const Fusion *fusion, const Group *group, const Ladders *ladders,
+                       Launches *launches)
+{
+    const Ir *ir = fusion->ir;
+    Emitter emitter = {
+        ir->arena, ir->pool,          ir, ir->target, fusion, group, choices_new(fusion, group),
+        launches,  .ladders = ladders};
+    guint first = launches->launches->len;
+    emitters[group->family](&emitter);
+    launches_describe(&emitter, first);
+}
+
+/* Appends a variant's launches and regions. Returns NULL after reporting why it cannot. */
+static const Fusion *emit_graph(Arena *arena, const Variant *variant, const Request *request,
+                                Ladders *ladders, Launches *launches)
 {
     int errors = request->diag->errors;
-    Ir *ir = lower_graph(arena, graph, request->target, request->options, request->frugal,
+    Ir *ir = lower_graph(arena, variant->graph, request->target, request->options, request->frugal,
                          request->diag);
     if (!ir)
         return NULL;
     const Fusion *fusion = fuse(ir);
+    if (ladders)
+        ladders_survey(ladders, fusion, variant->when);
     for (guint i = 0; i < fusion->groups->len && request->diag->errors == errors; i++)
-        emit_group(fusion, g_ptr_array_index(fusion->groups, i), launches);
+        emit_group(fusion, g_ptr_array_index(fusion->groups, i), ladders, launches);
     return request->diag->errors == errors ? fusion : NULL;
+}
+
+/* Keeps the launches from `first` up to `end` within a band. */
+static void confine(const GPtrArray *launches, guint first, guint end, Condition band)
+{
+    for (guint i = first; i < end; i++) {
+        Condition *when = &((Launch *)g_ptr_array_index(launches, i))->when;
+        if (when->value)
+            when->min = MAX(when->min, band.min);
+        else if (first || band.min)
+            *when = band;
+    }
 }
 
 /* Whether the launches from `first` on only repeat those from `previous` up to there. */
@@ -84,12 +108,13 @@ static const Size *emit_variants(Arena *arena, const Graph *graph, const Request
 {
     Variant variants[MOST_VARIANTS];
     int count = variants_of(arena, graph, variants);
+    Ladders *ladders = request->options->schedule ? NULL : ladders_new(arena, graph);
     const Size *workspace = size_constant(arena, 0);
     Condition when = {0};
     guint previous = 0;
     for (int v = 0; v < count; v++) {
         guint first = launches->launches->len, first_region = launches->regions->len;
-        const Fusion *fusion = emit_graph(arena, variants[v].graph, request, launches);
+        const Fusion *fusion = emit_graph(arena, &variants[v], request, ladders, launches);
         if (!fusion)
             return NULL;
         if (v && repeats(launches->launches, previous, first)) {
@@ -105,13 +130,12 @@ static const Size *emit_variants(Arena *arena, const Graph *graph, const Request
             else
                 *boundaries = fusion->boundaries;
             workspace = size_apply(arena, SIZE_GREATEST, workspace, bytes);
+            confine(launches->launches, previous, first, when);
             when = variants[v].when;
             previous = first;
         }
-        for (guint i = previous; i < launches->launches->len; i++)
-            ((Launch *)g_ptr_array_index(launches->launches, i))->when =
-                previous || when.min ? when : (Condition){0};
     }
+    confine(launches->launches, previous, launches->launches->len, when);
     return workspace;
 }
 

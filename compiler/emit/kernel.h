@@ -11,7 +11,7 @@
 #define HGC_EMIT_KERNEL_H
 
 #include "plan/plan.h"
-#include "schedule/choices.h"
+#include "schedule/ladder.h"
 
 /* What a family's emitter is handed for one group. */
 typedef struct {
@@ -23,6 +23,8 @@ typedef struct {
     const Group *group;
     Choices *choices;
     struct Launches *launches; /* emit/launches.h */
+    const Ladders *ladders;    /* NULL if a product has one kernel in each band */
+    Condition when;            /* the part of the band that its launches serve; all, if unset */
 } Emitter;
 
 typedef struct {

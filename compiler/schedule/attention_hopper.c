@@ -91,9 +91,9 @@ static bool fit_walk(Pass *pass)
         if (pass->walk_tile == shortest)
             return false;
     const Value *const *operands = (const Value *const *)pass->attention->operands;
-    if (extent_is_fixed(pass->walk_length) && !operands[OPERAND_BLOCK_MASK] &&
-        !operands[OPERAND_PAGES_K]) {
-        const int64_t length = pass->walk_length.factor;
+    const int64_t length = pass->walk_length.max;
+    if ((extent_is_fixed(pass->walk_length) || length < pass->walk_tile) &&
+        !operands[OPERAND_BLOCK_MASK] && !operands[OPERAND_PAGES_K]) {
         pass->walk_tile = (int)round_up(ceil_div(length, ceil_div(length, pass->walk_tile)), 16);
     }
     return true;

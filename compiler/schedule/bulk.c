@@ -256,6 +256,6 @@ int boxes_length(const Bulk *bulk, const Boxes *boxes, int which, int tile)
 
 double bulk_steps(const Bulk *bulk, int tile_k)
 {
-    double run = (double)run_length(bulk, &bulk->operands[0], 1).typical;
+    double run = (double)aim_typical(bulk->product.aim, run_length(bulk, &bulk->operands[0], 1));
     return product_size(&bulk->product, DEPTH) / run * ceil(run / tile_k);
 }

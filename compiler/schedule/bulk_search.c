@@ -18,7 +18,7 @@ int operand_lines(const Bulk *bulk, const Tiles *tiles, int operand)
     /* The copy engine is slow to make up lines that do not exist. */
     const Boxes *boxes = &bulk->operands[operand];
     int tile = operand ? tiles->tile_n : tiles->tile_m;
-    int64_t lines = product_extent(&bulk->product, boxes->spans[0]).max;
+    int64_t lines = operand ? tiles->most_cols : tiles->most_rows;
     bool one_box = !boxes->transposed && boxes_length(bulk, boxes, 0, tile) == tile;
     return one_box && lines < MIN(tile, LONGEST_BOX) ? (int)lines : tile;
 }
@@ -173,7 +173,7 @@ static bool is_possible(const Bulk *bulk, const Tiles *tiles)
  */
 static bool is_useful(const Product *product, Dimension dimension, int length, int less, int given)
 {
-    return given >= 0 || length - less < product_extent(product, dimension).max;
+    return given >= 0 || length - less < product_most(product, dimension);
 }
 
 bool bulk_pays(const Bulk *bulk)
@@ -191,7 +191,10 @@ void search_bulk(Search *search, const Bulk *bulk)
     } crews[] = {{1, 1}, {2, 1}, {1, 2}, {3, 1}};
     const Product *product = &bulk->product;
     const Tiles *given = &search->given;
-    Tiles tiles = {.bulk = 1, .tile_k = step_depth(bulk)};
+    Tiles tiles = {.bulk = 1,
+                   .tile_k = step_depth(bulk),
+                   .most_rows = product_most(product, ROWS),
+                   .most_cols = product_most(product, COLS)};
     if (given->tile_k * operand_bytes(bulk) == SHORTEST_STEP ||
         given->tile_k * operand_bytes(bulk) == 2 * SHORTEST_STEP)
         tiles.tile_k = MIN(tiles.tile_k, given->tile_k);

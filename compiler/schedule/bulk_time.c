@@ -69,8 +69,8 @@ static double memory_time(const Bulk *bulk)
                    product_size(product, COLS) * (bulk->addend.buffer ? 4 : 2);
     for (int i = 0; i <= product->products; i++) {
         const Buffer *buffer = bulk->operands[i].buffer;
-        bytes +=
-            (double)type_bytes(buffer->type, extent_product(buffer->dims, buffer->rank).typical);
+        Extent elements = extent_product(buffer->dims, buffer->rank);
+        bytes += (double)type_bytes(buffer->type, aim_typical(product->aim, elements));
     }
     return bytes * 0.00031;
 }

@@ -52,16 +52,27 @@ const char *family_name(Family family)
     return names[family];
 }
 
-Choices *choices_new(const Fusion *fusion, const Group *group)
+static Choices *choices_with_key(const Ir *ir, const char *key)
 {
-    const Ir *ir = fusion->ir;
     const PlanOptions *options = ir->options;
-    Choices choices = {ir, key_of(ir, group), NULL, arena_text(ir->arena), arena_list(ir->arena)};
+    Choices choices = {ir, key, NULL, arena_text(ir->arena), arena_list(ir->arena)};
     const char *tuned = options->tuning ? g_hash_table_lookup(options->tuning, choices.key) : NULL;
     if (options->schedule || tuned)
         choices.given = arena_printf(ir->arena, "%s %s", options->schedule ? options->schedule : "",
                                      tuned ? tuned : "");
     return ARENA_COPY(ir->arena, Choices, &choices, 1);
+}
+
+Choices *choices_new(const Fusion *fusion, const Group *group)
+{
+    return choices_with_key(fusion->ir, key_of(fusion->ir, group));
+}
+
+Choices *choices_up_to(const Choices *whole, int64_t volume)
+{
+    const Ir *ir = whole->ir;
+    return choices_with_key(ir,
+                            arena_printf(ir->arena, "%s-%" G_GINT64_FORMAT, whole->key, volume));
 }
 
 /* The text after the first "name=" in `list`, which the caller frees; or NULL. */

@@ -26,7 +26,12 @@ Extent product_extent(const Product *product, Dimension dimension)
 
 double product_size(const Product *product, Dimension dimension)
 {
-    return (double)product_extent(product, dimension).typical;
+    return (double)aim_typical(product->aim, product_extent(product, dimension));
+}
+
+int64_t product_most(const Product *product, Dimension dimension)
+{
+    return aim_most(product->aim, product_extent(product, dimension));
 }
 
 void product_peel(Product *product, Dimension dimension, int count)

@@ -5,6 +5,7 @@
 
 #include "lower/contract.h"
 #include "schedule/choices.h"
+#include "schedule/variants.h"
 
 typedef enum { BATCHES, ROWS, COLS, DEPTH, DIMENSION_COUNT } Dimension;
 
@@ -27,6 +28,7 @@ typedef struct {
     int products;        /* 2 if the group has a pair */
     Operand operands[3]; /* the rows, then each product's columns */
     int vector;          /* neighbouring results that the epilogue takes together */
+    const Aim *aim;      /* NULL: the extents' own typical and largest values */
 } Product;
 
 /* A value for each of the piece's axes. */
@@ -40,7 +42,9 @@ const Value *product_anchor(const Product *product, int which);
 /* Of the dimension's last `count` axes, and of all. */
 Extent product_run(const Product *product, Dimension dimension, int count);
 Extent product_extent(const Product *product, Dimension dimension);
+/* Its typical and its largest value at the product's aim. */
 double product_size(const Product *product, Dimension dimension);
+int64_t product_most(const Product *product, Dimension dimension);
 /* Keeps a dimension's last `count` axes, and makes batches of the others. */
 void product_peel(Product *product, Dimension dimension, int count);
 /* A variable that counts through a dimension in units of `unit`. */

@@ -199,8 +199,7 @@ static bool choose_resources(const Search *search, const Product *product, const
            choose_stages(search, product, traits, tiles);
 }
 
-static double estimate(const Product *product, const Traits *traits, const Tiles *tiles,
-                       double steps, double count)
+static double estimate(const Product *product, const Traits *traits, const Tiles *tiles)
 {
     /* A compute unit's rate from the L2 cache, and a load's latency. */
     const double bytes_a_microsecond = 50e3, latency = 0.7;
@@ -214,8 +213,8 @@ static double estimate(const Product *product, const Traits *traits, const Tiles
     double multiply = 2 * results * product->products / (rate * fmin(waves, 4) / 4);
     double load =
         (tiles->tile_m * traits->costs[0] + tiles->tile_n * traits->costs[1]) / bytes_a_microsecond;
-    double own = ceil(steps / tiles->split),
-           each = ceil(count * tiles->split / target->compute_units);
+    double own = ceil(ceil(product_size(product, DEPTH) / tiles->tile_k) / tiles->split);
+    double each = ceil(tiles_count(product, tiles) * tiles->split / target->compute_units);
     double busy = own * tiles->tile_k * (multiply + load) +
                   results * traits->result_bytes / bytes_a_microsecond;
 
@@ -227,6 +226,13 @@ static double estimate(const Product *product, const Traits *traits, const Tiles
     double waiting = ceil(each / resident) * latency * (2 + own / fmax(tiles->stages - 1, 1));
     return fmax(each * busy, waiting) + 0.2 * fmin(each * busy, waiting) +
            split_microseconds(product, tiles->split);
+}
+
+void tiled_estimate(const Product *product, Tiles *tiles, int count)
+{
+    Traits traits = traits_of(product);
+    for (int i = 0; i < count; i++)
+        tiles[i].microseconds = estimate(product, &traits, &tiles[i]);
 }
 
 static void add_splits(Search *search, const Product *product, const Traits *traits, Tiles *tiles)
@@ -241,7 +247,7 @@ static void add_splits(Search *search, const Product *product, const Traits *tra
     while ((tiles->split = next_split(search, product, tiles->split, steps, count))) {
         if (product->fusion->ir->frugal)
             tiles->split = 1;
-        tiles->microseconds = estimate(product, traits, tiles, steps, count);
+        tiles->microseconds = estimate(product, traits, tiles);
         search_add(search, tiles);
         if (product->fusion->ir->frugal)
             break;
@@ -254,7 +260,7 @@ static bool is_useful(const Product *product, Dimension dimension, int length, i
     if (given >= 0)
         return length == given;
     return length <= habits[product->target->isa].tile &&
-           (length == LEAST_TILE || length / 2 < product_extent(product, dimension).max);
+           (length == LEAST_TILE || length / 2 < product_most(product, dimension));
 }
 
 void search_tiled(Search *search, const Product *product)

@@ -18,5 +18,7 @@ int loading_fit(Loading *loading, const Operand *operand, const Tiles *tiles);
 bool has_matrix_instruction(const Target *target, DataType type);
 
 void search_tiled(Search *search, const Product *product);
+/* Sets each schedule's `microseconds` for the product's aim. */
+void tiled_estimate(const Product *product, Tiles *tiles, int count);
 
 #endif

@@ -43,15 +43,20 @@ static bool applies(const Tiles *tiles, size_t i)
     return parameters[i].loop == BOTH_LOOPS || (int)parameters[i].loop == tiles->bulk;
 }
 
-Search search_begin(Choices *choices)
+Tiles tiles_given(const Choices *choices)
 {
-    Search search = {choices, .candidates = g_array_new(FALSE, FALSE, sizeof(Tiles))};
+    Tiles given = {0};
     Choices peek = *choices;
     peek.made = arena_text(choices->ir->arena);
     for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++)
-        *(int *)((char *)&search.given + parameters[i].offset) =
+        *(int *)((char *)&given + parameters[i].offset) =
             choose(&peek, parameters[i].name, -1, parameters[i].min, parameters[i].max);
-    return search;
+    return given;
+}
+
+Search search_begin(Choices *choices, Tiles given)
+{
+    return (Search){choices, given, g_array_new(FALSE, FALSE, sizeof(Tiles))};
 }
 
 void search_add(Search *search, const Tiles *tiles)

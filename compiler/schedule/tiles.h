@@ -12,7 +12,8 @@ typedef struct {
 
     /* These follow from the parameters. */
     int threads, resident, lds_bytes;
-    double microseconds; /* a rough estimate, only for ranking schedules */
+    int64_t most_rows, most_cols; /* Hopper's: of any size that the kernel serves */
+    double microseconds;          /* a rough estimate, only for ranking schedules */
 } Tiles;
 
 static inline bool tiles_need_merge(const Tiles *tiles)
@@ -27,7 +28,9 @@ typedef struct {
     GArray *candidates; /* Tiles */
 } Search;
 
-Search search_begin(Choices *choices);
+/* The parameters that --schedule or a tuning file sets, and -1 for the others. */
+Tiles tiles_given(const Choices *choices);
+Search search_begin(Choices *choices, Tiles given);
 /* The given value, else the rule's. */
 static inline int given_or(int given, int rule)
 {

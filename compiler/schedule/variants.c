@@ -14,24 +14,48 @@ static int64_t product_except(const int64_t *values, int count, int except)
     return product;
 }
 
-/* Values whose product is near the band's top: the graph's own typical ones if they are in the
- * band, else those moved, the earlier symbols (such as a batch) first. */
-static void find_typical(const Graph *graph, const Condition *when, int64_t *typical)
+Aim aim_within(const Graph *graph, int64_t min, int64_t max)
 {
+    Aim aim = {.volume = max};
     int count = graph->symbol_count;
-    for (int s = 0; s < count; s++)
-        typical[s] = graph->symbols[s].typical;
-    int64_t own = product_except(typical, count, -1);
-    for (int s = 0; s < count && (own < when->min || own > when->max); s++)
-        typical[s] = CLAMP(when->max / product_except(typical, count, s), graph->symbols[s].min,
-                           graph->symbols[s].max);
+    int64_t least[MAX_SYMBOLS] = {0};
+    for (int s = 0; s < count; s++) {
+        least[s] = graph->symbols[s].min;
+        aim.typical[s] = graph->symbols[s].typical;
+    }
+    /* The earlier symbols, such as a batch, move first. */
+    int64_t own = product_except(aim.typical, count, -1);
+    for (int s = 0; s < count; s++) {
+        aim.largest[s] = MIN(graph->symbols[s].max, max / product_except(least, count, s));
+        if (own < min || own > max)
+            aim.typical[s] =
+                CLAMP(max / product_except(aim.typical, count, s), least[s], graph->symbols[s].max);
+    }
+    return aim;
 }
 
-static void retarget(Extent *extents, int count, const int64_t *typical, const int64_t *largest)
+int64_t aim_typical(const Aim *aim, Extent extent)
+{
+    return aim ? extent_value(extent, aim->typical) : extent.typical;
+}
+
+int64_t aim_most(const Aim *aim, Extent extent)
+{
+    if (!aim)
+        return extent.max;
+    /* The symbols are not all at their largest at once. */
+    int64_t bound = extent.factor;
+    for (int s = 0, power = 0; s < MAX_SYMBOLS; s++)
+        for (; power < extent_power(extent, s); power++)
+            bound = saturating_mul(bound, aim->volume);
+    return MIN(bound, extent_value(extent, aim->largest));
+}
+
+static void retarget(Extent *extents, int count, const Aim *aim)
 {
     for (int i = 0; i < count; i++) {
-        extents[i].typical = extent_value(extents[i], typical);
-        extents[i].max = extent_value(extents[i], largest);
+        extents[i].typical = extent_value(extents[i], aim->typical);
+        extents[i].max = extent_value(extents[i], aim->largest);
     }
 }
 
@@ -40,30 +64,25 @@ static void release_graph(void *graph)
     graph_free(graph);
 }
 
-static const Graph *graph_for_band(Arena *arena, const Graph *graph, const Condition *when)
+static const Graph *graph_for_band(Arena *arena, const Graph *graph, int64_t min, int64_t max)
 {
     Graph *copy = arena_own(arena, graph_copy(graph), release_graph);
-    int64_t least[MAX_SYMBOLS] = {0}, typical[MAX_SYMBOLS] = {0}, largest[MAX_SYMBOLS] = {0};
-    find_typical(graph, when, typical);
-    for (int s = 0; s < graph->symbol_count; s++)
-        least[s] = graph->symbols[s].min;
+    Aim aim = aim_within(graph, min, max);
     for (int s = 0; s < graph->symbol_count; s++) {
-        largest[s] =
-            MIN(graph->symbols[s].max, when->max / product_except(least, graph->symbol_count, s));
-        copy->symbols[s].max = largest[s];
-        copy->symbols[s].typical = typical[s];
+        copy->symbols[s].max = aim.largest[s];
+        copy->symbols[s].typical = aim.typical[s];
     }
     for (int i = 0; i < copy->tensor_count; i++) {
-        retarget(copy->tensors[i]->dims, copy->tensors[i]->rank, typical, largest);
-        retarget(copy->tensors[i]->strides, copy->tensors[i]->rank, typical, largest);
+        retarget(copy->tensors[i]->dims, copy->tensors[i]->rank, &aim);
+        retarget(copy->tensors[i]->strides, copy->tensors[i]->rank, &aim);
     }
     for (int i = 0; i < copy->node_count; i++) {
         Node *node = copy->nodes[i];
         if (node->kind == NODE_SDPA || node->kind == NODE_SDPA_BWD)
-            retarget(&node->sdpa.keys, 1, typical, largest);
+            retarget(&node->sdpa.keys, 1, &aim);
         if (node->kind == NODE_CONTRACTION)
             retarget((Extent *)node->contraction.label_extents, node->contraction.label_count,
-                     typical, largest);
+                     &aim);
     }
     return copy;
 }
@@ -79,30 +98,36 @@ static bool is_large(const Graph *graph)
     return false;
 }
 
-int variants_of(Arena *arena, const Graph *graph, Variant *variants)
+bool variants_range(Arena *arena, const Graph *graph, Condition *range)
 {
-    variants[0] = (Variant){.graph = graph};
     Extent volume = extent_of(1);
     int64_t least = 1;
     for (int s = 0; s < graph->symbol_count; s++) {
         volume = extent_mul(volume, extent_symbol(s, &graph->symbols[s]));
         least = saturating_mul(least, graph->symbols[s].min);
     }
-    if (graph->symbol_count > MOST_BAND_SYMBOLS || volume.max == INT64_MAX ||
-        volume.max / BAND_RATIO < least)
+    if (graph->symbol_count > MOST_BAND_SYMBOLS || volume.max == INT64_MAX || volume.max == least)
+        return false;
+    *range = (Condition){size_of(arena, volume, graph->symbols), least, volume.max};
+    return is_large(graph_for_band(arena, graph, volume.max, volume.max));
+}
+
+int variants_of(Arena *arena, const Graph *graph, Variant *variants)
+{
+    variants[0] = (Variant){.graph = graph};
+    Condition band;
+    if (!variants_range(arena, graph, &band) || band.max / BAND_RATIO < band.min)
         return 1;
 
-    Condition band = {size_of(arena, volume, graph->symbols), volume.max, volume.max};
-    if (!is_large(graph_for_band(arena, graph, &band)))
-        return 1;
+    const int64_t least = band.min;
     /* A very wide range gets wider bands. */
     int64_t ratio = BAND_RATIO;
-    while (ratio < 1024 && volume.max / least / ratio / ratio / ratio / ratio / ratio > 256)
+    while (ratio < 1024 && band.max / least / ratio / ratio / ratio / ratio / ratio > 256)
         ratio *= 2;
     for (int count = 0;; band.max /= ratio) {
         band.min = band.max / ratio + 1;
         Variant *variant = &variants[count++];
-        *variant = (Variant){graph_for_band(arena, graph, &band), band};
+        *variant = (Variant){graph_for_band(arena, graph, band.min, band.max), band};
         if (count == MOST_VARIANTS || band.min <= least || !is_large(variant->graph)) {
             variant->when.min = 0;
             return count;

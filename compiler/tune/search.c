@@ -226,18 +226,43 @@ static GPtrArray *tunable_launches(Arena *arena, const Plan *plan, const int64_t
     return launches;
 }
 
-/* The kernels that serve one band of the symbolic dimensions, or all of them if there are none. */
+/* Kernels that are tuned at the same values of the symbolic dimensions. */
 typedef struct {
-    int64_t symbols[MAX_SYMBOLS];
+    Aim aim;
     GPtrArray *launches;
 } Band;
+
+/* Each key is tuned within both its launch's range and the variant that it was planned in. */
+static GPtrArray *bands_of(Arena *arena, const Plan *plan, GHashTable *seen)
+{
+    GPtrArray *bands = arena_list(arena);
+    Variant variants[MOST_VARIANTS];
+    int count = variants_of(arena, plan->graph, variants);
+    for (int v = 0; v < count; v++) {
+        for (int l = 0; l < plan->launch_count; l++) {
+            Condition when = {.max = INT64_MAX};
+            const Condition *limits[] = {&variants[v].when, &plan->launches[l]->when};
+            for (size_t i = 0; i < G_N_ELEMENTS(limits); i++)
+                if (limits[i]->value)
+                    when = (Condition){NULL, MAX(when.min, limits[i]->min),
+                                       MIN(when.max, limits[i]->max)};
+            if (when.min > when.max || g_hash_table_contains(seen, plan->launches[l]->tuning_key))
+                continue;
+            Band band = {aim_within(plan->graph, when.min, when.max), NULL};
+            band.launches = tunable_launches(arena, plan, band.aim.typical, seen);
+            if (band.launches->len)
+                g_ptr_array_add(bands, ARENA_COPY(arena, Band, &band, 1));
+        }
+    }
+    return bands;
+}
 
 static bool tune_band(Tuner *tuner, const Plan *plan, const Loaded *defaults, const Band *band,
                       Attempt *attempt)
 {
     const Search *search = tuner->search;
     g_autoptr(TensorSet) tensors = tuner->tensors =
-        tensor_set_of_graph(search->graph, band->symbols);
+        tensor_set_of_graph(search->graph, band->aim.typical);
     if (!inputs_generate(search->graph, tensors, search->seed, INPUTS_QUICK, tuner->diag) ||
         !executor_run(defaults->executor, tensors, tuner->diag))
         return false;
@@ -265,18 +290,11 @@ bool tune_graph(const Search *search, Diag *diag)
         return false;
     tuner.device = executor_device(defaults.executor);
 
-    Variant variants[MOST_VARIANTS];
-    Band bands[MOST_VARIANTS] = {0};
-    int count = variants_of(arena, search->graph, variants);
     GHashTable *seen = arena_table(arena, g_str_hash, g_str_equal);
-    for (int v = 0; v < count; v++) {
-        for (int s = 0; s < search->graph->symbol_count; s++)
-            bands[v].symbols[s] = variants[v].graph->symbols[s].typical;
-        bands[v].launches = tunable_launches(arena, plan, bands[v].symbols, seen);
-    }
+    const GPtrArray *bands = bands_of(arena, plan, seen);
     Attempt attempt = {.kernel_count = (int)g_hash_table_size(seen)};
-    for (int v = 0; v < count; v++)
-        if (bands[v].launches->len && !tune_band(&tuner, plan, &defaults, &bands[v], &attempt))
+    for (guint i = 0; i < bands->len; i++)
+        if (!tune_band(&tuner, plan, &defaults, bands->pdata[i], &attempt))
             return false;
     return true;
 }
