@@ -127,9 +127,10 @@ static bool check_launch(const ModelFile *file, uint32_t number)
     for (int i = 0; i < 3; i++)
         if ((threads *= launch->block[i]) > 1024)
             return false;
-    if (!threads || launch->flags > LAUNCH_AWAITS || !file_has_size(file, launch->when) ||
-        !has_sizes(file, launch->grid, 3) || launch->arg_bytes > FORMAT_MAX_ARG_BYTES ||
-        launch->args.count > FORMAT_MAX_ARGS || !file_has_range(file, TABLE_ARGS, launch->args))
+    if (!threads || launch->flags > LAUNCH_AWAITS ||
+        !has_sizes(file, launch->when, FORMAT_CONDITIONS) || !has_sizes(file, launch->grid, 3) ||
+        launch->arg_bytes > FORMAT_MAX_ARG_BYTES || launch->args.count > FORMAT_MAX_ARGS ||
+        !file_has_range(file, TABLE_ARGS, launch->args))
         return false;
     for (uint32_t i = 0; i < launch->args.count; i++) {
         const FileArg *arg = &file->args[launch->args.first + i];

@@ -17,6 +17,7 @@ enum {
      * understand raises it. */
     FORMAT_VERSION = 1,
     FORMAT_ALIGNMENT = 256, /* of each tensor in the weights */
+    FORMAT_CONDITIONS = 2,
     FORMAT_MAP_RANK = 5,
     FORMAT_MAP_BYTES = 128,
     /* A launch keeps these on its stack. */
@@ -113,8 +114,10 @@ typedef struct {
 } FileCode;
 
 typedef struct {
-    int64_t when_min, when_max; /* it is skipped unless `when` lies between them */
-    SizeRef when;
+    /* It is skipped unless each `when` lies between its bounds. */
+    int64_t when_min[FORMAT_CONDITIONS], when_max[FORMAT_CONDITIONS];
+    SizeRef when[FORMAT_CONDITIONS];
+    uint32_t unused;
     uint32_t code; /* counted from its target's first */
     SizeRef grid[3];
     uint32_t block[3];

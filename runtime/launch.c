@@ -96,11 +96,15 @@ static hgc_status check_workspace(const Call *call)
 
 static bool is_skipped(const Call *call, const FileLaunch *launch)
 {
-    int64_t when = size_in(call, launch->when);
+    for (int i = 0; i < FORMAT_CONDITIONS; i++) {
+        int64_t when = size_in(call, launch->when[i]);
+        if (when < launch->when_min[i] || when > launch->when_max[i])
+            return true;
+    }
     for (int i = 0; i < 3; i++)
         if (size_in(call, launch->grid[i]) == 0)
             return true;
-    return when < launch->when_min || when > launch->when_max;
+    return false;
 }
 
 static hgc_status check_grid(Call *call, const FileLaunch *launch)

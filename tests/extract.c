@@ -125,10 +125,13 @@ static void launch_kernel(const Program *program, const char *arch, const cJSON 
 
 static bool happens(const Program *program, const cJSON *kernel)
 {
-    const cJSON *when = cJSON_GetObjectItem(kernel, "when");
-    double value = when ? (double)size(program, at(when, "value")) : 0;
-    return !when ||
-           (at(when, "min")->valuedouble <= value && value <= at(when, "max")->valuedouble);
+    for (const cJSON *when = cJSON_GetObjectItem(kernel, "when"); when;
+         when = cJSON_GetObjectItem(when, "and")) {
+        double value = (double)size(program, at(when, "value"));
+        if (value < at(when, "min")->valuedouble || value > at(when, "max")->valuedouble)
+            return false;
+    }
+    return true;
 }
 
 Test(extract, plan_and_code_objects_run_without_the_loader)

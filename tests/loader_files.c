@@ -80,7 +80,7 @@ Test(loader, bounds_a_workspace_that_shrinks_as_the_batch_grows)
     Plan *plan = (Plan *)model->targets[0].plan;
     plan->workspace_bytes =
         size_apply(test_arena(), SIZE_CEIL_DIV, size_constant(test_arena(), 9000),
-                   plan->launches[1]->when.value);
+                   plan->launches[1]->when[0].value);
     hgc_graph *graph = load_bytes(sample_bytes(model));
     cr_assert_eq(hgc_workspace_size(graph), 9000);
     hgc_unload(graph);
@@ -203,7 +203,7 @@ Test(format, has_the_checksum_that_it_documents)
 
 Test(format, has_records_of_the_documented_sizes)
 {
-    static const uint8_t sizes[] = {1,  4,   8,  12, 32, 80, 56, 40, 112,
+    static const uint8_t sizes[] = {1,  4,   8,  12, 32, 80, 56, 40, 136,
                                     28, 136, 20, 24, 12, 12, 1,  1,  1};
     cr_assert_eq(sizeof(FileHeader), 80);
     for (int t = 0; t < TABLE_COUNT; t++)

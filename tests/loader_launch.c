@@ -145,7 +145,7 @@ Test(loader, refuses_a_grid_past_the_launch_limits)
     standin = use_standin(NULL);
     Model *model = sample_model();
     Launch *large = model->targets[0].plan->launches[2];
-    large->grid[0] = size_with(test_arena(), SIZE_MUL, large->when.value, 1 << 20);
+    large->grid[0] = size_with(test_arena(), SIZE_MUL, large->when[0].value, 1 << 20);
     graph = load_bytes(sample_bytes(model));
     prepare(&call, 15);
     launch();

@@ -303,18 +303,31 @@ static void emit_mask_dump(Emitter *emitter, const Attention *attention)
     finish_small(to, kernel_tiles(to.kernel, attention->keys, 4), "attention::dump_mask");
 }
 
-void emit_attention(Emitter *emitter)
+static void emit_passes(Emitter *emitter, const void *attention)
 {
-    const Value *anchor = g_ptr_array_index(emitter->group->anchors, 0);
-    const Attention *attention = anchor->attention;
     Pass passes[MAX_PASSES];
-    const int count = schedule_attention(emitter->choices, emitter->group, attention, passes);
+    const int count =
+        schedule_attention(emitter->choices, emitter->group, attention, emitter->aim, passes);
     for (const Pass *pass = passes; pass < passes + count; pass++) {
         const Shares shares = pass->splits > 1 ? new_shares(emitter, pass) : (Shares){0};
         emit_pass(emitter, pass, shares);
         if (pass->splits > 1)
             emit_merge(emitter, pass, shares);
     }
+}
+
+void emit_attention(Emitter *emitter)
+{
+    const Value *anchor = g_ptr_array_index(emitter->group->anchors, 0);
+    const Attention *attention = anchor->attention;
+    Rung rungs[MOST_LENGTH_RUNGS];
+    const int count = emitter->ladders ? attention_rungs(emitter->ir, emitter->group, attention,
+                                                         emitter->band, rungs)
+                                       : 0;
+    if (count)
+        emit_rungs(emitter, rungs, count, emit_passes, attention);
+    else
+        emit_passes(emitter, attention);
     const Value *random = attention->results[RESULT_RANDOM];
     if (random && group_needs(emitter->group, random))
         emit_mask_dump(emitter, attention);

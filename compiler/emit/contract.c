@@ -2,7 +2,6 @@
 #include "emit/contract.h"
 
 #include "emit/kernel_state.h"
-#include "emit/launches.h"
 #include "emit/source.h"
 #include "schedule/main_loop.h"
 #include "schedule/tiled.h"
@@ -188,11 +187,12 @@ static void emit_merge(Emitter *emitter, const Product *product, int splits, con
     kernel_finish(kernel, "merge_sums");
 }
 
-static void emit_scheduled(Emitter *emitter, const Product *whole)
+static void emit_piece(Emitter *emitter, const void *whole)
 {
     MainLoop loop;
     Tiles tiles;
     main_loop_choose(emitter->choices, whole, &loop);
+    loop.bulk.product.aim = emitter->aim;
     if (!main_loop_schedule(emitter->choices, &loop, &tiles))
         return;
 
@@ -211,34 +211,18 @@ static void emit_scheduled(Emitter *emitter, const Product *whole)
         emit_merge(emitter, product, tiles.split, partial);
 }
 
-static void emit_rungs(Emitter *emitter, Product *product)
-{
-    Rung rungs[MOST_RUNGS];
-    int count = ladders_rungs(emitter->ladders, product, rungs);
-    for (int i = 0; i < count; i++) {
-        Emitter own = *emitter;
-        own.when = rungs[i].when;
-        if (count > 1)
-            own.choices = choices_up_to(emitter->choices, own.when.max);
-        guint first = emitter->launches->launches->len;
-        product->aim = &rungs[i].aim;
-        emit_scheduled(&own, product);
-        if (count > 1)
-            launches_describe(&own, first);
-    }
-    product->aim = NULL;
-}
-
 void emit_contract(Emitter *emitter)
 {
     const Value *anchor = g_ptr_array_index(emitter->group->anchors, 0);
+    Rung rungs[MOST_RUNGS];
     for (guint i = 0; i < anchor->contract->pieces->len; i++) {
         Product product = product_of(emitter->fusion, emitter->group, (int)i);
         if (!product.operands[0].value)
             emit_merge(emitter, &product, 0, NULL);
         else if (emitter->ladders)
-            emit_rungs(emitter, &product);
+            emit_rungs(emitter, rungs, ladders_rungs(emitter->ladders, &product, rungs), emit_piece,
+                       &product);
         else
-            emit_scheduled(emitter, &product);
+            emit_piece(emitter, &product);
     }
 }

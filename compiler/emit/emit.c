@@ -5,6 +5,7 @@
 #include "schedule/variants.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static void (*const emitters[FAMILY_COUNT])(Emitter *emitter) = {
     [FAMILY_MAP] = emit_map,
@@ -34,7 +35,8 @@ static Launches *launches_new(Arena *arena)
     return ARENA_COPY(arena, Launches, &launches, 1);
 }
 
-void launches_describe(const Emitter *emitter, guint first)
+/* Records the emitter's choices in the launches from `first` on that have none yet. */
+static void describe(const Emitter *emitter, guint first, const int64_t *symbols)
 {
     const GPtrArray *launches = emitter->launches->launches;
     Choices *choices = emitter->choices;
@@ -46,19 +48,44 @@ void launches_describe(const Emitter *emitter, guint first)
         launch->schedule = choices->made->str;
         launch->tuning_key = choices->key;
         launch->choices = (const char *const *)choices->offers->pdata;
+        launch->tuning_symbols = ARENA_COPY(emitter->arena, int64_t, symbols, MAX_SYMBOLS);
+    }
+}
+
+void emit_rungs(Emitter *emitter, const Rung *rungs, int count,
+                void (*emit)(Emitter *emitter, const void *work), const void *work)
+{
+    const GPtrArray *launches = emitter->launches->launches;
+    for (const Rung *rung = rungs; rung < rungs + count; rung++) {
+        Emitter own = *emitter;
+        own.aim = &rung->aim;
+        if (count == 1) {
+            emit(&own, work);
+            return;
+        }
+        guint first = launches->len;
+        own.choices = choices_up_to(emitter->choices, rung->when[!rung->when[0].value].max);
+        emit(&own, work);
+        describe(&own, first, rung->home.typical);
+        for (guint i = first; i < launches->len; i++)
+            memcpy(((Launch *)g_ptr_array_index(launches, i))->when, rung->when, sizeof rung->when);
     }
 }
 
 static void emit_group(const Fusion *fusion, const Group *group, const Ladders *ladders,
-                       Launches *launches)
+                       Condition band, Launches *launches)
 {
     const Ir *ir = fusion->ir;
     Emitter emitter = {
-        ir->arena, ir->pool,          ir, ir->target, fusion, group, choices_new(fusion, group),
-        launches,  .ladders = ladders};
+        ir->arena, ir->pool, ir,   ir->target, fusion, group, choices_new(fusion, group),
+        launches,  ladders,  band, NULL};
     guint first = launches->launches->len;
     emitters[group->family](&emitter);
-    launches_describe(&emitter, first);
+
+    int64_t typical[MAX_SYMBOLS] = {0};
+    for (int s = 0; s < ir->graph->symbol_count; s++)
+        typical[s] = ir->graph->symbols[s].typical;
+    describe(&emitter, first, typical);
 }
 
 /* Appends a variant's launches and regions. Returns NULL after reporting why it cannot. */
@@ -74,7 +101,7 @@ static const Fusion *emit_graph(Arena *arena, const Variant *variant, const Requ
     if (ladders)
         ladders_survey(ladders, fusion, variant->when);
     for (guint i = 0; i < fusion->groups->len && request->diag->errors == errors; i++)
-        emit_group(fusion, g_ptr_array_index(fusion->groups, i), ladders, launches);
+        emit_group(fusion, g_ptr_array_index(fusion->groups, i), ladders, variant->when, launches);
     return request->diag->errors == errors ? fusion : NULL;
 }
 
@@ -82,7 +109,7 @@ static const Fusion *emit_graph(Arena *arena, const Variant *variant, const Requ
 static void confine(const GPtrArray *launches, guint first, guint end, Condition band)
 {
     for (guint i = first; i < end; i++) {
-        Condition *when = &((Launch *)g_ptr_array_index(launches, i))->when;
+        Condition *when = ((Launch *)g_ptr_array_index(launches, i))->when;
         if (when->value)
             when->min = MAX(when->min, band.min);
         else if (first || band.min)

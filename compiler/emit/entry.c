@@ -217,7 +217,6 @@ void kernel_finish(Kernel *kernel, const char *run)
                        .nodes = (const Node **)emitter->group->nodes->pdata,
                        .block = {kernel->threads, 1, 1},
                        .dynamic_lds_bytes = target_is_amd(emitter->target) ? 0 : kernel->lds_bytes,
-                       .when = emitter->when,
                        .hint = kernel->hint,
                        .operations = kernel->operations,
                        .matrix_type = kernel->matrix_type};

@@ -23,8 +23,9 @@ typedef struct {
     const Group *group;
     Choices *choices;
     struct Launches *launches; /* emit/launches.h */
-    const Ladders *ladders;    /* NULL if a product has one kernel in each band */
-    Condition when;            /* the part of the band that its launches serve; all, if unset */
+    const Ladders *ladders;    /* NULL if a group has one schedule in each band */
+    Condition band;            /* its value is NULL if there is only one */
+    const Aim *aim;            /* NULL: the extents' own typical and largest values */
 } Emitter;
 
 typedef struct {
@@ -85,6 +86,10 @@ void kernel_grid(Kernel *kernel, const Size *count);
 /* Row-major workspace that lives while this group's kernels use it. */
 Buffer *emitter_scratch(Emitter *emitter, const char *name, DataType type, int rank,
                         const Extent *dims);
+
+/* Calls `emit` for each rung, with its aim and choices, and confines the launches to it. */
+void emit_rungs(Emitter *emitter, const Rung *rungs, int count,
+                void (*emit)(Emitter *emitter, const void *work), const void *work);
 
 void emit_map(Emitter *emitter);
 void emit_reduce(Emitter *emitter);

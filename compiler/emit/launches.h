@@ -15,9 +15,6 @@ typedef struct Launches {
 /* The buffer's region, which now lives at least until the next launch. */
 const Region *launches_region(Emitter *emitter, const Buffer *buffer);
 
-/* Records the emitter's choices in the launches from `first` on that have none yet. */
-void launches_describe(const Emitter *emitter, guint first);
-
 /* Gives each region its offset, and returns the size of the whole workspace. */
 const Size *workspace_arrange(Arena *arena, Region *const *regions, guint count);
 

@@ -161,11 +161,14 @@ static void put_arg(Writer *writer, cJSON *list, const Arg *arg)
 
 static void put_launch(Writer *writer, cJSON *json, const Launch *launch)
 {
-    if (launch->when.value) {
-        cJSON *when = put(json, "when", cJSON_CreateObject());
-        put_size(writer, when, "value", launch->when.value);
-        put_integer(when, "min", launch->when.min);
-        put_integer(when, "max", launch->when.max);
+    cJSON *holder = json;
+    for (const Condition *when = launch->when; when < launch->when + LAUNCH_CONDITIONS; when++) {
+        if (!when->value)
+            continue;
+        holder = put(holder, holder == json ? "when" : "and", cJSON_CreateObject());
+        put_size(writer, holder, "value", when->value);
+        put_integer(holder, "min", when->min);
+        put_integer(holder, "max", when->max);
     }
     put_sizes(writer, json, "grid", launch->grid, 3);
     put(json, "block", cJSON_CreateIntArray(launch->block, 3));

@@ -4,17 +4,23 @@
 
 #include <inttypes.h>
 
+static bool is_typical(const Launch *launch)
+{
+    for (const Condition *when = launch->when; when < launch->when + LAUNCH_CONDITIONS; when++)
+        if (when->value && (when->value->typical < when->min || when->value->typical > when->max))
+            return false;
+    return true;
+}
+
 static KernelReport report_kernel(const Target *target, const Launch *launch,
                                   const CodeReport *code)
 {
     int64_t threads = (int64_t)launch->block[0] * launch->block[1] * launch->block[2];
     int64_t lds = (int64_t)code->resources.lds_bytes + launch->dynamic_lds_bytes;
-    const Condition *when = &launch->when;
     KernelReport kernel = {
         .launch = launch,
         .code = code,
-        .is_typical = !when->value ||
-                      (when->min <= when->value->typical && when->value->typical <= when->max),
+        .is_typical = is_typical(launch),
         .lds_bytes = (int)MIN(lds, INT_MAX),
         .occupancy = object_occupancy(target, &code->resources, (int)MIN(threads, INT_MAX),
                                       launch->dynamic_lds_bytes),

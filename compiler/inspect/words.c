@@ -148,11 +148,25 @@ static const char *mix_words(const Report *report, const Mix *mix)
     return g_strdelimit(text->str, "_", ' ');
 }
 
+/* As in "2*batch*length"; NULL if it is no such product. */
+static const char *product_words(const Report *report, const Size *size, int most_factors)
+{
+    if (size->kind == SIZE_CONSTANT)
+        return SAY("%" PRId64, size->value);
+    if (size->kind == SIZE_SYMBOL)
+        return words_name(report, report->model->graph->symbols[size->value].name);
+    if (size->kind != SIZE_MUL || most_factors < 2)
+        return NULL;
+    const char *a = product_words(report, size->a, most_factors - 1);
+    const char *b = product_words(report, size->b, 1);
+    return a && b ? SAY("%s*%s", a, b) : NULL;
+}
+
 static const char *condition_words(const Report *report, const Condition *when)
 {
-    const char *what = "a size that depends on the dimensions";
-    if (when->value->kind == SIZE_SYMBOL)
-        what = words_name(report, report->model->graph->symbols[when->value->value].name);
+    const char *what = product_words(report, when->value, MAX_SYMBOLS + 1);
+    if (!what)
+        what = "a size that depends on the dimensions";
     if (when->max >= when->value->max)
         return SAY("%s is %" PRId64 " or more", what, when->min);
     if (when->min <= 1)
@@ -174,8 +188,10 @@ Grid words_detail_grid(const Report *report, const KernelReport *kernel)
     if (launch->node_count > 0)
         GRID_ADD(&grid, "nodes", words_nodes(report, launch));
     GRID_ADD(&grid, "family", family);
-    if (launch->when.value)
-        GRID_ADD(&grid, "only when", condition_words(report, &launch->when));
+    for (int i = 0; i < LAUNCH_CONDITIONS; i++)
+        if (launch->when[i].value)
+            GRID_ADD(&grid, i && launch->when[0].value ? "and" : "only when",
+                     condition_words(report, &launch->when[i]));
     if (kernel->code->main_loop.total > 0)
         GRID_ADD(&grid, "main loop", mix_words(report, &kernel->code->main_loop));
     if (launch->hint)

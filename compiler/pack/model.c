@@ -87,7 +87,10 @@ int plan_code_number(const Plan *plan, const Code *code)
 
 bool launch_happens(const Launch *launch, const int64_t *symbols)
 {
-    const Condition *when = &launch->when;
-    int64_t value = when->value ? size_value(when->value, symbols) : 0;
-    return !when->value || (when->min <= value && value <= when->max);
+    for (const Condition *when = launch->when; when < launch->when + LAUNCH_CONDITIONS; when++) {
+        int64_t value = when->value ? size_value(when->value, symbols) : 0;
+        if (when->value && (value < when->min || value > when->max))
+            return false;
+    }
+    return true;
 }

@@ -261,9 +261,10 @@ static Launch *read_launch(Reader *reader, const Plan *plan, const FileLaunch *r
         .matrix_type = (DataType)below(reader, record->matrix_type, TYPE_COUNT),
         .tuning_key = text_or_null(reader, record->tuning_key),
     };
-    if (record->when || record->when_min || record->when_max)
-        launch->when =
-            (Condition){size_at(reader, record->when), record->when_min, record->when_max};
+    for (int i = 0; i < LAUNCH_CONDITIONS; i++)
+        if (record->when[i] || record->when_min[i] || record->when_max[i])
+            launch->when[i] = (Condition){size_at(reader, record->when[i]), record->when_min[i],
+                                          record->when_max[i]};
     for (int i = 0; i < 3; i++) {
         launch->grid[i] = size_at(reader, record->grid[i]);
         launch->block[i] = (int)record->block[i];

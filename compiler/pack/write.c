@@ -188,10 +188,13 @@ static void add_launch(Writer *writer, const Target *target, const Launch *launc
     record.schedule = tables_text(tables, launch->schedule);
     record.hint = tables_text(tables, launch->hint);
     record.tuning_key = tables_text(tables, launch->tuning_key);
-    if (launch->when.value) {
-        record.when = tables_size(tables, launch->when.value);
-        record.when_min = launch->when.min;
-        record.when_max = launch->when.max;
+    _Static_assert((int)LAUNCH_CONDITIONS == FORMAT_CONDITIONS, "a file holds every condition");
+    for (int i = 0; i < LAUNCH_CONDITIONS; i++) {
+        if (!launch->when[i].value)
+            continue;
+        record.when[i] = tables_size(tables, launch->when[i].value);
+        record.when_min[i] = launch->when[i].min;
+        record.when_max[i] = launch->when[i].max;
     }
     for (int i = 0; i < 3; i++) {
         const Size *count = launch->grid[i] ? launch->grid[i] : size_constant(writer->arena, 1);

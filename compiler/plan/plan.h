@@ -6,7 +6,7 @@
 #include "plan/size.h"
 #include "plan/target.h"
 
-enum { WORKSPACE_ALIGNMENT = 256, TENSOR_MAP_RANK = 5 };
+enum { WORKSPACE_ALIGNMENT = 256, TENSOR_MAP_RANK = 5, LAUNCH_CONDITIONS = 2 };
 
 /* One translation unit with one `extern "C"` kernel. Several launches may share it. */
 typedef struct {
@@ -69,15 +69,16 @@ typedef struct {
     int dynamic_lds_bytes;
     int arg_count;
     Arg *args;
-    Condition when;
+    Condition when[LAUNCH_CONDITIONS]; /* on the symbols' product, and on a length */
 
     /* For people and for `hgc tune`. */
-    const char *schedule;       /* its parameters, such as "tile_m=128 tile_n=256" */
-    const char *hint;           /* how it could be faster, or NULL */
-    double operations, bytes;   /* the least that it must do and move, at typical sizes */
-    DataType matrix_type;       /* the matrix instructions' operands, or TYPE_UNSET */
-    const char *tuning_key;     /* shared by the launches that one choice governs */
-    const char *const *choices; /* other schedules worth timing; NULL-terminated */
+    const char *schedule;          /* its parameters, such as "tile_m=128 tile_n=256" */
+    const char *hint;              /* how it could be faster, or NULL */
+    double operations, bytes;      /* the least that it must do and move, at typical sizes */
+    DataType matrix_type;          /* the matrix instructions' operands, or TYPE_UNSET */
+    const char *tuning_key;        /* shared by the launches that one choice governs */
+    const char *const *choices;    /* other schedules worth timing; NULL-terminated */
+    const int64_t *tuning_symbols; /* values at which to time them */
 } Launch;
 
 /* Why a node is in another kernel than the one that feeds it. */

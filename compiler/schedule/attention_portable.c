@@ -109,7 +109,8 @@ static void size_for_shape(Pass *pass)
     pass->wave_tiles = 2;
     for (;;) {
         complete(pass);
-        const bool half_empty = 2 * pass->own_length.typical * pass->pack <= pass->own_tile;
+        const bool half_empty =
+            2 * aim_typical(pass->aim, pass->own_length) * pass->pack <= pass->own_tile;
         const bool idle = pass->own_tile > 64 && pass_items(pass) < target->compute_units;
         if (pass->own_tile == 16 || !(half_empty || idle))
             return;
@@ -124,7 +125,8 @@ static void size_for_shape(Pass *pass)
 static bool shrink_to_fit(Pass *pass)
 {
     const int waves = pass->waves;
-    const bool long_steps = pass->walk_length.typical > 32 && pass->own_tile > 16 && !pass->slice;
+    const bool long_steps =
+        aim_typical(pass->aim, pass->walk_length) > 32 && pass->own_tile > 16 && !pass->slice;
     for (; pass->wave_tiles >= 1; pass->wave_tiles /= 2) {
         for (pass->waves = waves; pass->waves <= MAX_WAVES; pass->waves *= 2) {
             for (pass->walk_tile = long_steps ? 64 : 32; pass->walk_tile >= shortest_walk(pass);
@@ -190,7 +192,7 @@ static void offer_others(Choices *choices, const Pass *pass)
         /* Alone on its SIMD, a CDNA wave has the accumulator registers too. */
         const bool alone = target_is_cdna(pass->ir->target) && other.waves == 4;
         if (complete(&other) <= (alone ? 3 * REGISTERS / 2 : REGISTERS) && is_possible(&other) &&
-            other.own_tile < 4 * pass->own_length.typical * pass->pack)
+            other.own_tile < 4 * aim_typical(pass->aim, pass->own_length) * pass->pack)
             choices_offer(choices, "%s_hopper=0 %s_waves=%d %s_wave_tiles=%d %s_walk=%d", prefix,
                           prefix, other.waves, prefix, other.wave_tiles, prefix, other.walk_tile);
     }

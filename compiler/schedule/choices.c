@@ -68,11 +68,15 @@ Choices *choices_new(const Fusion *fusion, const Group *group)
     return choices_with_key(fusion->ir, key_of(fusion->ir, group));
 }
 
-Choices *choices_up_to(const Choices *whole, int64_t volume)
+Choices *choices_up_to(const Choices *whole, int64_t size)
 {
     const Ir *ir = whole->ir;
-    return choices_with_key(ir,
-                            arena_printf(ir->arena, "%s-%" G_GINT64_FORMAT, whole->key, volume));
+    return choices_with_key(ir, arena_printf(ir->arena, "%s-%" G_GINT64_FORMAT, whole->key, size));
+}
+
+Choices choices_of_rules(const Ir *ir, Arena *arena)
+{
+    return (Choices){ir, "", NULL, arena_text(arena), arena_list(arena)};
 }
 
 /* The text after the first "name=" in `list`, which the caller frees; or NULL. */

@@ -16,8 +16,10 @@ typedef struct {
 const char *family_name(Family family);
 
 Choices *choices_new(const Fusion *fusion, const Group *group);
-/* For one of several kernels that share the group's sizes out: the one that ends at `volume`. */
-Choices *choices_up_to(const Choices *whole, int64_t volume);
+/* For one of several kernels that share the group's sizes out: the one that ends at `size`. */
+Choices *choices_up_to(const Choices *whole, int64_t size);
+/* For trying the rules out: nothing is given, and nothing is kept beyond `arena`. */
+Choices choices_of_rules(const Ir *ir, Arena *arena);
 
 /* The given value for `name`, else `rule`. A given value outside [min, max] is an error. */
 int choose(Choices *choices, const char *name, int rule, int min, int max);

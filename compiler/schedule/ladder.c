@@ -5,11 +5,11 @@
 #include <math.h>
 
 /* A graph's products get about this many kernels in all, or two each if that is more. */
-enum { MOST_KERNELS = 64, TYPICAL_WEIGHT = 4 };
+enum { MOST_KERNELS = 80 };
 
-/* What a launch adds to a kernel's estimate, and what a rung must at least save: its product's
- * average share of the graph's time, times this, summed over the samples. */
-static const double launch_microseconds = 1.5, least_saving = 0.15;
+/* What a launch adds to a kernel's estimate, and what a rung must at least save: this much of an
+ * average product's time, over one octave of sizes. */
+static const double launch_microseconds = 1.5, least_saving = 0.04;
 
 /* One for all the products that are alike. */
 typedef struct {
@@ -83,7 +83,7 @@ static void estimate_times(const Ladders *ladders, const Product *product, Ladde
 {
     const Ir *ir = product->fusion->ir;
     g_autoptr(Arena) arena = arena_new();
-    Choices rules = {ir, "", NULL, arena_text(arena), arena_list(arena)};
+    Choices rules = choices_of_rules(ir, arena);
     MainLoop loop;
     main_loop_choose(&rules, product, &loop);
     Tiles tiles[MOST_RUNGS];
@@ -132,7 +132,8 @@ static int place_all(const Ladders *ladders, const GPtrArray *list)
     return kernels;
 }
 
-/* Every sample counts by the share of the graph's time that is lost there. */
+/* Every octave counts by the share of the graph's time that is lost there. The typical sizes and
+ * the least count as an octave each. */
 static void set_weights_and_price(Ladders *ladders, const GPtrArray *list, guint launches)
 {
     for (int b = 0; b < ladders->sample_count; b++) {
@@ -141,7 +142,12 @@ static void set_weights_and_price(Ladders *ladders, const GPtrArray *list, guint
             const Ladder *ladder = g_ptr_array_index(list, i);
             total += ladder->uses * (double)ladder->times[b][b];
         }
-        ladders->weights[b] = (b == ladders->typical ? TYPICAL_WEIGHT : 1) / total;
+        /* A sample stands for the sizes down to the next. */
+        double octaves =
+            b == ladders->typical || b == ladders->sample_count - 1
+                ? 1
+                : log2((double)ladders->samples[b].volume / (double)ladders->samples[b + 1].volume);
+        ladders->weights[b] = octaves / total;
     }
     ladders->price = least_saving / list->len;
     while (place_all(ladders, list) > MAX(MOST_KERNELS, 2 * (int)list->len))
@@ -196,11 +202,10 @@ int ladders_rungs(const Ladders *ladders, const Product *product, Rung *rungs)
          * have more parts than this band's depth has steps. */
         if (aim.volume > band->max && !extent_is_fixed(product_extent(product, DEPTH)))
             aim = aim_within(ladders->graph, band->max, band->max);
-        rungs[count++] = (Rung){{band->value, min, MIN(aim.volume, band->max)}, aim};
+        int64_t max = MIN(aim.volume, band->max);
+        rungs[count++] = (Rung){
+            {{band->value, min, max}}, aim, aim_within(ladders->graph, MAX(min, band->min), max)};
     }
-    if (count == 1)
-        rungs[0].when = (Condition){0};
-    else
-        rungs[count - 1].when.min = 0;
+    rungs[count - 1].when[0].min = 0;
     return count;
 }

@@ -13,11 +13,6 @@ enum { MOST_RUNGS = 80 };
 
 typedef struct Ladders Ladders;
 
-typedef struct {
-    Condition when; /* its value is NULL if the rung serves the whole band */
-    Aim aim;
-} Rung;
-
 /* NULL if one set of kernels will do for the graph. */
 Ladders *ladders_new(Arena *arena, const Graph *graph);
 /* Takes in a band's products. The largest band must come first. */

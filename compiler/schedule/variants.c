@@ -69,6 +69,8 @@ static const Graph *graph_for_band(Arena *arena, const Graph *graph, int64_t min
     Graph *copy = arena_own(arena, graph_copy(graph), release_graph);
     Aim aim = aim_within(graph, min, max);
     for (int s = 0; s < graph->symbol_count; s++) {
+        /* An axis that can only be 1 drops out of addresses, and its band could share no kernel. */
+        aim.largest[s] = MAX(aim.largest[s], MIN(graph->symbols[s].max, 2));
         copy->symbols[s].max = aim.largest[s];
         copy->symbols[s].typical = aim.typical[s];
     }

@@ -25,6 +25,13 @@ Aim aim_within(const Graph *graph, int64_t min, int64_t max);
 int64_t aim_typical(const Aim *aim, Extent extent);
 int64_t aim_most(const Aim *aim, Extent extent);
 
+/* The part of a band that one of a group's alternative kernels serves. */
+typedef struct {
+    Condition when[LAUNCH_CONDITIONS];
+    Aim aim;  /* what it is scheduled for */
+    Aim home; /* sizes that it serves, at which to time it */
+} Rung;
+
 /* Sets the symbols' product and its range. False if one set of kernels will do for all of it. */
 bool variants_range(Arena *arena, const Graph *graph, Condition *range);
 

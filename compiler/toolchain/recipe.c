@@ -82,7 +82,8 @@ static bool amd_recipe(Recipe *recipe, const Job *job, Tools *tools, Diag *diag)
         "-mcode-object-version=5", "-fuse-cuid=none");
     if (strstr(job->source, "__ocml_"))
         link_ocml(&recipe->steps[0], job->target, tools);
-    ADD(&recipe->steps[1], "--no-undefined");
+    /* The assembler's local symbols would be a tenth of a small kernel's file. */
+    ADD(&recipe->steps[1], "--no-undefined", "--discard-all");
     return true;
 }
 

@@ -4,7 +4,6 @@
 #include "execute/outputs.h"
 #include "reference/compare.h"
 #include "reference/inputs.h"
-#include "schedule/variants.h"
 
 #include <string.h>
 
@@ -228,31 +227,21 @@ static GPtrArray *tunable_launches(Arena *arena, const Plan *plan, const int64_t
 
 /* Kernels that are tuned at the same values of the symbolic dimensions. */
 typedef struct {
-    Aim aim;
+    const int64_t *symbols;
     GPtrArray *launches;
 } Band;
 
-/* Each key is tuned within both its launch's range and the variant that it was planned in. */
 static GPtrArray *bands_of(Arena *arena, const Plan *plan, GHashTable *seen)
 {
     GPtrArray *bands = arena_list(arena);
-    Variant variants[MOST_VARIANTS];
-    int count = variants_of(arena, plan->graph, variants);
-    for (int v = 0; v < count; v++) {
-        for (int l = 0; l < plan->launch_count; l++) {
-            Condition when = {.max = INT64_MAX};
-            const Condition *limits[] = {&variants[v].when, &plan->launches[l]->when};
-            for (size_t i = 0; i < G_N_ELEMENTS(limits); i++)
-                if (limits[i]->value)
-                    when = (Condition){NULL, MAX(when.min, limits[i]->min),
-                                       MIN(when.max, limits[i]->max)};
-            if (when.min > when.max || g_hash_table_contains(seen, plan->launches[l]->tuning_key))
-                continue;
-            Band band = {aim_within(plan->graph, when.min, when.max), NULL};
-            band.launches = tunable_launches(arena, plan, band.aim.typical, seen);
-            if (band.launches->len)
-                g_ptr_array_add(bands, ARENA_COPY(arena, Band, &band, 1));
-        }
+    for (int l = 0; l < plan->launch_count; l++) {
+        const Launch *launch = plan->launches[l];
+        if (!launch->choices[0] || g_hash_table_contains(seen, launch->tuning_key))
+            continue;
+        Band band = {launch->tuning_symbols,
+                     tunable_launches(arena, plan, launch->tuning_symbols, seen)};
+        if (band.launches->len)
+            g_ptr_array_add(bands, ARENA_COPY(arena, Band, &band, 1));
     }
     return bands;
 }
@@ -262,7 +251,7 @@ static bool tune_band(Tuner *tuner, const Plan *plan, const Loaded *defaults, co
 {
     const Search *search = tuner->search;
     g_autoptr(TensorSet) tensors = tuner->tensors =
-        tensor_set_of_graph(search->graph, band->aim.typical);
+        tensor_set_of_graph(search->graph, band->symbols);
     if (!inputs_generate(search->graph, tensors, search->seed, INPUTS_QUICK, tuner->diag) ||
         !executor_run(defaults->executor, tensors, tuner->diag))
         return false;

@@ -32,8 +32,8 @@ using e2m1 = SmallFloat<2, 1, 1, Nan::none>;
 
 // Bits in memory. Below 8, elements are packed there, but have a byte each in registers.
 template <class T> constexpr int bits_of = 8 * sizeof(T);
-template <> constexpr int bits_of<bit> = 1;
-template <> constexpr int bits_of<i4> = 4;
+template <> inline constexpr int bits_of<bit> = 1;
+template <> inline constexpr int bits_of<i4> = 4;
 template <int E, int M, int B, Nan S> constexpr int bits_of<SmallFloat<E, M, B, S>> = 1 + E + M;
 
 template <class T> constexpr bool is_real = is_same<T, float> || is_same<T, double>;

@@ -124,11 +124,11 @@ static void add_launches(Plan *plan, const Size *batch)
                                   .arg_count = 2,
                                   .args = KEEP(Arg, {ARG_WORKSPACE, 0, 8, .region = region},
                                                {ARG_TENSOR, 8, 8, .tensor = tensors[3]}),
-                                  .when = {batch, 1, 8}});
+                                  .when = {{batch, 1, 8}}});
     Launch *large = KEEP(Launch, *small);
     large->grid[0] = size_with(arena, SIZE_LEAST, batch, 32);
     large->block[0] = 256;
-    large->when = (Condition){batch, 9, INT64_MAX};
+    large->when[0] = (Condition){batch, 9, INT64_MAX};
     plan->launches = KEEP(Launch *, first, small, large, mapped_launch(plan, batch));
 }
 
