@@ -113,6 +113,67 @@ Test(judging, a_tie_in_the_inputs_must_round_to_even)
     cr_assert_not(accepts(t, "y", 0, 3) || accepts(t, "y", 1, 3));
 }
 
+/* `saved` declares o and stats as inputs, or `forward` computes them. */
+static Trial *biased_attention(const char *type, const char *bias, const char *saved,
+                               const char *forward)
+{
+    return trial_new(textf(JSON({"io_data_type": "%s",
+        "tensors": [{"name": "q", "dims": [1, 1, 48, 64]}, {"name": "do", "dims": [1, 1, 48, 64]},
+                    {"name": "k", "dims": [1, 1, 40, 64]}, {"name": "v", "dims": [1, 1, 40, 64]},
+                    {"name": "bias", "dims": [%s]}, %s {"name": "dq"}, {"name": "dbias"}],
+        "nodes": [%s {"type": "sdpa_bwd", "q": "q", "k": "k", "v": "v", "o": "o", "stats": "stats",
+                      "do": "do", "attn_mask": "bias", "attn_scale_value": 0.125, "dq": "dq",
+                      "dk": "dk", "dv": "dv", "dbias": "dbias"}]}), type, bias, saved, forward));
+}
+
+static const char saved_results[] =
+    JSON({"name": "o", "dims": [1, 1, 48, 64]}, {"name": "stats", "dims": [1, 1, 48, 1]},);
+static const char forward_node[] =
+    JSON({"type": "sdpa", "q": "q", "k": "k", "v": "v", "o": "o", "stats": "stats",
+          "attn_mask": "bias", "attn_scale_value": 0.125},);
+
+Test(judging, a_gradient_that_cancels_to_zero_may_hold_rounding_errors_and_no_more)
+{
+    /* A bias that all keys share does not change the softmax. */
+    g_autoptr(Trial) wide = biased_attention("float", "1, 1, 48, 1", saved_results, "");
+    trial_verify(wide);
+    cr_assert(accepts(wide, "dbias", 5, 1e-5));
+    cr_assert_not(accepts(wide, "dbias", 5, 5e-4));
+
+    g_autoptr(Trial) narrow = biased_attention("half", "1, 1, 48, 1", "", forward_node);
+    trial_evaluate(narrow);
+    cr_assert(accepts(narrow, "dbias", 5, 2e-3));
+    cr_assert_not(accepts(narrow, "dbias", 5, 3e-2));
+}
+
+Test(judging, attention_gradients_that_do_not_cancel_keep_their_tolerance)
+{
+    const DataType types[] = {TYPE_F32, TYPE_F16, TYPE_BF16};
+    const char *const names[] = {"dq", "dbias"};
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
+        g_autoptr(Trial) t =
+            biased_attention(type_info[types[i]].json, "1, 1, 48, 40", "", forward_node);
+        trial_evaluate(t);
+        for (size_t n = 0; n < G_N_ELEMENTS(names); n++) {
+            HostTensor *g = trial_tensor(t, names[n]);
+            for (int64_t j = 0; j < host_count(g); j++)
+                host_set(g, j, host_get(g, j) * (1 + 1.3 * tolerance_of(types[i]).normwise));
+            cr_assert_not(verdict_of(t, names[n]).passed, "%s in %s", names[n],
+                          type_info[types[i]].json);
+        }
+    }
+}
+
+Test(judging, random_inputs_of_a_forward_and_backward_pair_have_both_signs)
+{
+    g_autoptr(Trial) t = biased_attention("half", "1, 1, 48, 40", "", forward_node);
+    trial_evaluate(t);
+    int negative = 0;
+    for (int i = 0; i < 1000; i++)
+        negative += host_get(trial_tensor(t, "v"), i) < 0;
+    cr_assert(negative > 400 && negative < 600, "%d", negative);
+}
+
 Test(judging, random_inputs_suit_what_reads_them)
 {
     g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "half",

@@ -116,6 +116,7 @@ static bool attend(const Step *step, RangeFunction *blocks)
     Attention attention;
     if (!attention_start(&attention, step))
         return false;
+    attention.value_rms = step->variant ? array_rms(step->role[ROLE_V]) : 0;
     attention_for_blocks(&attention, blocks);
     if (step->role[ROLE_RNG_DUMP])
         attention_for_blocks(&attention, dump_blocks);
@@ -208,6 +209,36 @@ static void add_to_sink(Attention *a, const Tile *t, Array *dsink)
     g_mutex_unlock(&a->lock);
 }
 
+/* dot(do, o). Over a row it cancels the products dot(do, v), so it stands for their errors too.
+ * Nothing else is left where a gradient is 0: with one key, or for a bias that all keys share. */
+static double row_delta(const Attention *a, int64_t row)
+{
+    const Step *step = a->step;
+    double sum = 0, magnitude = 0;
+    for (int64_t d = row * a->value_depth; d < (row + 1) * a->value_depth; d++) {
+        double gradient = step->role[ROLE_DO]->real[d], o = step->role[ROLE_O]->real[d];
+        sum += gradient * o;
+        magnitude += fabs(gradient) * MAX(fabs(o), a->value_rms);
+    }
+    return round_sum_in_node(step, sum, magnitude);
+}
+
+/* In the gradient of a bias that all keys share, the error of dot(do, o) stands whole. */
+static void add_error_to_bias(Attention *a, const Block *block, Array *dbias)
+{
+    const Step *step = a->step;
+    g_mutex_lock(&a->lock);
+    for (int64_t i = 0; i < block->count; i++) {
+        int64_t start = (block->row + i) * a->value_depth;
+        double squares = 0;
+        for (int64_t d = start; d < start + a->value_depth; d++)
+            squares += pow(step->role[ROLE_DO]->real[d] * step->role[ROLE_O]->real[d], 2);
+        dbias->real[head_place(block, dbias, block->first + i, 0)] +=
+            inherited_error(step, node_tensor(step->node, ROLE_O), sqrt(squares));
+    }
+    g_mutex_unlock(&a->lock);
+}
+
 static void backward_blocks(void *context, int64_t begin, int64_t end)
 {
     Attention *a = context;
@@ -217,18 +248,17 @@ static void backward_blocks(void *context, int64_t begin, int64_t end)
         g_new(double, MAX(a->depth, a->value_depth) * CHUNK_KEYS);
     for (int64_t number = begin; number < end; number++) {
         const Block block = t->block = block_at(a, number);
-        for (int64_t i = 0; i < block.count; i++) {
-            int64_t start = (block.row + i) * a->value_depth;
-            t->delta[i] = 0;
-            for (int64_t d = start; d < start + a->value_depth; d++)
-                t->delta[i] += role[ROLE_DO]->real[d] * role[ROLE_O]->real[d];
-        }
+        for (int64_t i = 0; i < block.count; i++)
+            t->delta[i] = row_delta(a, block.row + i);
         for (t->first = block.first_key; t->first < block.end_key; t->first += CHUNK_KEYS) {
             t->count = MIN(CHUNK_KEYS, block.end_key - t->first);
             backward_tile(a, t);
         }
         for (int64_t i = block.row * a->depth; i < (block.row + block.count) * a->depth; i++)
             role[ROLE_DQ]->real[i] *= a->scale;
+        Array *dbias = role[ROLE_DBIAS];
+        if (a->step->variant && dbias && dbias->dims[dbias->rank - 1] == 1)
+            add_error_to_bias(a, &block, dbias);
         if (role[ROLE_DSINK_TOKEN])
             add_to_sink(a, t, role[ROLE_DSINK_TOKEN]);
     }
@@ -236,7 +266,5 @@ static void backward_blocks(void *context, int64_t begin, int64_t end)
 
 bool evaluate_sdpa_bwd(Step *step)
 {
-    if (step->variant)
-        step->term_size = array_rms(step->role[ROLE_DO]) * array_rms(step->role[ROLE_O]);
     return attend(step, backward_blocks);
 }

@@ -222,6 +222,12 @@ static void pass_back(const Survey *s, const Tensor *result)
     }
 }
 
+/* A forward node makes these right for its backward node, whatever its inputs' signs. */
+static bool is_statistic(Role role)
+{
+    return role == ROLE_STATS || role == ROLE_INV_VARIANCE || role == ROLE_INV_RMS;
+}
+
 Domain *domains_of(const Graph *graph, const int64_t *symbols)
 {
     Survey s = {g_new0(Domain, graph->tensor_count), symbols, NULL};
@@ -232,7 +238,7 @@ Domain *domains_of(const Graph *graph, const int64_t *symbols)
                 restrict_tensor(&s, s.node->ports[p].tensor, role_domains[s.node->ports[p].role]);
         survey_kind(&s);
         for (int p = 0; p < s.node->port_count; p++)
-            if (s.node->ports[p].is_output)
+            if (s.node->ports[p].is_output && !is_statistic(s.node->ports[p].role))
                 pass_back(&s, s.node->ports[p].tensor);
     }
     return s.domains;

@@ -81,6 +81,23 @@ double round_in_node(const Step *step, double value)
     return step->variant ? disturb_arithmetic(step, value, 0) : value;
 }
 
+double round_sum_in_node(const Step *step, double sum, double magnitude)
+{
+    if (!step->variant || !isfinite(magnitude))
+        return sum;
+    double error = ARITHMETIC_ERRORS * unit_roundoff(arithmetic_type(step->node)) * magnitude;
+    return sum + error * direction(step->variant, (uint64_t)step->node->number, sum);
+}
+
+double inherited_error(const Step *step, const Tensor *factor, double norm)
+{
+    if (!step->variant || !factor->producer || !isfinite(norm))
+        return 0;
+    /* The terms' errors are independent, and this is about four standard deviations. */
+    double error = 2 * unit_roundoff(factor->type) * norm;
+    return error * direction(step->variant, (uint64_t)factor->number, norm);
+}
+
 /* What becomes of a half, bfloat16 or float value between nodes. */
 typedef enum { STORE_ROUNDED, STORE_WIDE, STORE_DISTURBED, STORE_CHOICES } Storage;
 

@@ -12,7 +12,8 @@ typedef struct {
     const SdpaAttributes *options;
     int64_t batches, heads, queries, keys, depth, value_depth;
     double scale, dropout_scale;
-    GMutex lock; /* for what blocks share */
+    double value_rms; /* of V, in a variant */
+    GMutex lock;      /* for what blocks share */
 } Attention;
 
 /* Some live rows of one head, and the keys that any of them may see. */
