@@ -67,6 +67,23 @@ Test(builds, cache_can_be_moved_damaged_and_turned_off)
     shell_ok(COMPILE "--cache-dir relu.json/not-a-folder; cmp out/m.hgc first.hgc");
 }
 
+Test(builds, a_full_cache_drops_what_was_used_longest_ago_and_nothing_else)
+{
+    /* Three entries of one size, where a subfolder's share of the limit holds two. */
+    shell_ok(COMPILE "; entry=$(find cache -type f); folder=${entry%/*}\n"
+                     "export HGC_CACHE_SIZE=$((256 * 2 * $(stat -c %s $entry)))\n"
+                     "touch -d 2001-01-01 $entry;" COMPILE
+                     "; test -z \"$(find $entry -mtime +1)\"\n"
+                     "old=$folder/$(printf %062d 1); recent=$folder/$(printf %062d 2)\n"
+                     "cp $entry $old; cp $entry $folder/notes; mv $entry $recent\n"
+                     "touch -d 2001-01-01 $old $folder/notes; touch -d 2002-01-01 $recent\n" COMPILE
+                     "; test -e $entry; test -e $recent; test -e $folder/notes; test ! -e $old");
+    assert_calls(2);
+    cr_assert_str_eq(
+        shell_ok("rm -r cache; HGC_CACHE_SIZE=1K " COMPILE "; find . -path './cache/*' -type f"),
+        "");
+}
+
 Test(builds, parallel_and_killed_builds_leave_the_output_whole)
 {
     shell_ok(COMPILE

@@ -51,6 +51,11 @@ Test(cli, bad_usage_ends_with_2)
         {COMPILE "-o m.hgc --workspace-limit -1", "need bytes"},
         {COMPILE "-o m.hgc --workspace-limit 99999999999G", "need bytes"},
         {COMPILE "-o m.hgc --custom-op k.hip", "need ID=FILE.hip"},
+        {COMPILE "-o m.hgc --weights a --weights b", "--weights is given twice"},
+        {COMPILE "-o m.hgc --tuning a --tuning b", "--tuning is given twice"},
+        {COMPILE "-o m.hgc --schedule 'threads 64'", "has \"threads\"; need NAME=N"},
+        {"HGC_CACHE_SIZE=lots " COMPILE "-o m.hgc", "HGC_CACHE_SIZE is \"lots\""},
+        {"hgc verify relu.json --watch-lds --device gpu", "only in the simulator"},
         {COMPILE "-o m.hgc --emit elf", "need model or object"},
         {COMPILE "-o m.o --prefix 3d-net", "such as \"graph_3d_net\""},
         {COMPILE "-o m.hgc --header ./m.hgc", "two outputs"},
@@ -108,6 +113,14 @@ Test(cli, werror_makes_a_warning_fatal)
     shell_fails(1, "error", "hgc compile typo.json --arch gfx942 -o m.hgc -Werror");
     shell_fails(1, "error", "hgc check -Werror typo.json");
     shell_ok("test ! -e m.hgc");
+}
+
+Test(cli, schedules_add_up_and_a_name_that_no_kernel_has_gets_a_warning)
+{
+    shell_ok(COMPILE "-o m.hgc -Werror --schedule 'threads=64 unroll=2' --schedule threads=128");
+    assert_holds(shell_ok("hgc inspect m.hgc"), "threads=128 unroll=2");
+    shell_fails(1, "sets \"roll\", which no kernel has",
+                COMPILE "-o m.hgc -Werror --schedule roll=2");
 }
 
 Test(cli, strip_drops_the_graph_and_the_sources)

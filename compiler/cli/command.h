@@ -8,11 +8,13 @@
 
 /* The shared options that a command takes. */
 typedef enum {
-    TAKES_ARCH = 1,    /* --arch */
-    TAKES_GRAPH = 2,   /* ReadOptions, --weights, -Werror */
-    TAKES_KERNELS = 4, /* PlanOptions */
-    TAKES_TOOLS = 8,   /* ToolchainOptions */
-    TAKES_ALL = 15
+    TAKES_ARCH = 1,       /* --arch with one chip */
+    TAKES_ARCH_LIST = 2,  /* --arch with several */
+    TAKES_GRAPH = 4,      /* ReadOptions, --weights, -Werror */
+    TAKES_KERNELS = 8,    /* PlanOptions, but for the next */
+    TAKES_SCHEDULES = 16, /* --tuning, --schedule */
+    TAKES_TOOLS = 32,     /* ToolchainOptions */
+    TAKES_BUILD = TAKES_GRAPH | TAKES_KERNELS | TAKES_TOOLS
 } SharedOptions;
 
 typedef struct Invocation Invocation;

@@ -20,11 +20,13 @@ void options_offer(GOptionGroup *group, unsigned shared, GivenOptions *given)
     } rows[] = {
         {TAKES_ARCH,
          {"arch", 0, 0, TEXTS, &given->arch, "A chip that `hgc targets` lists, or native", "ARCH"}},
+        {TAKES_ARCH_LIST,
+         {"arch", 0, 0, TEXTS, &given->arch, "Chips that `hgc targets` lists, or native", "A,B"}},
         {TAKES_GRAPH,
-         {"weights", 0, 0, TEXT, &given->weights,
+         {"weights", 0, 0, TEXTS, &given->weights,
           "Make the inputs in this safetensors file constants", "FILE"}},
         {TAKES_GRAPH,
-         {"dim", 0, 0, TEXTS, &given->dims, "Give a symbolic dimension a range, or fix it",
+         {"dim", 0, 0, TEXTS, &given->dims, "Give a symbolic dimension a range, or one size",
           "NAME=MIN[:MAX[:TYPICAL]]"}},
         {TAKES_GRAPH,
          {"earlier-sdpa", 0, 0, FLAG, &given->earlier_sdpa,
@@ -45,10 +47,11 @@ void options_offer(GOptionGroup *group, unsigned shared, GivenOptions *given)
         {TAKES_KERNELS,
          {"custom-op", 0, 0, TEXTS, &given->custom_ops, "Supply the kernel of a custom node",
           "ID=FILE.hip"}},
-        {TAKES_KERNELS,
-         {"tuning", 0, 0, TEXT, &given->tuning, "Apply the choices that `hgc tune` wrote", "FILE"}},
-        {TAKES_KERNELS,
-         {"schedule", 0, 0, TEXT, &given->schedule, "Set parameters in every kernel that has them",
+        {TAKES_SCHEDULES,
+         {"tuning", 0, 0, TEXTS, &given->tuning, "Apply the choices that `hgc tune` wrote",
+          "FILE"}},
+        {TAKES_SCHEDULES,
+         {"schedule", 0, 0, TEXTS, &given->schedule, "Set parameters in every kernel that has them",
           "'NAME=N ...'"}},
         {TAKES_TOOLS,
          {"toolchain", 0, 0, TEXT, &given->toolchain, "What compiles AMD kernels (default: clang)",
@@ -72,9 +75,10 @@ void options_offer(GOptionGroup *group, unsigned shared, GivenOptions *given)
 
 void options_free(GivenOptions *given)
 {
-    char **lists[] = {given->arch, given->dims, given->custom_ops};
-    char *texts[] = {given->weights,   given->workspace_limit, given->tuning,   given->schedule,
-                     given->toolchain, given->cache_dir,       given->save_dir, given->jobs};
+    char **lists[] = {given->arch,    given->dims,   given->custom_ops,
+                      given->weights, given->tuning, given->schedule};
+    char *texts[] = {given->workspace_limit, given->toolchain, given->cache_dir, given->save_dir,
+                     given->jobs};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_strfreev(lists[i]);
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
@@ -82,7 +86,7 @@ void options_free(GivenOptions *given)
     g_free(given);
 }
 
-static bool read_workspace_limit(Invocation *call, const char *text)
+static bool parse_bytes(const char *text, int64_t *bytes)
 {
     static const char *const units[] = {"", "K", "M", "G", "B", "KiB", "MiB", "GiB"};
     g_autofree char *digits = g_strndup(text, strspn(text, "0123456789"));
@@ -91,13 +95,39 @@ static bool read_workspace_limit(Invocation *call, const char *text)
         gint64 count;
         if (g_ascii_strcasecmp(text + strlen(digits), units[i]) == 0 &&
             g_ascii_string_to_signed(digits, 10, 0, INT64_MAX >> shift, &count, NULL)) {
-            call->options.plan.limit_workspace = true;
-            call->options.plan.workspace_limit = count << shift;
+            *bytes = count << shift;
             return true;
         }
     }
-    return command_misused(call, "--workspace-limit is \"%s\"; need bytes, such as 0, 4096 or 64M",
-                           text);
+    return false;
+}
+
+/* GLib would keep only the last, and a build would silently lack the others. */
+static bool take_one_file(Invocation *call, const char *option, char **given, const char **path)
+{
+    if (!given)
+        return true;
+    if (given[1])
+        return command_misused(call, "%s is given twice; it takes one file", option);
+    *path = given[0];
+    g_ptr_array_add(call->files_read, given[0]);
+    return true;
+}
+
+static bool read_schedule(Invocation *call, char **given)
+{
+    GString *all = arena_text(call->arena);
+    /* A kernel takes the first value of a name, and the last that was given should win. */
+    for (guint i = g_strv_length(given); i-- > 0;) {
+        g_auto(GStrv) items = g_strsplit_set(given[i], " ,", -1);
+        for (char **item = items; *item; item++)
+            if (**item && (**item == '=' || !strchr(*item, '=')))
+                return command_misused(
+                    call, "--schedule has \"%s\"; need NAME=N, such as tile_m=64", *item);
+        g_string_append_printf(all, "%s%s", all->len ? " " : "", given[i]);
+    }
+    call->options.plan.schedule = all->str;
+    return true;
 }
 
 static bool read_custom_op(Invocation *call, const char *given)
@@ -127,14 +157,17 @@ static bool read_custom_op(Invocation *call, const char *given)
 
 static bool apply_kernel_options(Invocation *call, const GivenOptions *given)
 {
-    call->options.plan = (PlanOptions){.no_fuse = given->no_fuse,
-                                       .allow_atomics = given->allow_atomics,
-                                       .allow_narrowing = given->allow_narrowing,
-                                       .schedule = given->schedule};
-    call->options.tuning = given->tuning;
-    if (given->tuning)
-        g_ptr_array_add(call->files_read, given->tuning);
-    if (given->workspace_limit && !read_workspace_limit(call, given->workspace_limit))
+    PlanOptions *plan = &call->options.plan;
+    *plan = (PlanOptions){.no_fuse = given->no_fuse,
+                          .allow_atomics = given->allow_atomics,
+                          .allow_narrowing = given->allow_narrowing,
+                          .limit_workspace = given->workspace_limit != NULL};
+    if (plan->limit_workspace && !parse_bytes(given->workspace_limit, &plan->workspace_limit))
+        return command_misused(call,
+                               "--workspace-limit is \"%s\"; need bytes, such as 0, 4096 or 64M",
+                               given->workspace_limit);
+    if (!take_one_file(call, "--tuning", given->tuning, &call->options.tuning) ||
+        (given->schedule && !read_schedule(call, given->schedule)))
         return false;
     for (char **op = given->custom_ops; op && *op; op++)
         if (!read_custom_op(call, *op))
@@ -154,11 +187,17 @@ static bool apply_tool_options(Invocation *call, const GivenOptions *given)
                                given->toolchain);
     if ((given->cache_dir && !*given->cache_dir) || (given->save_dir && !*given->save_dir))
         return command_misused(call, "an empty name is given for a folder");
+    const char *size = g_getenv("HGC_CACHE_SIZE");
+    int64_t cache_bytes = 0;
+    if (size && *size && (!parse_bytes(size, &cache_bytes) || cache_bytes == 0))
+        return diag_fail(call->diag, STATUS_USAGE,
+                         "HGC_CACHE_SIZE is \"%s\"; need bytes above 0, such as 500M or 10G", size);
     call->options.toolchain = (ToolchainOptions){
         .hiprtc = hiprtc,
         .jobs = (int)jobs,
         .no_cache = given->no_cache,
         .cache_dir = given->cache_dir,
+        .cache_bytes = cache_bytes,
         .save_dir = given->save_dir,
         .progress = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0};
     return true;
@@ -169,11 +208,12 @@ bool options_apply(Invocation *call, const GivenOptions *given)
     call->diag->warnings_are_errors = given->werror;
     call->options.read = (ReadOptions){.earlier_sdpa = given->earlier_sdpa,
                                        .dims = (const char *const *)given->dims};
-    call->options.weights = given->weights;
-    if (given->weights)
-        g_ptr_array_add(call->files_read, given->weights);
+    if (!take_one_file(call, "--weights", given->weights, &call->options.weights))
+        return false;
     for (char **list = given->arch; list && *list; list++)
         if (!command_add_targets(call, *list))
             return false;
+    if ((call->command->shared & TAKES_ARCH) && call->options.target_count > 1)
+        return command_misused(call, "%s takes one --arch", call->command->name);
     return apply_tool_options(call, given) && apply_kernel_options(call, given);
 }

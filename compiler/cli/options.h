@@ -6,8 +6,8 @@
 
 /* As the command line gives them. */
 typedef struct {
-    char **arch, **dims, **custom_ops;
-    char *weights, *workspace_limit, *tuning, *schedule, *toolchain, *cache_dir, *save_dir, *jobs;
+    char **arch, **dims, **custom_ops, **weights, **tuning, **schedule;
+    char *workspace_limit, *toolchain, *cache_dir, *save_dir, *jobs;
     gboolean earlier_sdpa, werror, no_fuse, allow_atomics, allow_narrowing, no_cache;
 } GivenOptions;
 

@@ -74,12 +74,11 @@ void run_command(Invocation *call)
          "Run in the simulator, find races in LDS and count bank conflicts", NULL},
         {0}};
     DeviceChoice device;
-    if (!command_parse(call, entries) || !device_choice_parse(request.device, &device, call->diag))
+    if (!command_parse(call, entries) ||
+        !session_device(call, request.device, request.watch_lds, &device))
         return;
     if (!request.outputs)
         command_misused(call, "run needs -o FILE");
-    else if (request.watch_lds && device == DEVICE_GPU)
-        command_misused(call, "--watch-lds works only in the simulator");
     else
-        run(call, &request, request.watch_lds ? DEVICE_SIM : device);
+        run(call, &request, device);
 }

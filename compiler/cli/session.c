@@ -4,11 +4,20 @@
 
 #include <inttypes.h>
 
+bool session_device(Invocation *call, const char *given, bool watch_lds, DeviceChoice *choice)
+{
+    if (!device_choice_parse(given, choice, call->diag))
+        return false;
+    if (watch_lds && *choice == DEVICE_GPU)
+        return command_misused(call, "--watch-lds works only in the simulator");
+    if (watch_lds)
+        *choice = DEVICE_SIM;
+    return true;
+}
+
 bool session_place(Invocation *call, const Model *model, DeviceChoice choice, Placement *placement)
 {
     const CompileOptions *options = &call->options;
-    if (options->target_count > 1)
-        return command_misused(call, "%s takes one --arch", call->command->name);
     return placement_choose(placement, model, options->target_count ? options->targets[0] : NULL,
                             choice, call->diag);
 }

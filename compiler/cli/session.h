@@ -5,6 +5,9 @@
 #include "cli/command.h"
 #include "execute/execute.h"
 
+/* Reads --device. --watch-lds chooses the simulator. */
+bool session_device(Invocation *call, const char *given, bool watch_lds, DeviceChoice *choice);
+
 /* placement_choose with the command's --arch. `model` may be NULL. */
 bool session_place(Invocation *call, const Model *model, DeviceChoice choice, Placement *placement);
 

@@ -84,9 +84,6 @@ void tune_command(Invocation *call)
         return;
     if (!output)
         command_misused(call, "tune needs -o FILE");
-    else if (call->options.plan.schedule || call->options.tuning)
-        command_misused(call,
-                        "tune starts from the default rules; leave out --tuning and --schedule");
     else
         tune(call, output, (Search){.seed = (uint64_t)seed, .runs = runs});
 }

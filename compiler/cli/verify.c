@@ -1,11 +1,11 @@
 #include "cli/feed.h"
-#include "execute/execute.h"
+#include "cli/session.h"
 #include "reference/compare.h"
 #include "reference/inputs.h"
 #include "tensors/file.h"
 #include "tensors/layout.h"
 
-#include <inttypes.h>
+#include <string.h>
 
 typedef struct {
     char **inputs, *device, *save_inputs;
@@ -142,17 +142,6 @@ static bool supply_weights(Invocation *call, const Model *model, TensorSet *set)
     return true;
 }
 
-static void print_device(Invocation *call, const Subject *subject, const Executor *executor,
-                         const TensorSet *set)
-{
-    GString *out = arena_text(call->arena);
-    g_string_append_printf(out, "ran %s", executor_device(executor));
-    for (int s = 0; s < subject->graph->symbol_count; s++)
-        g_string_append_printf(out, ", %s=%" PRId64, subject->graph->symbols[s].name,
-                               set->symbols[s]);
-    command_print(call, g_string_append_c(out, '\n'));
-}
-
 static void judge(Invocation *call, const Subject *subject, const TensorSet *set)
 {
     g_autoptr(GArray) verdicts = compare_with_reference(
@@ -173,14 +162,6 @@ static void judge(Invocation *call, const Subject *subject, const TensorSet *set
                   "%u of %u outputs differ from the float64 reference", failed, verdicts->len);
 }
 
-static bool save_inputs(Invocation *call, const TensorSet *set, const char *path)
-{
-    for (guint i = 0; i < call->files_read->len; i++)
-        if (file_is_same(path, call->files_read->pdata[i]))
-            return command_misused(call, "%s is an input, and would be overwritten", path);
-    return tensor_set_write(set, false, path, call->diag);
-}
-
 static void verify(Invocation *call, const Request *request, const Subject *subject)
 {
     Diag *diag = call->diag;
@@ -189,14 +170,15 @@ static void verify(Invocation *call, const Request *request, const Subject *subj
         !inputs_generate(subject->graph, set, (uint64_t)request->seed, INPUTS_CONSISTENT, diag) ||
         diag->errors)
         return;
-    if (request->save_inputs && !save_inputs(call, set, request->save_inputs))
+    if (request->save_inputs && (!session_spares_inputs(call, request->save_inputs) ||
+                                 !tensor_set_write(set, false, request->save_inputs, diag)))
         return;
-    ExecuteOptions options = {.tools = &call->options.toolchain, .watch_lds = request->watch_lds};
-    g_autoptr(Executor) executor =
-        executor_open(subject->model, subject->placement, &options, diag);
+    Executor *executor = session_open(call, subject->model, subject->placement, request->watch_lds);
     if (!executor || !executor_run(executor, set, diag))
         return;
-    print_device(call, subject, executor, set);
+    GString *out = arena_text(call->arena);
+    g_string_printf(out, "ran %s\n", session_describe(call, executor, subject->graph, set));
+    command_print(call, out);
     judge(call, subject, set);
 }
 
@@ -213,14 +195,13 @@ void verify_command(Invocation *call)
         {"save-inputs", 0, 0, G_OPTION_ARG_FILENAME, &request.save_inputs,
          "Write the inputs that were used, for `hgc run`", "FILE"},
         {"watch-lds", 0, 0, G_OPTION_ARG_NONE, &request.watch_lds,
-         "In the simulator, also look for races in LDS (slower)", NULL},
+         "Run in the simulator, and find races in LDS", NULL},
         {0}};
     DeviceChoice device;
     Subject subject = {0};
-    if (!command_parse(call, entries) || !device_choice_parse(request.device, &device, call->diag))
+    if (!command_parse(call, entries) ||
+        !session_device(call, request.device, request.watch_lds, &device))
         return;
-    if (call->options.target_count > 1)
-        command_misused(call, "verify takes one --arch");
-    else if (load_subject(call, device, &subject) && read_graph_again(call, &subject))
+    if (load_subject(call, device, &subject) && read_graph_again(call, &subject))
         verify(call, &request, &subject);
 }

@@ -28,6 +28,33 @@ Graph *pipeline_graph(const char *text, size_t size, const CompileOptions *optio
     return graph && graph_optimize(graph, &passes, diag) ? g_steal_pointer(&graph) : NULL;
 }
 
+static bool has_parameter(const Compiled *compiled, const char *name)
+{
+    g_autofree char *wanted = g_strdup_printf(" %s=", name);
+    for (int t = 0; t < compiled->target_count; t++) {
+        for (int l = 0; l < compiled->plans[t]->launch_count; l++) {
+            const char *made = compiled->plans[t]->launches[l]->schedule;
+            if (made && (g_str_has_prefix(made, wanted + 1) || strstr(made, wanted)))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A misspelt name would otherwise pass for a parameter that makes no difference. */
+static void check_schedule_use(const Compiled *compiled, const char *schedule, Diag *diag)
+{
+    g_auto(GStrv) items = g_strsplit_set(schedule, " ,", -1);
+    for (char **item = items; *item; item++) {
+        (*item)[strcspn(*item, "=")] = '\0';
+        if (**item && !has_parameter(compiled, *item))
+            diag_warning(diag, NULL,
+                         "--schedule sets \"%s\", which no kernel has; `hgc inspect` shows each "
+                         "kernel's parameters",
+                         *item);
+    }
+}
+
 static bool plan_targets(Compiled *compiled, const CompileOptions *options, Diag *diag)
 {
     const Tuning *tuning = NULL;
@@ -45,6 +72,8 @@ static bool plan_targets(Compiled *compiled, const CompileOptions *options, Diag
         arena_own(compiled->arena, plan->arena, (GDestroyNotify)arena_free);
         compiled->plans[compiled->target_count++] = plan;
     }
+    if (options->plan.schedule)
+        check_schedule_use(compiled, options->plan.schedule, diag);
     return true;
 }
 

@@ -2,12 +2,19 @@
 
 #include "base/file.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* An entry is the object, then its SHA-256 in hexadecimal. */
 enum { CHECKSUM_BYTES = 64 };
 #define ENTRY_FORMAT "1"
+
+/* A key's first two digits name its subfolder, and each of those gets an equal share of the limit.
+ * So a store looks at only a few entries, and needs no index and no lock. */
+enum { SUBFOLDERS = 256, NAME_DIGITS = 62 };
+#define DEFAULT_BYTES (INT64_C(2) << 30)
 
 const char *cache_folder(Arena *arena, const ToolchainOptions *options)
 {
@@ -62,10 +69,47 @@ GBytes *cache_load(const char *path)
     g_autofree char *sum = g_compute_checksum_for_data(G_CHECKSUM_SHA256, (guchar *)entry, size);
     if (memcmp(entry + size, sum, CHECKSUM_BYTES) != 0)
         return NULL;
+    utimensat(AT_FDCWD, path, NULL, 0);
     return g_bytes_new_take(g_steal_pointer(&entry), size);
 }
 
-void cache_store(const char *path, GBytes *object)
+typedef struct {
+    const char *path;
+    struct stat file;
+} Entry;
+
+static int latest_first(const void *first, const void *second)
+{
+    struct timespec a = ((const Entry *)first)->file.st_mtim;
+    struct timespec b = ((const Entry *)second)->file.st_mtim;
+    if (a.tv_sec != b.tv_sec)
+        return a.tv_sec < b.tv_sec ? 1 : -1;
+    return (a.tv_nsec < b.tv_nsec) - (a.tv_nsec > b.tv_nsec);
+}
+
+/* The folder is the user's choice and may hold other files, which are left alone. */
+static void evict(const char *folder, int64_t share)
+{
+    g_autoptr(Arena) arena = arena_new();
+    g_autoptr(GArray) entries = g_array_new(false, false, sizeof(Entry));
+    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
+    for (const char *name; dir && (name = g_dir_read_name(dir));) {
+        Entry entry = {.path = arena_printf(arena, "%s/%s", folder, name)};
+        if (strspn(name, "0123456789abcdef") == NAME_DIGITS && !name[NAME_DIGITS] &&
+            lstat(entry.path, &entry.file) == 0)
+            g_array_append_val(entries, entry);
+    }
+    g_array_sort(entries, latest_first);
+    int64_t bytes = 0;
+    for (guint i = 0; i < entries->len; i++) {
+        const Entry *entry = &g_array_index(entries, Entry, i);
+        bytes += entry->file.st_size;
+        if (bytes > share)
+            unlink(entry->path);
+    }
+}
+
+void cache_store(const char *path, GBytes *object, const ToolchainOptions *options)
 {
     g_autofree char *sum = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, object);
     g_autoptr(GString) entry =
@@ -74,6 +118,8 @@ void cache_store(const char *path, GBytes *object)
 
     g_autofree char *folder = g_path_get_dirname(path);
     g_autoptr(GString) ignored = g_string_new(NULL);
-    if (g_mkdir_with_parents(folder, 0777) == 0)
+    int64_t share = (options->cache_bytes ? options->cache_bytes : DEFAULT_BYTES) / SUBFOLDERS;
+    if ((int64_t)entry->len <= share && g_mkdir_with_parents(folder, 0777) == 0)
         file_write(path, entry->str, entry->len, &(Diag){.log = ignored});
+    evict(folder, share);
 }

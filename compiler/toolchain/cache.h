@@ -11,10 +11,11 @@ const char *cache_folder(Arena *arena, const ToolchainOptions *options);
 /* Where the result of that recipe for that source is filed. */
 const char *cache_path(Arena *arena, const char *folder, const Recipe *recipe, const char *source);
 
-/* NULL if the entry is absent or damaged. */
+/* NULL if the entry is absent or damaged. It counts as a use. */
 GBytes *cache_load(const char *path);
 
-/* A cache that cannot be written only makes builds slower, so this does not fail. */
-void cache_store(const char *path, GBytes *object);
+/* Evicts the entries that were used longest ago, to keep within the size limit. A cache that cannot
+ * be written only makes builds slower, so this does not fail. */
+void cache_store(const char *path, GBytes *object, const ToolchainOptions *options);
 
 #endif

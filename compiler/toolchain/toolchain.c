@@ -79,7 +79,7 @@ static void run_pool(Pool *pool, const ToolchainOptions *options)
             (void)fprintf(stderr, "%scompiling kernels: %d of %d", erase_line, done, pool->count);
         const Task *task = g_async_queue_pop(finished);
         if (task->job->object && task->cache_path)
-            cache_store(task->cache_path, task->job->object);
+            cache_store(task->cache_path, task->job->object, options);
     }
     if (options->progress && pool->count > 0)
         (void)fputs(erase_line, stderr);

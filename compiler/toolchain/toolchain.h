@@ -11,6 +11,7 @@ typedef struct {
     int jobs;              /* -j; 0 is one a processor */
     bool no_cache;         /* --no-cache */
     const char *cache_dir; /* --cache-dir; else HGC_CACHE_DIR; else the user's cache folder */
+    int64_t cache_bytes;   /* HGC_CACHE_SIZE; 0 is the default */
     const char *save_dir;  /* --save-sources: where to put each source before it is compiled */
     bool progress;         /* count finished jobs on stderr, which is a terminal */
 } ToolchainOptions;
