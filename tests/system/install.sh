@@ -21,7 +21,8 @@ check_project() {
 
 check_installation() (
     prefix=$1
-    "$prefix/bin/hgc" compile conv_bias_relu.json --arch gfx942 -o model.hgc
+    "$prefix/bin/hgc" compile "$prefix/share/doc/hgc/examples/graphs/conv_bias_relu.json" \
+        --arch gfx942 -o model.hgc
     "$prefix/bin/hgc" verify model.hgc --device sim
     [[ $(MANWIDTH=100 man --warnings -M "$prefix/share/man" hgc 2> warnings) == *--depfile* ]]
     [[ ! -s warnings && $(readelf -d "$prefix/lib/libhgc.so") == *'soname: [libhgc.so.1]'* ]]
@@ -36,7 +37,7 @@ check_installation() (
     done
 )
 
-cp -r "$SOURCE/examples/project" "$SOURCE/examples/graphs/conv_bias_relu.json" .
+cp -r "$SOURCE/examples/project" .
 install=(make --silent -j"$(nproc)" CFLAGS=-O0 install)
 
 make --silent -C "$SOURCE" BUILD="$PWD" dist
