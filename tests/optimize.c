@@ -103,6 +103,13 @@ Test(optimize, a_batch_norm_stays_where_folding_would_show)
     cr_expect_str_eq(node_types(optimized(CONV_TENSORS "," JSON({"name": "c"}), CONV NORM("c", "inv_variance"))), kept);
     cr_expect_str_eq(node_types(optimized_with(json, 0.25, true)), kept);
     cr_expect_str_eq(node_types(optimized_with(json, 100, false)), kept, "the weights would overflow");
+    cr_expect_str_eq(node_types(optimized_with(graph_of(CONV_TENSORS, CONV
+        JSON({"type": "mul", "in_0": "w_var", "in_1": 2e-5, "out_0": "faint"},
+             {"type": "batchnorm_inference", "x": "c", "inv_variance": "faint", "mean": "w_mean", "scale": "w_scale",
+              "bias": "w_bias", "y": "y"})), 0.25, false)), kept, "they would be subnormal");
+    cr_expect_str_eq(node_types(optimized(CONV_TENSORS "," JSON({"name": "z"}),
+        CONV NORM("c", "variance") "," JSON({"type": "conv", "x": "x", "w": "w", "y": "z"}))),
+        "conv batchnorm_inference_variance conv", "they would be stored twice");
 }
 
 #define PROJECTION(name, w, bias) "{\"type\": \"matmul\", \"a\": \"x\", \"b\": \"" w "\", \"c\": \"" name "0\"}," \

@@ -1,7 +1,9 @@
 /* safetensors and .npy. NumPy and the safetensors package wrote the files in fuzz/tensor_files. */
+#include "support/reading.h"
 #include "support/shell.h"
 #include "support/trial.h"
 #include "tensors/formats.h"
+#include "tensors/symbols.h"
 
 TestSuite(tensor_files, .init = enter_scratch, .fini = leave_scratch);
 
@@ -71,6 +73,34 @@ Test(tensor_files, an_entry_that_does_not_fit_is_refused_with_the_reason)
     }
 }
 
+Test(tensor_files, an_int64_is_not_rounded_to_a_double)
+{
+    int64_t values[] = {1LL << 60, (1LL << 60) + 1};
+    HostTensor entry = {.name = "x", .type = TYPE_I64, .rank = 1, .dims = {2}, .data = values};
+    g_autoptr(TensorSet) set = tensor_set_new();
+    g_autoptr(GString) log = g_string_new(NULL);
+    cr_assert_not(tensor_file_take(&(TensorFile){.path = "f"}, &entry, set,
+                                   add(set, 0, "x", TYPE_F64, 1, 2), &(Diag){.log = log}));
+    assert_holds(log->str, "cannot hold element 1");
+}
+
+Test(tensor_files, shapes_give_symbols_through_products_and_missing_ones)
+{
+    /* clang-format off */
+    Graph *graph = read_clean(JSON({"io_data_type": "float", "symbols": {"n": {"max": 9}, "m": {"max": 9}},
+        "tensors": [{"name": "x", "dims": ["n*m", 2]}, {"name": "z", "dims": ["m", 1, 2]}, {"name": "y"}, {"name": "u"}],
+        "nodes": [{"type": "abs", "in_0": "x", "out_0": "y"}, {"type": "abs", "in_0": "z", "out_0": "u"}]}));
+    /* clang-format on */
+    g_autoptr(TensorSet) set = tensor_set_new();
+    cr_assert(host_allocate(set, add(set, 0, "x", TYPE_F32, 15, 2), &(Diag){0}));
+    cr_assert(host_allocate(set, add(set, 1, "z", TYPE_F32, 5, 2), &(Diag){0}));
+    cr_assert(tensor_set_write(set, false, "in", &(Diag){0}));
+    g_autoptr(TensorFile) file = tensor_file_open("in", &(Diag){0});
+    int64_t values[MAX_SYMBOLS] = {0};
+    cr_assert(symbols_resolve(graph, (TensorFile *[]){file, NULL}, values, &(Diag){0}));
+    cr_assert(values[0] == 3 && values[1] == 5);
+}
+
 Test(tensor_files, every_type_is_written_and_read_back_in_both_formats)
 {
     for (int i = 2; i < 2 * TYPE_COUNT; i++) {
@@ -105,6 +135,9 @@ Test(tensor_files, outputs_go_under_their_uids_unless_their_names_tell_them_apar
     g_autoptr(GString) log = g_string_new(NULL);
     cr_assert_not(tensor_set_write(set, true, "out.npy", &(Diag){.log = log}));
     assert_holds(log->str, "KEY=FILE.npy");
+    cr_assert_not(tensor_set_write(set, true, "typo=out.npy", &(Diag){.log = log}));
+    assert_holds(log->str, "one of these keys: \"y\", \"1\",");
+    cr_assert_not(tensor_set_write(set, true, "out.NPZ", &(Diag){.log = log}));
     cr_assert(tensor_set_write(set, true, "2=out.npy", &(Diag){0}));
     shell_ok("test -s out.npy");
 }

@@ -3,7 +3,6 @@
 #include "tensors/parallel.h"
 
 #include <math.h>
-#include <stdatomic.h>
 
 typedef struct {
     const Node *conv, *norm;
@@ -23,8 +22,9 @@ static bool match(const Optimizer *optimizer, const Node *conv, Match *found)
     const Tensor *w = node_tensor(conv, ROLE_W), *y = node_tensor(conv, ROLE_Y);
     const Node *next = only_reader(optimizer, y);
     *found = (Match){.conv = conv, .bias = bias_added(next, y, 1)};
-    if (w->kind != TENSOR_WEIGHTS || !is_plain_float(w) || !is_plain_float(y) ||
-        (found->bias && !type_is_float(next->compute)))
+    /* Filters that other nodes share would have to be stored again. */
+    if (w->kind != TENSOR_WEIGHTS || optimizer->readers[w->number].count > 1 || w->tiling ||
+        !is_plain_float(w) || !is_plain_float(y) || (found->bias && !type_is_float(next->compute)))
         return false;
     if (found->bias) {
         y = node_tensor(next, ROLE_OUT_0);
@@ -41,24 +41,40 @@ static bool match(const Optimizer *optimizer, const Node *conv, Match *found)
 }
 
 typedef struct {
-    HostTensor filters, factors;
-    atomic_bool overflows;
+    DataType type;
+    int64_t size; /* of a filter */
+    uint8_t *filters;
+    const double *factors;
+    double *squares; /* of each scaled filter: their sum, or NaN if it overflows */
 } Scaling;
 
 static void scale_filters(void *context, int64_t begin, int64_t end)
 {
-    Scaling *scaling = context;
-    HostTensor *filters = &scaling->filters;
-    int64_t size = host_count(filters) / filters->dims[0];
+    const Scaling *scaling = context;
+    int64_t size = scaling->size;
+    g_autofree double *values = g_new(double, size);
     for (int64_t k = begin; k < end; k++) {
-        double factor = host_get(&scaling->factors, k), largest = type_info[filters->type].largest;
-        for (int64_t i = k * size; i < (k + 1) * size; i++) {
-            double value = host_get(filters, i) * factor;
-            if (!(fabs(value) <= largest))
-                scaling->overflows = true;
-            host_set(filters, i, value);
+        uint8_t *filter = scaling->filters + type_bytes(scaling->type, k * size);
+        double factor = scaling->factors[k], largest = type_info[scaling->type].largest, sum = 0;
+        type_decode_all(scaling->type, filter, size, values);
+        for (int64_t i = 0; i < size; i++) {
+            values[i] *= factor;
+            sum += fabs(values[i]) <= largest ? values[i] * values[i] : NAN;
         }
+        type_encode_all(scaling->type, values, size, filter);
+        scaling->squares[k] = sum;
     }
+}
+
+/* Subnormal numbers have fewer digits. A few faint channels do no harm, and trained networks have
+ * them, so only the filters' root mean square must be normal. */
+static bool is_in_range(const Scaling *scaling, int64_t count)
+{
+    double sum = 0;
+    for (int64_t k = 0; k < count; k++)
+        sum += scaling->squares[k];
+    double least_normal = ldexp(1, 1 - type_info[scaling->type].bias);
+    return sum == 0 || sqrt(sum / (double)(count * scaling->size)) >= least_normal;
 }
 
 /* Each filter times its channel's factor; NULL if their type cannot hold that. These are most of a
@@ -66,12 +82,16 @@ static void scale_filters(void *context, int64_t begin, int64_t end)
 static Tensor *scaled_filters(const Composer *composer, const Tensor *w, const Tensor *factor)
 {
     enum { OPERATIONS = 20 };
-    Scaling scaling = {weights_load(w), weights_load(factor), false};
-    g_autofree void *filters = scaling.filters.data, *factors = scaling.factors.data;
+    Graph *graph = composer->check->graph;
     int64_t count = w->dims[0].factor;
-    parallel_for(count, OPERATIONS * (double)host_count(&scaling.filters) / (double)count,
-                 scale_filters, &scaling);
-    if (scaling.overflows)
+    DimOrder order = layout_order(LAYOUT_CHANNELS_LAST, w->rank);
+    g_autofree double *factors = g_new(double, count), *squares = g_new(double, count);
+    Scaling scaling = {w->type, tensor_elements(w).factor / count, weights_room(graph, w), factors,
+                       squares};
+    type_decode_all(factor->type, factor->data, count, factors);
+    weights_load(w, order, scaling.filters);
+    parallel_for(count, OPERATIONS * (double)scaling.size, scale_filters, &scaling);
+    if (!is_in_range(&scaling, count))
         return NULL;
     Tensor *scaled = compose_virtual(composer, w->type);
     scaled->name = w->name;
@@ -79,7 +99,7 @@ static Tensor *scaled_filters(const Composer *composer, const Tensor *w, const T
     scaled->dims = w->dims;
     scaled->layout = LAYOUT_CHANNELS_LAST;
     check_tensor(composer->check, scaled);
-    weights_store(composer->check->graph, scaled, &scaling.filters);
+    weights_adopt(graph, scaled, order, scaling.filters);
     return scaled;
 }
 

@@ -31,7 +31,7 @@ static bool fold_view(Graph *graph, const Node *node, Tensor *y)
     const Tensor *x = node_tensor(node, ROLE_X);
     Extent strides[MAX_RANK];
     if ((node->kind != NODE_TRANSPOSE && node->kind != NODE_RESHAPE) || x->kind != TENSOR_WEIGHTS ||
-        x->type != y->type || !view_strides(node, x, y, strides))
+        x->type != y->type || x->tiling || !view_strides(node, x, y, strides))
         return false;
     y->strides = ARENA_COPY(graph->arena, Extent, strides, y->rank);
     y->data = x->data;
@@ -64,15 +64,14 @@ static Graph *graph_of_node(const Node *node)
 static void store_result(Graph *graph, Tensor *tensor, const Array *values)
 {
     HostTensor host = host_describe(tensor, NULL);
-    g_autofree void *data = host.data =
-        g_malloc_n((size_t)values->count, (size_t)type_host_bytes(host.type));
+    host.data = weights_room(graph, tensor);
     for (int64_t i = 0; i < values->count; i++) {
         if (host.type == TYPE_I64)
             host_set_integer(&host, i, array_whole(values, i));
         else
             host_set(&host, i, values->real[i]);
     }
-    weights_store(graph, tensor, &host);
+    weights_adopt(graph, tensor, layout_order(LAYOUT_ROW_MAJOR, tensor->rank), host.data);
 }
 
 Tensor *fold(Optimizer *optimizer, Tensor *tensor)

@@ -34,10 +34,14 @@ void lay_out_weights(Optimizer *optimizer);
  * Returns it. If that fails, `check.diag` says why and the tensor stays as it was. */
 Tensor *fold(Optimizer *optimizer, Tensor *tensor);
 
-/* Makes `tensor` weights with the row-major values of `host`, which it copies. */
-void weights_store(Graph *graph, Tensor *tensor, const HostTensor *host);
-/* Its values in row-major order. The caller frees `data`. */
-HostTensor weights_load(const Tensor *tensor);
+/* Room in the graph's arena for a tensor's values as a HostTensor holds them. */
+void *weights_room(Graph *graph, const Tensor *tensor);
+/* Fills such room with the values of weights, their axes in that order. Tiled weights can only be
+ * read, or adopted, in row-major order. */
+void weights_load(const Tensor *tensor, DimOrder order, void *values);
+/* Makes `tensor` weights with such values. They must last as long as the graph, as they are not
+ * copied if they suit its strides. */
+void weights_adopt(Graph *graph, Tensor *tensor, DimOrder order, void *values);
 
 static inline bool is_known(const Tensor *tensor)
 {

@@ -19,9 +19,14 @@ static bool match(const Optimizer *optimizer, const Node *node, Product *product
         product->result = node_tensor(next, ROLE_OUT_0);
     }
     /* A pointwise reader is an epilogue now, and would be a kernel of its own after a slice. */
-    return b->kind == TENSOR_WEIGHTS && optimizer->readers[b->number].count == 1 &&
+    return b->kind == TENSOR_WEIGHTS && optimizer->readers[b->number].count == 1 && !b->tiling &&
            extent_is(extent_product(b->dims, b->rank - 2), 1) && product->result->is_virtual &&
            !optimizer->readers[product->result->number].pointwise;
+}
+
+static int64_t width_of(const Product *product)
+{
+    return product->weights->dims[product->weights->rank - 1].factor;
 }
 
 /* Products merge when this is equal. */
@@ -33,27 +38,32 @@ static char *key_of(const Product *p)
                            p->add ? p->add->compute : 0, p->add ? p->bias->type : 0);
 }
 
-static Tensor *join(Optimizer *optimizer, const Composer *composer, const GArray *group,
-                    bool biases)
+/* The weights, or the biases, side by side. With the last axis outermost, each part follows the one
+ * before in memory. */
+static Tensor *join(const Composer *composer, const GArray *group, bool biases)
 {
-    g_autofree Tensor **parts = g_new0(Tensor *, group->len);
-    for (guint i = 0; i < group->len; i++) {
-        const Product *product = &g_array_index(group, Product, i);
-        Extent width = product->weights->dims[product->weights->rank - 1];
-        parts[i] = biases
-                       ? fold(optimizer, compose_reshape(composer, product->bias, &width, 1, NULL))
-                       : product->weights;
-    }
-    Node *node = compose_node(composer, NODE_CONCATENATE);
-    Tensor *joined = compose_virtual(composer, parts[0]->type);
-    joined->name = arena_printf(optimizer->graph->arena, "%s+%u", parts[0]->name, group->len - 1);
-    joined->layout = LAYOUT_COLUMN_MAJOR;
-    compose_integer(composer, node, OPT_AXIS, -1);
+    Graph *graph = composer->check->graph;
+    const Product *products = &g_array_index(group, Product, 0);
+    const Tensor *first = biases ? products->bias : products->weights;
+    int64_t width = 0;
     for (guint i = 0; i < group->len; i++)
-        compose_port(composer, node, ROLE_INPUT, parts[i]);
-    compose_port(composer, node, ROLE_Y, joined);
-    check_node(composer->check, node);
-    return fold(optimizer, joined);
+        width += width_of(&products[i]);
+    Tensor *joined = compose_virtual(composer, first->type);
+    joined->name = arena_printf(graph->arena, "%s+%u", first->name, group->len - 1);
+    joined->rank = first->rank;
+    joined->dims = ARENA_COPY(graph->arena, Extent, first->dims, first->rank);
+    joined->dims[joined->rank - 1] = extent_of(width);
+    joined->layout = biases ? LAYOUT_ROW_MAJOR : LAYOUT_COLUMN_MAJOR;
+    check_tensor(composer->check, joined);
+
+    uint8_t *values = weights_room(graph, joined), *next = values;
+    for (guint i = 0; i < group->len; i++) {
+        const Tensor *part = biases ? products[i].bias : products[i].weights;
+        weights_load(part, layout_order(joined->layout, part->rank), next);
+        next += tensor_elements(part).factor * type_host_bytes(part->type);
+    }
+    weights_adopt(graph, joined, layout_order(joined->layout, joined->rank), values);
+    return joined;
 }
 
 static void merge(Optimizer *optimizer, const GArray *group)
@@ -65,19 +75,19 @@ static void merge(Optimizer *optimizer, const GArray *group)
     Composer composer = composer_for(optimizer, first->matmul);
     composer.name = arena_printf(optimizer->graph->arena, "%s", name->str);
 
-    Tensor *weights = join(optimizer, &composer, group, false);
+    Tensor *weights = join(&composer, group, false);
     Tensor *wide = compose_virtual(&composer, node_tensor(first->matmul, ROLE_C)->type);
     compose_matmul(&composer, node_tensor(first->matmul, ROLE_A), weights, wide);
     if (first->add) {
         composer = composer_for(optimizer, first->add);
-        Tensor *bias = join(optimizer, &composer, group, true);
+        Tensor *bias = join(&composer, group, true);
         wide = compose_pointwise(&composer, PW_ADD, wide, bias,
                                  compose_virtual(&composer, first->result->type));
     }
     int64_t start = 0;
     for (guint i = 0; i < group->len; i++) {
         const Product *product = &g_array_index(group, Product, i);
-        int64_t end = start + product->weights->dims[weights->rank - 1].factor;
+        int64_t end = start + width_of(product);
         composer = composer_for(optimizer, product->matmul);
         product->result->producer = NULL;
         compose_columns(&composer, wide, start, end, product->result);

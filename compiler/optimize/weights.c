@@ -8,25 +8,44 @@
 /* What the loader's allocation gives. */
 enum { WEIGHTS_ALIGNMENT = 256 };
 
-void weights_store(Graph *graph, Tensor *tensor, const HostTensor *host)
+/* The tensor with its axes in that order, so that its host values are too. */
+static HostTensor described_in(const Tensor *tensor, DimOrder order)
 {
-    HostTensor placed = host_describe(tensor, NULL);
-    placed.data = host->data;
-    void *memory = arena_alloc(graph->arena, (size_t)layout_bytes(&placed), 1);
-    layout_scatter(&placed, memory);
-    tensor->data = memory;
+    HostTensor own = host_describe(tensor, NULL), host = own;
+    for (int i = 0; i < own.rank; i++) {
+        host.dims[i] = own.dims[order.axes[i]];
+        host.strides[i] = own.strides[order.axes[i]];
+    }
+    return host;
+}
+
+void weights_adopt(Graph *graph, Tensor *tensor, DimOrder order, void *values)
+{
+    tensor->data = values;
+    if (type_info[tensor->type].bits < 8 || tensor->tiling || !tensor_is_packed(tensor, order)) {
+        HostTensor host = described_in(tensor, order);
+        void *memory = arena_alloc(graph->arena, (size_t)layout_bytes(&host), 1);
+        host.data = values;
+        layout_scatter(&host, memory);
+        tensor->data = memory;
+    }
     tensor->kind = TENSOR_WEIGHTS;
     tensor->is_virtual = false;
     tensor->producer = NULL;
     tensor->alignment = WEIGHTS_ALIGNMENT;
 }
 
-HostTensor weights_load(const Tensor *tensor)
+void *weights_room(Graph *graph, const Tensor *tensor)
 {
-    HostTensor host = host_describe(tensor, NULL);
-    host.data = g_malloc_n((size_t)host_count(&host), (size_t)type_host_bytes(host.type));
+    return arena_alloc(graph->arena, (size_t)tensor_elements(tensor).max,
+                       (size_t)type_host_bytes(tensor->type));
+}
+
+void weights_load(const Tensor *tensor, DimOrder order, void *values)
+{
+    HostTensor host = described_in(tensor, order);
+    host.data = values;
     layout_gather(&host, tensor->data);
-    return host;
 }
 
 static const char *why_not_weights(const Tensor *tensor, GHashTable *offsets)
@@ -68,14 +87,20 @@ static void bind(Graph *graph, Tensor *tensor, const HostTensor *host)
     HostTensor placed = host_describe(tensor, NULL);
     if (layout_may_overlap(&placed))
         tensor_pack(graph, tensor, tensor_order(tensor));
-    weights_store(graph, tensor, host);
+    weights_adopt(graph, tensor, layout_order(LAYOUT_ROW_MAJOR, tensor->rank), host->data);
 }
 
 bool graph_bind_weights(Graph *graph, const char *path, Diag *diag)
 {
-    g_autoptr(TensorFile) file = tensor_file_open(path, diag);
-    g_autoptr(TensorSet) set = tensor_set_of_graph(graph, NULL);
-    if (!file || !may_be_weights(graph, file, diag) || !tensor_set_read(set, file, diag))
+    TensorFile *file = tensor_file_open(path, diag);
+    if (!file)
+        return false;
+    /* Weights stay where they were read, which for most is the mapped file. */
+    arena_own(graph->arena, file->arena, (GDestroyNotify)arena_free);
+    file->lends = true;
+    TensorSet *set =
+        arena_own(graph->arena, tensor_set_of_graph(graph, NULL), (GDestroyNotify)tensor_set_free);
+    if (!may_be_weights(graph, file, diag) || !tensor_set_read(set, file, diag))
         return false;
     for (int i = 0; i < graph->tensor_count; i++) {
         const HostTensor *host = tensor_set_find(set, graph->tensors[i]->uid);
@@ -115,9 +140,9 @@ void lay_out_weights(Optimizer *optimizer)
         DimOrder order = preferred_order(tensor, readers);
         if (tensor_is_packed(tensor, order))
             continue;
-        HostTensor host = weights_load(tensor);
+        void *values = weights_room(graph, tensor);
+        weights_load(tensor, order, values);
         tensor_pack(graph, tensor, order);
-        weights_store(graph, tensor, &host);
-        g_free(host.data);
+        weights_adopt(graph, tensor, order, values);
     }
 }

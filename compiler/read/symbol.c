@@ -64,6 +64,11 @@ static bool apply_override(Reader *reader, const char *text)
                          "1 <= MIN <= TYPICAL <= MAX < 2^31",
                          text_shown(reader->arena, valid));
     DeclaredSymbol *declared = declare(reader, sides[0]);
+    if (declared->is_overridden)
+        return diag_fail(reader->diag, STATUS_USAGE,
+                         "--dim gives \"%s\" twice; for a range and a size within it, write "
+                         "%s=MIN:MAX:TYPICAL",
+                         sides[0], sides[0]);
     int64_t typical = declared->symbol.typical ? declared->symbol.typical : max;
     declared->symbol = (Symbol){declared->symbol.name, min, max,
                                 count == 3 ? values[2] : CLAMP(typical, min, max)};

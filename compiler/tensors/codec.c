@@ -144,3 +144,23 @@ double type_decode(DataType type, uint64_t code)
         code |= ~low_bits(info->bits);
     return (double)(int64_t)code;
 }
+
+/* With all calls inlined and the table's row fixed, the compiler moves the type's tests and
+ * constants out of the loop. */
+__attribute__((flatten)) void type_encode_all(DataType type, const double *values, int64_t count,
+                                              void *restrict codes)
+{
+    for (int64_t i = 0; type == TYPE_F16 && i < count; i++)
+        code_store(codes, 2, i, encode_float(TYPE_F16, values[i]));
+    for (int64_t i = 0; type != TYPE_F16 && i < count; i++)
+        code_store(codes, type_host_bytes(type), i, type_encode(type, values[i]));
+}
+
+__attribute__((flatten)) void type_decode_all(DataType type, const void *codes, int64_t count,
+                                              double *restrict values)
+{
+    for (int64_t i = 0; type == TYPE_F16 && i < count; i++)
+        values[i] = decode_float(TYPE_F16, code_load(codes, 2, i));
+    for (int64_t i = 0; type != TYPE_F16 && i < count; i++)
+        values[i] = type_decode(type, code_load(codes, type_host_bytes(type), i));
+}

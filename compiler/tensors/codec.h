@@ -10,6 +10,9 @@
  * fewer; integers round and saturate; fp8_e8m0 rounds up. */
 uint64_t type_encode(DataType type, double value);
 double type_decode(DataType type, uint64_t code);
+/* The same for arrays, with type_host_bytes() a code, and faster. */
+void type_encode_all(DataType type, const double *values, int64_t count, void *codes);
+void type_decode_all(DataType type, const void *codes, int64_t count, double *values);
 
 static inline double type_round(DataType type, double value)
 {

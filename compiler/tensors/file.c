@@ -22,6 +22,17 @@ const Spelling type_spelling[TYPE_COUNT] = {
     [TYPE_BIT] = {"BOOL", "b1"},
 };
 
+/* Letter case matters to NumPy, whose "U1" is text. */
+DataType type_spelled(const char *text, bool in_npy)
+{
+    for (DataType type = 0; type < TYPE_COUNT; type++) {
+        const char *known = in_npy ? type_spelling[type].npy : type_spelling[type].safetensors;
+        if (known && (in_npy ? strcmp : g_ascii_strcasecmp)(text, known) == 0)
+            return type;
+    }
+    return TYPE_UNSET;
+}
+
 bool tensor_file_fail(const TensorFile *file, Diag *diag, const char *format, ...)
 {
     va_list args;
@@ -31,10 +42,15 @@ bool tensor_file_fail(const TensorFile *file, Diag *diag, const char *format, ..
     return diag_fail(diag, STATUS_BAD_INPUT, "%s: %s", file->path, message);
 }
 
-static bool is_npy_path(const char *path)
+static bool has_suffix(const char *path, const char *suffix)
 {
     const char *dot = strrchr(path, '.');
-    return dot && !g_ascii_strcasecmp(dot, ".npy");
+    return dot && !g_ascii_strcasecmp(dot, suffix);
+}
+
+static bool is_npy_path(const char *path)
+{
+    return has_suffix(path, ".npy");
 }
 
 /* Splits KEY=PATH.npy. Otherwise `*key` is NULL, and the whole is the path. */
@@ -132,6 +148,9 @@ static int64_t convert_exactly(const HostTensor *entry, HostTensor *tensor)
         double stored = host_get(tensor, i);
         if (stored != value && !(isnan(stored) && isnan(value)))
             return i;
+        /* A double has fewer digits than an int64. */
+        if (entry->type == TYPE_I64 && host_get_integer(tensor, i) != host_get_integer(entry, i))
+            return i;
     }
     return -1;
 }
@@ -160,6 +179,10 @@ bool tensor_file_take(const TensorFile *file, const HostTensor *entry, TensorSet
         return tensor_file_fail(file, diag, "%s has shape %s; %s needs %s", key,
                                 shape_text(set->arena, entry), label,
                                 shape_text(set->arena, tensor));
+    if (file->lends && entry->type == tensor->type && tensor->type != TYPE_BOOL) {
+        tensor->data = entry->data;
+        return true;
+    }
     if (!host_allocate(set, tensor, diag))
         return false;
 
@@ -251,29 +274,44 @@ bool tensor_set_complete(const TensorSet *set, Diag *diag)
     return ok;
 }
 
-bool tensor_set_write(const TensorSet *set, bool outputs, const char *spec, Diag *diag)
+GBytes *tensor_set_encode(const TensorSet *set, bool outputs, const char *spec, const char **path,
+                          Diag *diag)
 {
     g_autofree char *wanted = NULL;
-    const char *path = split_spec(spec, &wanted);
+    *path = split_spec(spec, &wanted);
     g_autoptr(GHashTable) counts = count_names(set, outputs);
     g_autofree HostTensor *entries = g_new(HostTensor, set->count);
+    GString *keys = arena_text(set->arena);
     int count = 0;
     for (int i = 0; i < set->count; i++) {
         const HostTensor *tensor = set->tensors[i];
+        if (tensor->is_output != outputs)
+            continue;
         const char *uid = arena_printf(set->arena, "%" PRId64, tensor->uid);
         const char *key = name_is_key(set, counts, tensor) ? tensor->name : uid;
-        if (tensor->is_output == outputs &&
-            (!wanted || !strcmp(wanted, key) || !strcmp(wanted, uid))) {
+        g_autofree char *label = name_label(key);
+        g_string_append_printf(keys, "%s%s", keys->len ? ", " : "", label);
+        if (!wanted || !strcmp(wanted, key) || !strcmp(wanted, uid)) {
             entries[count] = *tensor;
             entries[count++].name = key;
         }
     }
-    if (is_npy_path(path) && count != 1)
-        return diag_fail(diag, STATUS_USAGE,
-                         "%s: a .npy file holds one array, and %d %s match; choose one with "
-                         "KEY=FILE.npy, or write a safetensors file",
-                         spec, count, outputs ? "outputs" : "inputs");
-    g_autoptr(GBytes) bytes =
-        is_npy_path(path) ? npy_write(entries) : safetensors_write(entries, count);
-    return file_write(path, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), diag);
+    if (has_suffix(*path, ".npz") || has_suffix(*path, ".pt") || has_suffix(*path, ".pth"))
+        diag_fail(diag, STATUS_USAGE, "%s: hgc writes no archives; need .safetensors or .npy",
+                  spec);
+    else if (is_npy_path(*path) && count != 1)
+        diag_fail(diag, STATUS_USAGE,
+                  "%s: a .npy file holds one array; write a safetensors file, or KEY=FILE.npy with "
+                  "one of these keys: %s",
+                  spec, keys->str);
+    else
+        return is_npy_path(*path) ? npy_write(entries) : safetensors_write(entries, count);
+    return NULL;
+}
+
+bool tensor_set_write(const TensorSet *set, bool outputs, const char *spec, Diag *diag)
+{
+    const char *path;
+    g_autoptr(GBytes) bytes = tensor_set_encode(set, outputs, spec, &path, diag);
+    return bytes && file_write_all(&(Output){path, bytes}, 1, diag);
 }

@@ -12,6 +12,7 @@ typedef struct {
     int count;
     HostTensor *tensors;
     GHashTable *by_key;
+    bool lends; /* it outlives the tensors that take from it, so they need no copy to read */
 } TensorFile;
 
 /* Tells the format by content. `spec` is PATH, or KEY=PATH to name the array of a .npy file, whose
@@ -34,8 +35,12 @@ bool tensor_set_read(TensorSet *set, const TensorFile *file, Diag *diag);
 /* Reports each input that has no data. */
 bool tensor_set_complete(const TensorSet *set, Diag *diag);
 
-/* Writes the outputs, or else the inputs, whole or not at all. A `spec` of PATH.npy needs there to
- * be only one, KEY=PATH.npy picks one, and any other path gets safetensors. */
+/* The file of the outputs, or else of the inputs; NULL after reporting why there is none. A `spec`
+ * of PATH.npy needs there to be only one, KEY=PATH.npy picks one, and any other path gets
+ * safetensors. `*path` is the end of `spec` that says where the bytes belong. */
+GBytes *tensor_set_encode(const TensorSet *set, bool outputs, const char *spec, const char **path,
+                          Diag *diag);
+/* Writes that file, whole or not at all. */
 bool tensor_set_write(const TensorSet *set, bool outputs, const char *spec, Diag *diag);
 
 #endif

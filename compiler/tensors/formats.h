@@ -11,6 +11,9 @@ typedef struct {
 
 extern const Spelling type_spelling[TYPE_COUNT];
 
+/* TYPE_UNSET if hgc has no such type. */
+DataType type_spelled(const char *text, bool in_npy);
+
 /* Reports "path: message" as bad input. Returns false. */
 bool tensor_file_fail(const TensorFile *file, Diag *diag, const char *format, ...)
     G_GNUC_PRINTF(3, 4);

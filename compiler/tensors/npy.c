@@ -45,14 +45,6 @@ static bool read_shape(HostTensor *tensor, const char *text)
     return true;
 }
 
-static DataType find_type(const char *spelling)
-{
-    for (DataType type = 0; type < TYPE_COUNT; type++)
-        if (type_spelling[type].npy && !strcmp(spelling, type_spelling[type].npy))
-            return type;
-    return TYPE_UNSET;
-}
-
 /* Copies the array into row-major order and little-endian bytes. */
 static void normalize(TensorFile *file, HostTensor *tensor, bool column_major, bool big_endian)
 {
@@ -90,7 +82,7 @@ bool npy_parse(TensorFile *file, const char *key, const uint8_t *bytes, size_t s
                                 "the .npy header needs a plain 'descr', 'fortran_order' and a "
                                 "'shape' of at most %d sizes",
                                 MAX_RANK);
-    tensor->type = find_type(descr + 1);
+    tensor->type = type_spelled(descr + 1, true);
     if (!tensor->type)
         return tensor_file_fail(file, diag,
                                 "the array's type is '%s'; need float16, float32, float64, int8, "

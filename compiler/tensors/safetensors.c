@@ -23,15 +23,6 @@ static int read_sizes(const cJSON *array, int64_t *sizes, int most)
     return count;
 }
 
-static DataType find_type(const char *spelling)
-{
-    for (DataType type = 0; type < TYPE_COUNT; type++)
-        if (type_spelling[type].safetensors &&
-            !g_ascii_strcasecmp(spelling, type_spelling[type].safetensors))
-            return type;
-    return TYPE_UNSET;
-}
-
 static bool read_entry(TensorFile *file, const cJSON *entry, const uint8_t *data, int64_t size,
                        Diag *diag)
 {
@@ -57,7 +48,7 @@ static bool read_entry(TensorFile *file, const cJSON *entry, const uint8_t *data
                                 key, range[1], size);
     tensor->data = (void *)(data + range[0]);
     /* An entry of a type that hgc lacks does no harm unless a tensor wants it. */
-    tensor->type = find_type(dtype);
+    tensor->type = type_spelled(dtype, false);
     if (tensor->type && host_bytes(tensor) != range[1] - range[0])
         return tensor_file_fail(file, diag,
                                 "%s has %" PRId64 " bytes; its shape and dtype need %" PRId64, key,

@@ -1,30 +1,47 @@
 #include "tensors/symbols.h"
 
+#include "graph/layout.h"
+
 #include <inttypes.h>
 
-/* Takes a value from each dimension that is a multiple of just one symbol. */
-static void learn_from(const Graph *graph, const Tensor *tensor, const HostTensor *entry,
-                       int64_t *values)
+/* If `extent` has just one symbol of unknown value, gives it the one that makes it `size`. */
+static void solve(const Graph *graph, Extent extent, int64_t size, int64_t *values)
 {
-    for (int d = 0; entry->rank == tensor->rank && d < tensor->rank; d++) {
-        Extent dim = tensor->dims[d];
-        for (int s = 0; s < graph->symbol_count; s++)
-            if (!values[s] && dim.powers == extent_symbol(s, &graph->symbols[s]).powers &&
-                entry->dims[d] % dim.factor == 0)
-                values[s] = entry->dims[d] / dim.factor;
+    int64_t rest = extent.factor, *unknown = NULL;
+    for (int s = 0; s < graph->symbol_count; s++) {
+        for (int power = extent_power(extent, s); power > 0; power--) {
+            if (!values[s] && unknown)
+                return;
+            if (values[s])
+                rest = saturating_mul(rest, values[s]);
+            else
+                unknown = &values[s];
+        }
+    }
+    if (unknown && size % rest == 0)
+        *unknown = size / rest;
+}
+
+/* A shape may have more or fewer 1s than the tensor, and then only its product is of use. */
+static void learn_from(const Graph *graph, const TensorFile *file, int64_t *values)
+{
+    for (int i = 0; i < graph->tensor_count; i++) {
+        const Tensor *tensor = graph->tensors[i];
+        const HostTensor *entry = tensor_file_find(file, tensor->uid, tensor->name);
+        if (!entry || !tensor_is_bound(tensor) || tensor->producer)
+            continue;
+        for (int d = 0; entry->rank == tensor->rank && d < tensor->rank; d++)
+            solve(graph, tensor->dims[d], entry->dims[d], values);
+        solve(graph, tensor_elements(tensor), host_count(entry), values);
     }
 }
 
 bool symbols_resolve(const Graph *graph, TensorFile *const *files, int64_t *values, Diag *diag)
 {
-    for (; files && *files; files++) {
-        for (int i = 0; i < graph->tensor_count; i++) {
-            const Tensor *tensor = graph->tensors[i];
-            const HostTensor *entry = tensor_file_find(*files, tensor->uid, tensor->name);
-            if (entry && tensor_is_bound(tensor) && !tensor->producer)
-                learn_from(graph, tensor, entry, values);
-        }
-    }
+    /* One value may reveal the next, as in "batch*length". */
+    for (int round = 0; round < graph->symbol_count; round++)
+        for (TensorFile *const *file = files; file && *file; file++)
+            learn_from(graph, *file, values);
     for (int s = 0; s < graph->symbol_count; s++) {
         const Symbol *symbol = &graph->symbols[s];
         if (!values[s])
