@@ -34,14 +34,52 @@ Test(map, a_layout_change_has_vectors_on_both_sides)
     trial_verify(t);
 }
 
-Test(map, a_layout_change_of_odd_sizes_covers_every_element)
+static const char *swapping(const char *type, const char *dims)
 {
-    verify_graph(
-        JSON({
+    return textf(JSON({
+        "io_data_type": "%s",
+        "tensors": [{"name": "x", "dims": %s}, {"name": "y", "layout": "row_major"}],
+        "nodes": [{"type": "transpose", "x": "x", "y": "t", "permutation": [0, 2, 1]},
+                  {"type": "neg", "in_0": "t", "out_0": "y"}]}),
+                                            type, dims);
+}
+
+Test(map, a_layout_change_of_odd_sizes_passes_through_lds)
+{
+    static const struct {
+        const char *type, *dims, *arch, *schedule;
+    } cases[] = {{"half", "[2, 37, 301]", "gfx942", "unroll=16"},
+                 {"float", "[3, 67, 72]", "gfx1100", NULL},
+                 {"int8", "[5, 80, 49]", "gfx942", "unroll=2"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Trial) t =
+            trial_new(swapping(cases[i].type, cases[i].dims), .arch = cases[i].arch,
+                      .options.schedule = cases[i].schedule, .watch_lds = true);
+        assert_source_has(t, 0, "staged = 1;");
+        trial_verify(t);
+    }
+}
+
+Test(map, a_layout_change_of_three_channels_moves_whole_vectors)
+{
+    g_autoptr(Trial) out = trial_new(swapping("half", "[3, 120, 3]"));
+    assert_source_has(out, 0, "load<24, 16>(x_ptr");
+    trial_verify(out);
+    g_autoptr(Trial) back = trial_new(swapping("half", "[3, 3, 120]"));
+    assert_source_has(back, 0, "store<16>(y_ptr");
+    trial_verify(back);
+}
+
+Test(map, a_layout_change_with_a_second_operand_stays_in_registers)
+{
+    g_autoptr(Trial) t =
+        trial_new(JSON({
         "io_data_type": "half",
-        "tensors": [{"name": "x", "dims": [37, 301]}, {"name": "y", "strides": [1, 37]}],
-        "nodes": [{"type": "neg", "in_0": "x", "out_0": "y"}]}),
-                                                "gfx942");
+        "tensors": [{"name": "x", "dims": [37, 301]}, {"name": "z", "dims": [37, 301], "strides": [1, 37]},
+                    {"name": "y", "strides": [1, 37]}],
+        "nodes": [{"type": "add", "in_0": "x", "in_1": "z", "out_0": "y"}]}));
+    assert_source_has(t, 0, "staged = 0;");
+    trial_verify(t);
 }
 
 static const char *batch_norm(const char *dims, const char *layout)
@@ -98,6 +136,30 @@ Test(reduce, a_row_too_long_to_hold_is_streamed)
     cr_assert_eq(t->plan->launch_count, 1);
     assert_source_has(t, 0, "held = 0;");
     trial_verify(t);
+}
+
+Test(reduce, a_depthwise_weight_gradient_loads_dy_once_for_a_row_of_taps)
+{
+    g_autoptr(Trial) t = trial_new(
+        JSON({
+        "io_data_type": "half",
+        "tensors": [{"name": "x", "dims": [3, 24, 15, 13], "layout": "nhwc"},
+                    {"name": "dy", "dims": [3, 24, 15, 13], "layout": "nhwc"},
+                    {"name": "dw", "dims": [24, 1, 3, 5]}],
+        "nodes": [{"type": "conv_wgrad", "x": "x", "dy": "dy", "dw": "dw", "padding": [1, 2]}]}));
+    assert_source_has(t, 0, "Vec<Vec<f16, 8>, 5> x_in;");
+    assert_source_has(t, 0, " Vec<f16, 8> dy_in;");
+    trial_verify(t);
+}
+
+Test(reduce, many_short_rows_take_few_workgroups)
+{
+    g_autoptr(Trial) t = trial_new(
+        JSON({
+        "io_data_type": "half",
+        "tensors": [{"name": "p", "dims": [1000000, 7]}, {"name": "s"}],
+        "nodes": [{"type": "softmax", "p": "p", "s": "s"}]}));
+    cr_assert_leq(t->plan->launches[0]->grid[0]->max, 7000000 / 1024);
 }
 
 Test(window, a_strip_of_outputs_shares_its_loads_and_its_filter)

@@ -6,14 +6,33 @@ enum { WIDEST_BLOCK = 100 };
 /* How an access lies over the lanes. */
 typedef struct {
     int along;                         /* the lane that one vector covers, or -1 */
+    bool both;                         /* the other lane carries on where `along` ends */
     int loops[LANE_COUNT], loop_count; /* the lanes that take an access each, outermost first */
     int alignment;
     Access first; /* that of the vector's first element */
 } Shape;
 
+/* Whether both lanes' elements make one stretch of memory, with `inner` running faster. */
+static bool is_one_stretch(const Body *body, const Access *access, int inner)
+{
+    Extent step;
+    return !access->guard_count && type_info[access->buffer->type].bits >= 8 &&
+           access_run(access, body->lanes[inner]) == RUN_CONTIGUOUS &&
+           index_stride(access->offset, body->lanes[!inner], &step) &&
+           extent_is(step, body->counts[inner]);
+}
+
 static Shape shape_of(const Body *body, const Access *access)
 {
     Shape shape = {.along = -1, .first = *access};
+    for (int inner = 0; inner < LANE_COUNT; inner++) {
+        if (!is_one_stretch(body, access, inner))
+            continue;
+        const Index *zero = index_constant(access->offset->pool, 0);
+        Access row = access_replace(access, body->lanes[!inner], zero);
+        return (Shape){inner, true, .alignment = access_alignment(&row, body->lanes[inner]),
+                       .first = access_replace(&row, body->lanes[inner], zero)};
+    }
     for (int lane = 0; lane < LANE_COUNT; lane++) {
         const Index *variable = body->lanes[lane];
         Run run = access_run(access, variable);
@@ -31,10 +50,15 @@ static Shape shape_of(const Body *body, const Access *access)
     return shape;
 }
 
+static int vector_length(const Body *body, const Shape *shape)
+{
+    return body->counts[shape->along] * (shape->both ? body->counts[!shape->along] : 1);
+}
+
 static const char *variable_type(const Body *body, const Shape *shape, const char *element)
 {
     if (shape->along >= 0)
-        element = arena_printf(body->arena, "Vec<%s, %d>", element, body->counts[shape->along]);
+        element = arena_printf(body->arena, "Vec<%s, %d>", element, vector_length(body, shape));
     for (int i = shape->loop_count; i-- > 0;)
         element = arena_printf(body->arena, "Vec<%s, %d>", element, body->counts[shape->loops[i]]);
     return element;
@@ -43,6 +67,15 @@ static const char *variable_type(const Body *body, const Shape *shape, const cha
 static const char *subscript(const Body *body, const char *text, int lane)
 {
     return lane < 0 ? text : arena_printf(body->arena, "%s[%c]", text, "ef"[lane]);
+}
+
+/* The current lanes' element of a vector. */
+static const char *element_of(const Body *body, const Shape *shape, const char *vector)
+{
+    if (!shape->both)
+        return subscript(body, vector, shape->along);
+    return arena_printf(body->arena, "%s[%d * %c + %c]", vector, body->counts[shape->along],
+                        "ef"[!shape->along], "ef"[shape->along]);
 }
 
 /* Opens the access's loops in `out`, and returns the part of `name` that one turn moves. */
@@ -111,10 +144,11 @@ static const char *load_lanes(Body *body, const Access *access)
     name = open_loops(body, &shape, body->loads, arena_printf(body->arena, LOADED "%s", name));
     g_string_append_printf(body->loads, "%s = hgc::load", name);
     if (shape.along >= 0)
-        g_string_append_printf(body->loads, "<%d, %d>", body->counts[shape.along], shape.alignment);
+        g_string_append_printf(body->loads, "<%d, %d>", vector_length(body, &shape),
+                               shape.alignment);
     g_string_append_printf(body->loads, "(%s, %s);\n", kernel_reads(body->kernel, access->buffer),
                            offset_text(body, &shape.first));
-    return subscript(body, name, shape.along);
+    return element_of(body, &shape, name);
 }
 
 const char *body_load(Body *body, const Access *access)
@@ -146,9 +180,9 @@ void body_write_typed(Body *body, const Buffer *buffer, Coords at, const char *t
                            variable_type(body, &shape, late ? "float" : element), name);
     name = open_loops(body, &shape, body->stores, name);
     if (late || type == buffer->type)
-        body_line(body, "%s = %s;", subscript(body, name, shape.along), text);
+        body_line(body, "%s = %s;", element_of(body, &shape, name), text);
     else
-        body_line(body, "%s = narrow<%s>(%s);", subscript(body, name, shape.along), element, text);
+        body_line(body, "%s = narrow<%s>(%s);", element_of(body, &shape, name), element, text);
 
     const char *pointer = kernel_writes(body->kernel, buffer);
     const char *offset = kernel_index_text(body->kernel, shape.first.offset);

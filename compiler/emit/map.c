@@ -3,13 +3,6 @@
 #include "emit/body.h"
 #include "schedule/lanes.h"
 
-/* How many whole vectors the run has. */
-static Extent vectors_of(const AxisRun *run)
-{
-    return extent_is_fixed(run->length) ? extent_of(run->length.factor / run->lanes)
-                                        : extent_div(run->length, extent_of(run->lanes));
-}
-
 static void walk(const Value *domain, const AxisRun *run, const Index *position, const Index **at)
 {
     coords_unflatten(position, run->axes, run->count, domain->dims, at);
@@ -19,7 +12,7 @@ static void emit_flat(Kernel *kernel, const MapSchedule *s)
 {
     const Value *domain = kernel->emitter->group->domain;
     const Index *at[MAX_IR_RANK];
-    Extent vectors = vectors_of(&s->along);
+    Extent vectors = whole_vectors(s->along.length, s->along.lanes);
     int64_t tail = s->along.length.factor % s->along.lanes, tile = (int64_t)s->threads * s->unroll;
     kernel_include(kernel, "map/flat.hip");
     kernel_constant(kernel, "unroll", s->unroll);
@@ -47,26 +40,28 @@ static void emit_layout_change(Kernel *kernel, const MapSchedule *s)
 {
     Arena *arena = kernel->emitter->arena;
     const Value *domain = kernel->emitter->group->domain;
-    Extent along = vectors_of(&s->along), across = vectors_of(&s->across);
+    Extent along = whole_vectors(s->along.length, s->along.lanes),
+           across = whole_vectors(s->across.length, s->across.lanes);
     kernel_include(kernel, "map/transposing.hip");
     kernel_constant(kernel, "width", s->width);
     kernel_constant(kernel, "unroll", s->unroll);
     kernel_extent(kernel, "along", along);
     kernel_extent(kernel, "across", across);
-    kernel_extent(kernel, "planes", s->outer.length);
-    const Size *tiles = size_apply(arena, SIZE_MUL, kernel_tiles(kernel, along, s->width),
-                                   kernel_tiles(kernel, across, s->threads / s->width * s->unroll));
-    kernel_grid(kernel,
-                size_apply(arena, SIZE_MUL, tiles, kernel_tiles(kernel, s->outer.length, 1)));
+    kernel_constant(kernel, "staged", s->lds_bytes > 0);
+    kernel_constant(kernel, "lds_bytes", s->lds_bytes);
+    kernel->lds_bytes = s->lds_bytes;
+    kernel_grid(kernel, size_apply(arena, SIZE_MUL, kernel_tiles(kernel, along, s->width),
+                                   kernel_tiles(kernel, across,
+                                                (int64_t)s->threads / s->width * s->unroll)));
 
     const Index *at[MAX_IR_RANK];
     Body *body = body_new(kernel, s->along.lanes, s->across.lanes);
     walk(domain, &s->along, lane_position("i", along, s->along.lanes, body_e(body)), at);
     walk(domain, &s->across, lane_position("j", across, s->across.lanes, body_f(body)), at);
-    walk(domain, &s->outer, index_variable(kernel->emitter->pool, "plane", s->outer.length), at);
+
     body_epilogue(body, domain, at);
-    body_split(body, "Inputs", "load(Index plane, Index j, Index i)",
-               "void apply(Index plane, Index j, Index i, const Inputs &in)");
+    body_split(body, "Inputs", "load(Index j, Index i)",
+               "void apply(Index j, Index i, const Inputs &in)");
     kernel_finish(kernel, "map_transposing");
 }
 

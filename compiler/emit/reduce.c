@@ -22,6 +22,18 @@ static const char *round_text(const Reduction *r, int round)
     return arena_printf(r->emitter->arena, "t.round%d", round);
 }
 
+/* The rows that one thread has. */
+static int states_of(const ReduceSchedule *s)
+{
+    return s->interleaved ? s->lanes * s->strip : 1;
+}
+
+/* A body whose lanes are the thread's rows. */
+static Body *rows_body(const Reduction *r)
+{
+    return body_new(r->kernel, r->s.interleaved ? r->s.lanes : 1, r->s.strip);
+}
+
 static int lds_bytes(const Reduction *r, const Group *guest)
 {
     const ReduceSchedule *s = &r->s;
@@ -29,7 +41,7 @@ static int lds_bytes(const Reduction *r, const Group *guest)
     int in_wave = s->interleaved ? MAX(wave / s->across, 1) : MIN(s->along, wave);
     int waves = s->along / in_wave, bytes = 0;
     if (waves > 1)
-        bytes = waves * s->across * state_bytes(r->group) * (s->interleaved ? s->lanes : 1);
+        bytes = waves * s->across * state_bytes(r->group) * states_of(s);
     if (guest)
         bytes = MAX(2 * bytes, s->along * s->across * state_bytes(guest) * s->lanes);
     return bytes;
@@ -40,14 +52,16 @@ static Reduction reduction_begin(Emitter *emitter, ReduceSchedule s, const char 
 {
     Kernel *kernel = kernel_begin(emitter, part);
     Reduction r = {emitter, kernel, emitter->group, s, s.interleaved ? "e" : "0"};
+    if (s.strip > 1)
+        r.lane = arena_printf(emitter->arena, "f * %d + e", s.lanes);
     kernel->threads = s.along * s.across;
 
     kernel->lds_bytes = lds_bytes(&r, guest);
     if (kernel->lds_bytes > emitter->target->lds_bytes)
         choices_refuse(emitter->choices, "it needs %d bytes of LDS; use fewer threads or lanes",
                        kernel->lds_bytes);
-    kernel->operations =
-        (double)s.rows.typical * (double)s.length.typical * s.lanes * r.group->anchors->len;
+    kernel->operations = (double)s.rows.typical * (double)s.length.typical * s.lanes * s.strip *
+                         r.group->anchors->len;
     const Size *tiles =
         size_with(emitter->arena, SIZE_MUL, kernel_tiles(kernel, s.rows, s.across), s.splits);
     kernel_grid(kernel, guest ? size_constant(emitter->arena, s.workgroups) : tiles);
@@ -68,7 +82,7 @@ static Reduction reduction_begin(Emitter *emitter, ReduceSchedule s, const char 
     g_autoptr(GString) members = g_string_new("");
     for (int round = 0; round < s.rounds; round++) {
         totals_declare(kernel, r.group, round, arena_printf(emitter->arena, "Round%d", round),
-                       s.interleaved ? s.lanes : 1);
+                       states_of(&s));
         g_string_append_printf(members, " Round%d round%d;", round, round);
     }
     kernel_line(kernel, "struct Totals {%s };", members->str);
@@ -85,6 +99,13 @@ static Reduction reduction_begin(Emitter *emitter, ReduceSchedule s, const char 
 /* The number of the row, or of the place in it, that a body's lane has. */
 static const Index *position(const Reduction *r, const Body *body, bool of_row)
 {
+    if (of_row && r->s.strip > 1) {
+        const Rows *rows = &r->group->rows;
+        const Extent run = r->group->domain->dims[rows->kept[rows->kept_count - 1]];
+        const Index *flat = lane_position("row", r->s.rows, r->s.lanes, body_e(body));
+        const Index *line = index_add(index_times(index_div(flat, run), r->s.strip), body_f(body));
+        return index_add(index_mul(line, run), index_mod(flat, run));
+    }
     bool vectored = of_row == r->s.interleaved;
     return lane_position(of_row ? "row" : "at", of_row ? r->s.rows : r->s.length,
                          vectored ? r->s.lanes : 1,
@@ -116,7 +137,7 @@ static void emit_passes(const Reduction *r)
 {
     const Body *first = NULL;
     for (int pass = 0; pass < r->s.passes; pass++) {
-        Body *body = body_new(r->kernel, r->s.lanes, 1);
+        Body *body = body_new(r->kernel, r->s.lanes, r->s.strip);
         Coords at = coordinates(r, body, false);
         body_reuse(body, first);
         bind_rounds(r, body, pass);
@@ -140,7 +161,7 @@ static void emit_passes(const Reduction *r)
 
 static void emit_row_results(const Reduction *r)
 {
-    Body *body = body_new(r->kernel, r->s.interleaved ? r->s.lanes : 1, 1);
+    Body *body = rows_body(r);
     Coords at = coordinates(r, body, true);
     bind_rounds(r, body, r->s.rounds);
     for (guint i = 0; i < r->group->stores->len; i++) {
@@ -204,7 +225,7 @@ void emit_reduce(Emitter *emitter)
     Reduction r = reduction_begin(emitter, s, s.splits > 1 ? "partial" : NULL, group->guest);
     emit_passes(&r);
     if (s.splits > 1) {
-        Body *body = body_new(r.kernel, s.interleaved ? s.lanes : 1, 1);
+        Body *body = rows_body(&r);
         save_states(&r, body, group, s.splits, position(&r, body, true), "t.round0", r.lane);
         body_function(body, FINISH);
     } else {

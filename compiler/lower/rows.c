@@ -5,6 +5,7 @@ enum {
     SHORTEST_SPLIT = 32768,     /* below this, a second launch costs more than it saves */
     SHORTEST_INTERLEAVED = 512, /* the same when a workgroup covers many rows at once */
     ROWS_INTERLEAVED = 64,      /* about that many */
+    LONG_INTERLEAVED = 4096,    /* from this length, it pays to cover four times as many */
 };
 
 Rows rows_of(const Ir *ir, const Value *value, uint64_t axes)
@@ -23,7 +24,10 @@ Rows rows_of(const Ir *ir, const Value *value, uint64_t axes)
             rows.length = extent_mul(rows.length, value->dims[axis]);
         }
     }
-    int64_t workgroups = ceil_div(rows.count.typical, rows.interleaved ? ROWS_INTERLEAVED : 1);
+    int64_t together = !rows.interleaved                        ? 1
+                       : rows.length.typical < LONG_INTERLEAVED ? ROWS_INTERLEAVED
+                                                                : 4 * ROWS_INTERLEAVED;
+    int64_t workgroups = ceil_div(rows.count.typical, together);
     int64_t shortest = rows.interleaved ? SHORTEST_INTERLEAVED : SHORTEST_SPLIT;
     rows.split = !ir->frugal && workgroups < 2 * (int64_t)ir->target->compute_units &&
                  rows.length.typical > shortest;

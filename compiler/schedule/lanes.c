@@ -7,6 +7,12 @@ bool access_is_heavy(const Access *access, int64_t elements)
     return extent_product(access->buffer->dims, access->buffer->rank).typical > elements / 8;
 }
 
+Extent whole_vectors(Extent length, int lanes)
+{
+    return extent_is_fixed(length) ? extent_of(length.factor / lanes)
+                                   : extent_div(length, extent_of(lanes));
+}
+
 const Index *lane_position(const char *name, Extent groups, int count, const Index *lane)
 {
     return index_add(index_times(index_variable(lane->pool, name, groups), count), lane);
@@ -31,8 +37,7 @@ int best_lanes(const GArray *accesses, const Index *position, Extent length, int
     for (int lanes = 1; lanes <= MOST_LANES && lanes <= length.factor; lanes *= 2) {
         if (length.factor % lanes && !may_leave_tail)
             break;
-        Extent groups = extent_is_fixed(length) ? extent_of(length.factor / lanes)
-                                                : extent_div(length, extent_of(lanes));
+        Extent groups = whole_vectors(length, lanes);
         const Index *lane = index_variable(position->pool, "e", extent_of(lanes));
         const Index *at = lane_position("i", groups, lanes, lane);
         double cost = 0;
@@ -60,6 +65,16 @@ int choose_lanes(Choices *choices, const char *name, int rule, Extent length)
     choices_refuse(choices, "%s is %d; need a divisor of %" G_GINT64_FORMAT, name, lanes,
                    length.factor);
     return rule;
+}
+
+int threads_for(const Target *target, int threads, int64_t total, int64_t each)
+{
+    /* An H100 starts a workgroup every 1.2 ns, in which it could move 4 KB. */
+    enum { LEAST_ELEMENTS = 3072, MOST_THREADS = 512, FEW_WORKGROUPS = 16 };
+    while (threads < MOST_THREADS && threads * each < LEAST_ELEMENTS &&
+           total / threads > FEW_WORKGROUPS * (int64_t)target->compute_units)
+        threads *= 2;
+    return threads;
 }
 
 int power_at_least(int64_t n, int most)

@@ -2,6 +2,11 @@
 
 #include "schedule/lanes.h"
 
+enum { THREADS = 256 };
+/* For a layout change, in elements: the sides of a thread's tile and of one in LDS, and the least
+ * that a thread should move. */
+enum { MOST_SIDE = 8, STAGED_SIDE = 64, THREAD_ELEMENTS = 16 };
+
 static void append(AxisRun *run, const Value *domain, int axis)
 {
     run->axes[run->count++] = axis;
@@ -63,28 +68,70 @@ static int lanes_of(const Fusion *fusion, const Group *group, const AxisRun *run
     return best_lanes(accesses, position, run->length, elements, only);
 }
 
-static void schedule_layout_change(MapSchedule *s, const Fusion *fusion, const Group *group,
-                                   Choices *choices)
+/* A very short run goes to one thread whole, and its tile is then one stretch of memory. */
+static int tile_side(const Fusion *fusion, const Group *group, const AxisRun *run)
 {
-    enum { MOST = 8 };
-    int along = MIN(lanes_of(fusion, group, &s->along, false), MOST);
-    int across = MIN(lanes_of(fusion, group, &s->across, false), MOST);
-    s->along.lanes = choose_lanes(choices, "lanes", along, s->along.length);
-    s->across.lanes = choose_lanes(choices, "lanes_across", across, s->across.length);
-    /* A wave's rectangle should be about as many elements wide as it is tall. */
-    int wave = fusion->ir->target->wave, width = 1;
+    if (extent_is_fixed(run->length) && run->length.max <= MOST_SIDE)
+        return (int)run->length.max;
+    return MIN(lanes_of(fusion, group, run, false), MOST_SIDE);
+}
+
+/* The bytes that a thread's tile takes in LDS, or 0 if it cannot pass through there: with a second
+ * operand, one of the two would be read across its grain. */
+static int staged_bytes(const MapSchedule *s, const Fusion *fusion, const Group *group)
+{
+    const Value *domain = group->domain;
+    const GArray *accesses = group_epilogue(
+        fusion, group, domain, coords_axes(fusion->ir->pool, domain->rank, domain->dims));
+    if (accesses->len != group->stores->len + 1)
+        return 0;
+    const Buffer *source = g_array_index(accesses, Access, group->stores->len).buffer;
+    return type_info[source->type].bits / 8 * s->along.lanes * s->across.lanes;
+}
+
+/* A wave's rectangle should be about as many elements wide as it is tall. `tall` is the threads
+ * that a contiguous stretch of `across` has work for. */
+static int direct_width(const MapSchedule *s, int wave, int64_t tall)
+{
+    int width = 1;
     while (width * width * s->along.lanes < wave * s->across.lanes)
         width *= 2;
-    width = power_at_least(s->along.length.typical / s->along.lanes, width);
-    int height = power_at_least(s->across.length.typical / s->across.lanes, 256 / width);
-    s->width = choose_power(choices, "width", width, 1, wave);
-    s->threads = choose_power(choices, "threads", MAX(width * height, wave), wave, 1024);
+    return MAX(width, THREADS / power_at_least(tall, THREADS));
+}
+
+static void schedule_layout_change(MapSchedule *s, const Fusion *fusion, const Group *group,
+                                   const AxisRun *inner, Choices *choices)
+{
+    const Target *target = fusion->ir->target;
+    s->along.lanes =
+        choose_lanes(choices, "lanes", tile_side(fusion, group, &s->along), s->along.length);
+    s->across.lanes =
+        choose_lanes(choices, "lanes_across", tile_side(fusion, group, inner), inner->length);
+    const int64_t wide = s->along.length.typical / s->along.lanes;
+    const int64_t tall = inner->length.typical / s->across.lanes;
+    const int each = s->along.lanes * s->across.lanes, bytes = staged_bytes(s, fusion, group);
+    const bool narrow = MIN(s->along.lanes, s->across.lanes) < 4 && wide > 1 && tall > 1;
+    const bool staged = bytes && choose(choices, "staged", narrow, 0, 1);
+
+    int width = staged ? STAGED_SIDE / s->along.lanes : direct_width(s, target->wave, tall);
+    s->threads = choose_power(choices, "threads", THREADS, target->wave, 1024);
+    s->width =
+        choose_power(choices, "width", power_at_least(wide, MIN(width, s->threads)), 1, s->threads);
     /* Without vectors, a thread needs several elements in flight. */
-    int64_t turns = ceil_div(s->across.length.typical / s->across.lanes, s->threads / s->width);
-    int unroll = MAX(MOST / (s->along.lanes * s->across.lanes), 1);
-    s->unroll = choose(choices, "unroll", (int)MIN(unroll, turns), 1, MOST);
-    for (int offer = 4; offer <= 32; offer *= 2)
+    int64_t spare = wide * (s->across.length.typical / s->across.lanes) / s->threads /
+                    (2 * (int64_t)target->compute_units);
+    s->unroll =
+        choose_power(choices, "unroll", power_at_least(spare, (int)ceil_div(THREAD_ELEMENTS, each)),
+                     1, THREAD_ELEMENTS);
+    if (staged)
+        s->lds_bytes = (s->threads * s->unroll + s->width) * bytes;
+    if (s->lds_bytes > target->lds_bytes)
+        choices_refuse(choices, "it needs %d bytes of LDS; use fewer threads or lanes",
+                       s->lds_bytes);
+    for (int offer = 4; offer <= 64; offer *= 2)
         choices_offer(choices, "width=%d", offer);
+    if (bytes)
+        choices_offer(choices, "staged=%d", !staged);
 }
 
 MapSchedule schedule_map(const Fusion *fusion, const Group *group, Choices *choices)
@@ -92,7 +139,7 @@ MapSchedule schedule_map(const Fusion *fusion, const Group *group, Choices *choi
     const Ir *ir = fusion->ir;
     const Value *domain = group->domain;
     const AxisRun none = {.length = extent_of(1), .lanes = 1};
-    MapSchedule s = {none, none, none, .unroll = 1};
+    MapSchedule s = {none, none, .unroll = 1};
     const int *order =
         order_by_strides(ir->arena, domain->rank, domain->dims, domain->buffer->strides);
     const int *rival = rival_order(fusion, group, order[domain->rank - 1]);
@@ -101,11 +148,14 @@ MapSchedule schedule_map(const Fusion *fusion, const Group *group, Choices *choi
     take_fastest(&s.along, domain, order, &taken);
     if (rival) {
         taken &= ~(UINT64_C(1) << rival[domain->rank - 1]);
-        take_fastest(&s.across, domain, rival, &taken);
+        AxisRun inner = none;
+        take_fastest(&inner, domain, rival, &taken);
         for (int i = 0; i < domain->rank; i++)
             if (!(taken >> order[i] & 1))
-                append(&s.outer, domain, order[i]);
-        schedule_layout_change(&s, fusion, group, choices);
+                append(&s.across, domain, order[i]);
+        for (int i = 0; i < inner.count; i++)
+            append(&s.across, domain, inner.axes[i]);
+        schedule_layout_change(&s, fusion, group, &inner, choices);
         return s;
     }
 

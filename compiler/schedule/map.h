@@ -13,12 +13,14 @@ typedef struct {
 
 typedef struct {
     /* Usually `along` has every axis. In a layout change, `along` is contiguous for the output and
-     * `across` for an input, and a thread transposes a small tile in its registers. */
-    AxisRun along, across, outer;
+     * `across`, which has the other axes, for an input. A thread transposes a small tile in its
+     * registers. */
+    AxisRun along, across;
     int threads;
     int unroll;    /* vectors that a thread has in flight */
     bool backward; /* from the last element to the first */
     int width;     /* layout change: threads side by side in `along` */
+    int lds_bytes; /* layout change: not 0 if what is loaded passes through LDS */
 } MapSchedule;
 
 MapSchedule schedule_map(const Fusion *fusion, const Group *group, Choices *choices);

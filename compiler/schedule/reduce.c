@@ -2,7 +2,13 @@
 
 #include "schedule/lanes.h"
 
-enum { THREADS = 256, MOST_THREADS = 1024, MOST_LDS = 48 * 1024, MOST_HELD = 32 };
+enum {
+    THREADS = 256,
+    MOST_THREADS = 1024,
+    MOST_LDS = 48 * 1024,
+    MOST_HELD = 32,
+    LONGEST_STRIP = 8
+};
 
 bool same_state(const Value *a, const Value *b)
 {
@@ -49,10 +55,39 @@ int reduce_lanes(const Fusion *fusion, const Group *group, const int *axes, int 
         const GArray *loads = group_loads(fusion, group, anchor->args[0], at);
         g_array_append_vals(accesses, loads->data, loads->len);
     }
-    int64_t elements = group->family == FAMILY_WINDOW
-                           ? group->rows.count.typical
-                           : extent_product(domain->dims, domain->rank).typical;
+    /* Operands that are read many times over, as in a weight gradient, are no lighter for that. */
+    int64_t elements = 1;
+    for (guint i = 0; i < accesses->len; i++) {
+        const Buffer *buffer = g_array_index(accesses, Access, i).buffer;
+        elements = MAX(elements, extent_product(buffer->dims, buffer->rank).typical);
+    }
+    elements = group->family == FAMILY_WINDOW
+                   ? group->rows.count.typical
+                   : MIN(elements, extent_product(domain->dims, domain->rank).typical);
     return best_lanes(accesses, position, length, elements, false);
+}
+
+/* Rows that differ only along a short axis, such as a filter's taps, may read the same elements of
+ * an operand. One thread then takes them all, and loads those once. Returns that axis's length. */
+static int shared_strip(const Fusion *fusion, const Group *group)
+{
+    const Rows *rows = &group->rows;
+    if (!rows->interleaved || rows->kept_count < 2)
+        return 1;
+    const int axis = rows->kept[rows->kept_count - 2];
+    const Value *domain = group->domain, *anchor = g_ptr_array_index(group->anchors, 0);
+    const bool fills =
+        rows->split || rows->count.typical >= 1024 * (int64_t)fusion->ir->target->compute_units;
+    if (!extent_is_fixed(domain->dims[axis]) || domain->dims[axis].max > LONGEST_STRIP || !fills)
+        return 1;
+    Coords at = coords_axes(fusion->ir->pool, domain->rank, domain->dims);
+    const GArray *loads = group_loads(fusion, group, anchor->args[0], at);
+    for (guint i = 0; i < loads->len; i++) {
+        const Access *load = &g_array_index(loads, Access, i);
+        if (!index_uses(load->offset, at[axis]) && access_is_heavy(load, anchor->args[0]->spread))
+            return (int)domain->dims[axis].max;
+    }
+    return 1;
 }
 
 static void count_passes(ReduceSchedule *s, const Fusion *fusion, const Group *group)
@@ -93,7 +128,7 @@ static void arrange_rows(ReduceSchedule *s, const Target *target, bool held, boo
     if (few)
         each = length <= 512 ? 1 : 8;
     else if (s->lanes < 4 && length <= 16 * (int64_t)target->wave)
-        each = (int)ceil_div(length, target->wave); /* narrow loads need a whole wave to coalesce */
+        each = MAX((int)ceil_div(length, target->wave), 8 / s->lanes); /* a wave, to coalesce */
     /* Wide teams keep few rows in progress, so a row that is read again is still in the cache. */
     s->along = power_at_least(ceil_div(length, each),
                               held || s->passes > 1 || few ? MOST_THREADS : THREADS);
@@ -101,6 +136,9 @@ static void arrange_rows(ReduceSchedule *s, const Target *target, bool held, boo
     if (hosts && s->along > target->wave && length <= 4 * (int64_t)target->wave)
         s->along = target->wave;
     int threads = hosts ? THREADS : few ? 64 : 128;
+    if (!hosts)
+        threads = threads_for(target, threads, s->rows.typical * s->along,
+                              ceil_div(length * s->lanes, s->along) * MIN(s->passes, 2));
     s->across = power_at_least(s->rows.typical, MAX(threads / s->along, 1));
 }
 
@@ -136,7 +174,7 @@ ReduceSchedule schedule_reduce(const Fusion *fusion, const Group *group, Choices
 {
     const Target *target = fusion->ir->target;
     const Rows *rows = &group->rows;
-    ReduceSchedule s = {rows->interleaved, .rows = rows->count, .length = rows->length,
+    ReduceSchedule s = {rows->interleaved, .rows = rows->count, .length = rows->length, .strip = 1,
                         .splits = 1};
     count_passes(&s, fusion, group);
 
@@ -144,10 +182,17 @@ ReduceSchedule schedule_reduce(const Fusion *fusion, const Group *group, Choices
     s.lanes = s.interleaved
                   ? reduce_lanes(fusion, group, rows->kept, rows->kept_count, s.rows)
                   : reduce_lanes(fusion, group, rows->reduced, rows->reduced_count, s.length);
-    while (s.interleaved && s.lanes > 1 && s.lanes * state_bytes(group) * THREADS > MOST_LDS)
+    const int strip = s.passes == 1 ? shared_strip(fusion, group) : 1;
+    if (strip > 1 && strip * state_bytes(group) * THREADS <= MOST_LDS &&
+        choose(choices, "shares", 1, 0, 1))
+        s.strip = strip;
+    while (s.interleaved && s.lanes > 1 &&
+           s.lanes * s.strip * state_bytes(group) * THREADS > MOST_LDS)
         s.lanes /= 2;
-    s.lanes = choose_lanes(choices, "lanes", s.lanes, *vectored);
-    *vectored = extent_div(*vectored, extent_of(s.lanes));
+    /* With a strip, a vector stays within the fastest axis. */
+    Extent run = s.strip > 1 ? group->domain->dims[rows->kept[rows->kept_count - 1]] : *vectored;
+    s.lanes = choose_lanes(choices, "lanes", (int)gcd(s.lanes, run.factor), run);
+    *vectored = extent_div(*vectored, extent_of((int64_t)s.lanes * s.strip));
 
     bool held = rows->held && (s.passes > 1 || group->guest);
     arrange(&s, target, group, held, choices);
@@ -159,7 +204,11 @@ ReduceSchedule schedule_reduce(const Fusion *fusion, const Group *group, Choices
 
     int64_t steps = ceil_div(s.length.typical, s.along), tiles = ceil_div(s.rows.typical, s.across);
     if (!held)
-        s.unroll = choose(choices, "unroll", power_at_least(steps, s.lanes >= 4 ? 4 : 8), 1, 16);
+        s.unroll = choose(choices, "unroll",
+                          power_at_least(steps, s.strip > 1    ? 2
+                                                : s.lanes >= 4 ? 4
+                                                               : 8),
+                          1, 16);
     /* All the workgroups should be resident at once, so that none runs alone at the end. */
     int resident = target->compute_units * MAX(1024 / (s.along * s.across), 1);
     if (rows->split)
@@ -176,8 +225,8 @@ ReduceSchedule schedule_reduce(const Fusion *fusion, const Group *group, Choices
 
 ReduceSchedule schedule_merge(const Fusion *fusion, const Group *group, int splits)
 {
-    ReduceSchedule s = {true,        1,           group->rows.count, extent_of(splits),
-                        .splits = 1, .rounds = 1, .passes = 1};
+    ReduceSchedule s = {true,       1,           group->rows.count, extent_of(splits),
+                        .strip = 1, .splits = 1, .rounds = 1,       .passes = 1};
     s.along = power_at_least(ceil_div(splits, 4), THREADS / power_at_least(s.rows.typical, 4));
     s.across =
         MAX(power_at_least(s.rows.typical, THREADS / s.along), fusion->ir->target->wave / s.along);

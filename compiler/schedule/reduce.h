@@ -8,8 +8,9 @@ typedef struct {
     bool interleaved; /* lanes and neighbouring threads take different rows */
     int lanes;
     Extent rows, length; /* one of them counts vectors */
-    int along, across;   /* threads that share a row, and rows in a workgroup */
-    int held;            /* vectors that a thread keeps in registers; 0 to read them in each pass */
+    int strip; /* interleaved: a thread's rows along the second fastest kept axis: all or 1 */
+    int along, across; /* threads that share a row, and rows in a workgroup */
+    int held;          /* vectors that a thread keeps in registers; 0 to read them in each pass */
     int unroll;
     int splits;     /* workgroups that share a row */
     int workgroups; /* a host has this many, which take turns at the rows; else 0 */

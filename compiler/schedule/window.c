@@ -72,7 +72,12 @@ WindowSchedule schedule_window(const Fusion *fusion, const Group *group, Choices
     }
     Extent count = extent_div(rows->count, extent_of(s.strip));
     s.lanes = choose_lanes(choices, "lanes", (int)gcd(s.lanes, count.factor), count);
-    s.threads = choose_power(choices, "threads", 128, fusion->ir->target->wave, 1024);
+    const Target *target = fusion->ir->target;
+    const int64_t moved = 1 + rows->length.max; /* for each output */
+    s.threads =
+        choose_power(choices, "threads",
+                     threads_for(target, 128, count.typical / s.lanes, moved * s.lanes * s.strip),
+                     target->wave, 1024);
     choices_offer(choices, "threads=256");
     return s;
 }

@@ -21,6 +21,7 @@ def start_device(lock: GpuLock, settings: Settings) -> str:
     """Returns what is being measured on."""
     torch.set_num_threads(1)
     torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False  # hgc's float is IEEE single
     torch.cuda.set_stream(torch.cuda.Stream())
     if settings.use_compile:
         lock.guard_autotuning()
