@@ -95,6 +95,8 @@ Test(running, runs_a_model_from_files)
     shell_fails(1, "101", "hgc run m.hgc -i long.safetensors -o none");
     shell_fails(1, "needs a compiled model", "hgc run g.json -o none");
     shell_fails(1, "truncated", "head -c 5000 m.hgc > cut.hgc; hgc run cut.hgc -o none");
+    shell_fails(3, "absent/y.npy", "hgc run m.hgc -i in.safetensors -o none -o absent/y.npy");
+    shell_fails(2, "two outputs", "hgc run m.hgc -i in.safetensors -o none -o ./none");
     shell_fails(2, "needs -o", "hgc run m.hgc -i in.safetensors");
     shell_fails(2, "use auto, gpu or sim", "hgc run m.hgc --device cpu -o none");
     shell_fails(2, "would be overwritten", "hgc run m.hgc -i in.safetensors -o ./in.safetensors");

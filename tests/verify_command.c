@@ -28,6 +28,7 @@ Test(verify_command, takes_a_graph_or_a_model_and_says_what_ran)
     assert_holds(shell_ok("hgc verify m.hgc --device sim -i x=w.npy -i w.npy"), "rows=2");
     shell_fails(1, "\"rows\" is 10; need 1 to 9", "hgc verify m.hgc --device sim --dim rows=10");
     shell_fails(1, "symbolic dimensions are: rows", "hgc verify m.hgc --device sim --dim row=1");
+    shell_fails(2, "twice", "hgc verify m.hgc --device sim --dim rows=1 --dim rows=2");
     shell_fails(2, "already compiled", "hgc verify m.hgc --no-fuse");
     shell_fails(2, "would be overwritten", "hgc verify m.hgc --device sim --save-inputs m.hgc");
     shell_fails(2, "one --arch", "hgc verify m.hgc --arch gfx942,gfx1100");

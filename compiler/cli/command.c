@@ -194,6 +194,16 @@ Report *command_report(Invocation *call)
                : NULL;
 }
 
+bool command_outputs_differ(Invocation *call, const char *a, const char *b)
+{
+    if (!a || !b)
+        return true;
+    g_autofree char *first = g_canonicalize_filename(a, NULL);
+    g_autofree char *second = g_canonicalize_filename(b, NULL);
+    return (strcmp(first, second) != 0 && !file_is_same(a, b)) ||
+           command_misused(call, "%s is given for two outputs", a);
+}
+
 bool command_write(Invocation *call, const Output *outputs, int count)
 {
     for (int i = 0; i < count; i++) {

@@ -41,16 +41,6 @@ static char *stem(const char *path)
     return name;
 }
 
-static bool are_distinct(Invocation *call, const char *a, const char *b)
-{
-    if (!a || !b)
-        return true;
-    g_autofree char *first = g_canonicalize_filename(a, NULL);
-    g_autofree char *second = g_canonicalize_filename(b, NULL);
-    return (strcmp(first, second) != 0 && !file_is_same(a, b)) ||
-           command_misused(call, "%s is given for two outputs", a);
-}
-
 static bool settle_outputs(Invocation *call, Request *request)
 {
     const char *output = request->output, *emit = request->emit;
@@ -70,9 +60,9 @@ static bool settle_outputs(Invocation *call, Request *request)
                                prefix);
     if (!request->prefix)
         request->prefix = g_steal_pointer(&prefix);
-    return are_distinct(call, output, request->header) &&
-           are_distinct(call, output, request->depfile) &&
-           are_distinct(call, request->header, request->depfile);
+    return command_outputs_differ(call, output, request->header) &&
+           command_outputs_differ(call, output, request->depfile) &&
+           command_outputs_differ(call, request->header, request->depfile);
 }
 
 static void write_outputs(Invocation *call, const Request *request, const Compiled *compiled)

@@ -12,6 +12,8 @@ static bool read_dim(Invocation *call, const Graph *graph, const char *given, in
     GString *known = arena_text(call->arena);
     for (int s = 0; s < graph->symbol_count; s++) {
         if (strcmp(graph->symbols[s].name, name) == 0) {
+            if (values[s])
+                return command_misused(call, "--dim gives \"%s\" twice", name);
             values[s] = value;
             return true;
         }

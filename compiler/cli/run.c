@@ -35,6 +35,22 @@ static void show_lds(const Executor *executor, const Plan *plan)
     }
 }
 
+static void write_outputs(Invocation *call, const TensorSet *set, char **specs)
+{
+    int count = (int)g_strv_length(specs);
+    Output *outputs = ARENA_NEW(call->arena, Output, count);
+    for (int i = 0; i < count; i++) {
+        GBytes *bytes = tensor_set_encode(set, true, specs[i], &outputs[i].path, call->diag);
+        if (!bytes)
+            return;
+        outputs[i].bytes = arena_own(call->arena, bytes, (GDestroyNotify)g_bytes_unref);
+        for (int earlier = 0; earlier < i; earlier++)
+            if (!command_outputs_differ(call, outputs[earlier].path, outputs[i].path))
+                return;
+    }
+    command_write(call, outputs, count);
+}
+
 static void run(Invocation *call, const Request *request, DeviceChoice device)
 {
     const Model *model = command_model(call);
@@ -54,8 +70,7 @@ static void run(Invocation *call, const Request *request, DeviceChoice device)
     (void)fprintf(stderr, "ran %s\n", session_describe(call, executor, model->graph, set));
     if (request->watch_lds)
         show_lds(executor, model_target(model, placement.target->arch, call->diag)->plan);
-    for (char **output = request->outputs; *output && !call->diag->errors; output++)
-        tensor_set_write(set, true, *output, call->diag);
+    write_outputs(call, set, request->outputs);
 }
 
 void run_command(Invocation *call)
