@@ -57,7 +57,10 @@ static void declare_data(Kernel *kernel, const CustomAttributes *custom)
 static const char *prelude_of(Arena *arena, const char *source)
 {
     GString *text = arena_text(arena);
-    g_string_printf(text, "namespace custom {\n%s\n} // namespace custom\n\n",
+    /* The compiler's messages then count lines as the user's file does. */
+    g_string_printf(text,
+                    "namespace custom {\n#line 1 \"custom op\"\n%s\n#line 1 \"generated\"\n} // "
+                    "namespace custom\n\n",
                     g_str_has_prefix(source, "\xef\xbb\xbf") ? source + 3 : source);
     g_string_replace(text, "\r\n", "\n", 0);
     g_string_append(text, "template <class Op> HGC_FN void run_custom(const Op &op, char *lds)\n{\n"

@@ -26,6 +26,9 @@ Buffer *emitter_scratch(Emitter *emitter, const char *name, DataType type, int r
     return buffer_new(emitter->arena, name, type, rank, dims, NULL);
 }
 
+/* Past this many pairs of regions that are alive together, the search for places is too slow. */
+enum { MOST_PAIRS = 250000 };
+
 typedef struct {
     Region *region;
     GPtrArray *rivals;  /* Slot: alive at the same time */
@@ -99,19 +102,100 @@ static void find_places(GPtrArray *order, guint pairs)
     place_all(best);
 }
 
-/* The order found at typical sizes holds at all: a region starts where the rivals below it end. */
-static void settle(Arena *arena, Slot *slot)
+/* Lists each slot's rivals, and returns the pairs. Gives up, with `most`, if there are so many. */
+static guint find_rivals(Slot *slots, guint count, guint most)
 {
-    const Size *offset = size_constant(arena, 0);
-    for (guint i = 0; i < slot->rivals->len; i++) {
-        const Slot *rival = g_ptr_array_index(slot->rivals, i);
-        if (rival->limit)
-            offset = size_apply(arena, SIZE_GREATEST, offset, rival->limit);
+    guint pairs = 0;
+    for (guint i = 0; i < count; i++) {
+        for (guint j = i + 1;
+             j < count && slots[j].region->first_launch <= slots[i].region->last_launch; j++) {
+            g_ptr_array_add(slots[i].rivals, &slots[j]);
+            g_ptr_array_add(slots[j].rivals, &slots[i]);
+            if (++pairs == most)
+                return most;
+        }
     }
-    const Size *units = size_with(arena, SIZE_CEIL_DIV, slot->region->bytes, WORKSPACE_ALIGNMENT);
-    slot->region->offset = offset;
-    slot->limit =
-        size_apply(arena, SIZE_ADD, offset, size_with(arena, SIZE_MUL, units, WORKSPACE_ALIGNMENT));
+    return pairs;
+}
+
+static int dies_first(const void *a, const void *b)
+{
+    return compare((*(Slot *const *)a)->region->last_launch,
+                   (*(Slot *const *)b)->region->last_launch);
+}
+
+typedef struct {
+    int64_t start, end;
+} Gap;
+
+/* `gaps` is in order of address, and no two touch. */
+static void release(GArray *gaps, const Slot *slot)
+{
+    guint i = 0;
+    while (g_array_index(gaps, Gap, i).start < slot->start)
+        i++;
+    Gap freed = {slot->start, slot->end};
+    if (g_array_index(gaps, Gap, i).start == freed.end) {
+        freed.end = g_array_index(gaps, Gap, i).end;
+        g_array_remove_index(gaps, i);
+    }
+    if (i && g_array_index(gaps, Gap, i - 1).end == freed.start)
+        g_array_index(gaps, Gap, i - 1).end = freed.end;
+    else
+        g_array_insert_val(gaps, i, freed);
+}
+
+/* For very many regions that are alive at once, as in a deep backward pass: each takes the lowest
+ * gap as it comes to life. `order` holds the same slots. */
+static void place_in_turn(Slot *slots, GPtrArray *order)
+{
+    g_autoptr(GArray) gaps = g_array_new(FALSE, FALSE, sizeof(Gap));
+    g_array_append_vals(gaps, &(Gap){0, INT64_MAX}, 1);
+    g_ptr_array_sort(order, dies_first);
+    Slot *const *dying = (Slot *const *)order->pdata;
+    for (Slot *slot = slots; slot < slots + order->len; slot++) {
+        while ((*dying)->region->last_launch < slot->region->first_launch)
+            release(gaps, *dying++);
+        /* The cap keeps the last gap large enough. */
+        const int64_t bytes = CLAMP(slot->region->bytes->typical, 1, INT64_MAX / 2 / order->len);
+        Gap *gap = &g_array_index(gaps, Gap, 0);
+        while (gap->end - gap->start < bytes)
+            gap++;
+        slot->start = gap->start;
+        slot->end = gap->start += bytes;
+        if (gap->start == gap->end)
+            g_array_remove_index(gaps, (guint)(gap - &g_array_index(gaps, Gap, 0)));
+    }
+}
+
+static int earlier_first(const void *a, const void *b)
+{
+    return compare(GPOINTER_TO_INT(a), GPOINTER_TO_INT(b));
+}
+
+/* The order found at typical sizes holds at all: a region starts where those just below it end.
+ * `skyline` maps a launch to the highest slot so far from there on, or to NULL. */
+static void settle(Arena *arena, GTree *skyline, Slot *slot)
+{
+    Region *region = slot->region;
+    void *const ends[] = {GINT_TO_POINTER(region->first_launch),
+                          GINT_TO_POINTER(region->last_launch + 1)};
+    for (int i = 0; i < 2; i++) {
+        GTreeNode *after = g_tree_upper_bound(skyline, ends[i]);
+        g_tree_insert(skyline, ends[i], g_tree_node_value(g_tree_node_previous(after)));
+    }
+    region->offset = size_constant(arena, 0);
+    for (GTreeNode *node;
+         g_tree_node_key(node = g_tree_lower_bound(skyline, ends[0])) != ends[1];) {
+        const Slot *below = g_tree_node_value(node);
+        if (below)
+            region->offset = size_apply(arena, SIZE_GREATEST, region->offset, below->limit);
+        g_tree_remove(skyline, g_tree_node_key(node));
+    }
+    g_tree_insert(skyline, ends[0], slot);
+    const Size *units = size_with(arena, SIZE_CEIL_DIV, region->bytes, WORKSPACE_ALIGNMENT);
+    slot->limit = size_apply(arena, SIZE_ADD, region->offset,
+                             size_with(arena, SIZE_MUL, units, WORKSPACE_ALIGNMENT));
 }
 
 const Size *workspace_arrange(Arena *arena, Region *const *regions, guint count)
@@ -119,28 +203,25 @@ const Size *workspace_arrange(Arena *arena, Region *const *regions, guint count)
     g_autoptr(Arena) scratch = arena_new();
     Slot *slots = ARENA_NEW(scratch, Slot, count);
     GPtrArray *order = arena_list(scratch);
+    /* Regions are listed as they come to life. */
     for (guint i = 0; i < count; i++) {
         slots[i] = (Slot){.region = regions[i], .rivals = arena_list(scratch)};
         g_ptr_array_add(order, &slots[i]);
     }
-    guint pairs = 0;
-    /* Regions are listed as they come to life. */
-    for (guint i = 0; i < count; i++) {
-        for (guint j = i + 1;
-             j < count && slots[j].region->first_launch <= slots[i].region->last_launch; j++) {
-            g_ptr_array_add(slots[i].rivals, &slots[j]);
-            g_ptr_array_add(slots[j].rivals, &slots[i]);
-            pairs++;
-        }
-    }
-    if (count)
+    const guint most = MOST_PAIRS + 8 * count, pairs = find_rivals(slots, count, most);
+    if (pairs == most)
+        place_in_turn(slots, order);
+    else if (count)
         find_places(order, pairs);
 
+    g_autoptr(GTree) skyline = g_tree_new(earlier_first);
+    g_tree_insert(skyline, GINT_TO_POINTER(0), NULL);
+    g_tree_insert(skyline, GINT_TO_POINTER(INT_MAX), NULL);
     const Size *total = size_constant(arena, 0);
     g_ptr_array_sort(order, lower_first);
     for (guint i = 0; i < order->len; i++) {
         Slot *slot = g_ptr_array_index(order, i);
-        settle(arena, slot);
+        settle(arena, skyline, slot);
         total = size_apply(arena, SIZE_GREATEST, total, slot->limit);
     }
     return total;

@@ -69,7 +69,7 @@ int choose_lanes(Choices *choices, const char *name, int rule, Extent length)
 
 int threads_for(const Target *target, int threads, int64_t total, int64_t each)
 {
-    /* An H100 starts a workgroup every 1.2 ns, in which it could move 4 KB. */
+    /* An H100 starts a workgroup about every nanosecond, in which it could move 3 KB. */
     enum { LEAST_ELEMENTS = 3072, MOST_THREADS = 512, FEW_WORKGROUPS = 16 };
     while (threads < MOST_THREADS && threads * each < LEAST_ELEMENTS &&
            total / threads > FEW_WORKGROUPS * (int64_t)target->compute_units)

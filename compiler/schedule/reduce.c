@@ -127,6 +127,8 @@ static void arrange_rows(ReduceSchedule *s, const Target *target, bool held, boo
                                               : 2;
     if (few)
         each = length <= 512 ? 1 : 8;
+    else if (s->lanes < 4 && length <= 8)
+        each = 8;
     else if (s->lanes < 4 && length <= 16 * (int64_t)target->wave)
         each = MAX((int)ceil_div(length, target->wave), 8 / s->lanes); /* a wave, to coalesce */
     /* Wide teams keep few rows in progress, so a row that is read again is still in the cache. */

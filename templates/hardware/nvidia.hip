@@ -26,7 +26,12 @@ HGC_FN u32 workgroup_z() { return blockIdx.z; }
 // before it touches global memory.
 HGC_FN void await_inputs()
 {
-    asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
+    // Ending gives the same signal. Giving it early halves the rate at which workgroups start, so
+    // only those that may be the last ones running do.
+    constexpr u32 most_resident = 132 * 32;
+    if (blockIdx.x + most_resident >= gridDim.x)
+        asm volatile("griddepcontrol.launch_dependents;");
+    asm volatile("griddepcontrol.wait;" ::: "memory");
 }
 
 // Tells the compiler that the whole wave holds this value, so that it can use a uniform register.

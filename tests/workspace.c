@@ -1,0 +1,73 @@
+/* Placing regions in the workspace. */
+#include "emit/launches.h"
+
+#include <criterion/criterion.h>
+
+/* Regions of `rows` times a few KB, one coming to life at each launch. */
+static Region **random_regions(Arena *arena, int count, int longest_life, uint32_t seed)
+{
+    static const Symbol rows = {"rows", 1, 100, 7};
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    Region **regions = ARENA_NEW(arena, Region *, count);
+    for (int i = 0; i < count; i++) {
+        Extent bytes = extent_of(g_rand_int_range(random, 1, 5000));
+        if (g_rand_boolean(random))
+            bytes = extent_mul(bytes, extent_symbol(0, &rows));
+        Region region = {.bytes = size_of(arena, bytes, &rows),
+                         .first_launch = i,
+                         .last_launch = i + g_rand_int_range(random, 0, longest_life)};
+        regions[i] = ARENA_COPY(arena, Region, &region, 1);
+    }
+    return regions;
+}
+
+/* Returns the most bytes that are alive at once, at the typical or the largest sizes. */
+static int64_t check_apart(Region **regions, int count, const Size *total, bool largest)
+{
+#define AT(size) (largest ? (size)->max : (size)->typical)
+    int64_t most = 0;
+    int overlaps = 0;
+    for (int i = 0; i < count; i++) {
+        const int64_t start = AT(regions[i]->offset), end = start + AT(regions[i]->bytes);
+        cr_assert(start % WORKSPACE_ALIGNMENT == 0 && end <= AT(total));
+        int64_t alive = end - start;
+        for (int j = 0; j < i; j++) {
+            if (regions[j]->last_launch < i)
+                continue;
+            const int64_t other = AT(regions[j]->offset);
+            overlaps += other < end && start < other + AT(regions[j]->bytes);
+            alive += AT(regions[j]->bytes);
+        }
+        most = MAX(most, alive);
+    }
+    cr_assert_eq(overlaps, 0);
+    return most;
+#undef AT
+}
+
+Test(workspace, regions_that_are_alive_together_never_overlap_and_waste_little)
+{
+    /* The last has too many alive at once for the search. */
+    static const int cases[][2] = {{40, 4}, {200, 30}, {2000, 1500}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Arena) arena = arena_new();
+        const int count = cases[i][0];
+        Region **regions = random_regions(arena, count, cases[i][1], (uint32_t)i);
+        const Size *total = workspace_arrange(arena, regions, (guint)count);
+        check_apart(regions, count, total, true);
+        cr_assert_leq(total->typical, check_apart(regions, count, total, false) * 6 / 5);
+    }
+}
+
+Test(workspace, a_deep_backward_pass_is_placed_quickly_and_exactly, .timeout = 20)
+{
+    enum { COUNT = 50000 };
+    g_autoptr(Arena) arena = arena_new();
+    Region **regions = ARENA_NEW(arena, Region *, COUNT);
+    for (int i = 0; i < COUNT; i++) {
+        Region region = {
+            .bytes = size_constant(arena, 512), .first_launch = i, .last_launch = 2 * COUNT - i};
+        regions[i] = ARENA_COPY(arena, Region, &region, 1);
+    }
+    cr_assert_eq(workspace_arrange(arena, regions, COUNT)->max, INT64_C(512) * COUNT);
+}
