@@ -198,14 +198,63 @@ class Operators(Case):
         types = self.check(module, q=torch.randn(1, 6, 5, 8), kv=torch.randn(1, 2, 5, 8))
         self.assertEqual(types, ["rmsnorm", "sdpa"])
 
+    def test_rounding_writing_and_operators_that_pytorch_restates(self):
+        def function(m, x, i):
+            y = x.clone()
+            y[-1, 1::2] = x[0, :3]
+            y[x > 1] = 5
+            return (
+                i // -4 + 10 * (i % 3) + 100 * x.argmax(1, keepdim=True),
+                y.roll(2, 1) + x.std(1, keepdim=True) + x.log_softmax(1) + m.w.sort()[0],
+                m.w * (x * torch.rsqrt(torch.add(x.pow(2).mean(-1, True), 0.5, alpha=3))),
+            )
+
+        module = Function(function, w=torch.randn(6))
+        self.check(module, x=torch.randn(4, 6), i=torch.arange(-12, 12).view(4, 6))
+
+    def test_what_language_models_do_with_a_dynamic_length(self):
+        def function(_, x, turns):
+            length = x.shape[1]
+            pairs, turns = (torch.view_as_complex(t.unflatten(-1, (4, 2))) for t in (x, turns))
+            x = torch.view_as_real(pairs * turns[:length]).flatten(2)
+            later = torch.ones(length, length, dtype=torch.bool).triu(1)
+            x = (x @ x.transpose(1, 2) / 3).masked_fill(later, -torch.inf).softmax(-1) @ x
+            return x.diff(dim=1, prepend=x[:, -1:]).flip(1).cumsum(1) + x / (length + 1) ** 0.5
+
+        def inputs(length):
+            return {"x": torch.randn(2, length, 8), "turns": torch.randn(9, 8)}
+
+        module = Function(function)
+        exported = export(module, inputs(4), dynamic={"x": {1: Range("length", 1, 9)}})
+        self.assertIn("sdpa", node_types(exported))
+        self.compile(exported)
+        for length in (1, 7):
+            self.agree(module, inputs(length), ["output"], 1e-5)
+
+
+class Inputs(unittest.TestCase):
+    def test_they_go_by_keyword_and_one_example_may_serve_several(self):
+        class Difference(nn.Module):
+            def forward(self, a, unused=None, b=None):
+                return a - b
+
+        x = torch.ones(3)
+        (node,) = json.loads(export(Difference(), {"b": x, "a": x}).graph)["nodes"]
+        self.assertEqual((node["in_0"], node["in_1"]), ("a", "b"))
+
+    def test_an_encoder_takes_a_mask(self):
+        encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 8, batch_first=True), 1)
+        inputs = {"src": torch.randn(2, 3, 8), "mask": torch.randn(3, 3)}
+        self.assertIn("sdpa", node_types(export(encoder.eval(), inputs)))
+
 
 class Refusals(unittest.TestCase):
     def test_every_unmapped_operator_is_named(self):
-        inner = Function(lambda _, x: x.cumsum(0))
+        inner = Function(lambda _, x: x.cumprod(0))
         module = Function(lambda m, x: m.inner(x).relu().sort()[0] + 1, inner=inner)
         with self.assertRaises(ExportError) as raised:
             export(module, {"x": torch.randn(4)})
-        self.assertRegex(str(raised.exception), r"aten.cumsum.*\(in inner\)\n.*aten.sort")
+        self.assertRegex(str(raised.exception), r"aten.cumprod.*\(in inner\)\n.*aten.sort")
 
     def test_training_mode(self):
         with self.assertRaisesRegex(ExportError, r"\.eval\(\)"):
@@ -215,6 +264,19 @@ class Refusals(unittest.TestCase):
         module = Function(lambda _, x: torch.cat([x, x[:1]]))
         with self.assertRaisesRegex(ExportError, r"rows \+ 1 is not a product"):
             export(module, {"x": torch.randn(4, 3)}, dynamic={"x": {0: Range("rows", 2, 9)}})
+
+    def test_part_that_the_least_size_lacks(self):
+        module, dynamic = Function(lambda _, x: x[-2:]), {"x": {0: Range("rows", 1, 9)}}
+        with self.assertRaisesRegex(ExportError, "needs rows to be at least 2"):
+            export(module, {"x": torch.randn(4)}, dynamic=dynamic)
+
+    def test_bad_ranges_and_names(self):
+        with self.assertRaisesRegex(ExportError, "typical <= max"):
+            Range("rows", 1, 9, 10)
+        with self.assertRaisesRegex(ExportError, "names axis 1"):
+            export(nn.ReLU(), {"x": torch.randn(4)}, dynamic={"x": {1: Range("rows", 1, 9)}})
+        with self.assertRaisesRegex(ExportError, "no other input or output"):
+            export(nn.ReLU(), {"x": torch.randn(4)}, outputs=["x"])
 
 
 if __name__ == "__main__":

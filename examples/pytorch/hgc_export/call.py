@@ -1,5 +1,6 @@
 """One ATen call being translated, and the table of translators."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,20 @@ from .graph import ExportError, Graph, Operand, Size, Tensor, type_name
 Translator = Callable[..., Tensor | Sequence[Tensor]]
 Function = TypeVar("Function", bound=Translator)
 TRANSLATORS: dict[str, Translator] = {}
+
+# The pointwise mode for each kind of expression in PyTorch's arithmetic on dynamic sizes.
+SIZE_MODES = {
+    "Add": "add",
+    "Mul": "mul",
+    "Max": "max",
+    "Min": "min",
+    "Pow": "pow",
+    "FloatPow": "pow",
+    "IntTrueDiv": "div",
+    "FloatTrueDiv": "div",
+    "ToFloat": "identity",
+    "OpaqueUnaryFn_sqrt": "sqrt",
+}
 
 
 def translates(*names: str) -> Callable[[Function], Function]:
@@ -47,10 +62,20 @@ class Call:
         factors: list[Size] = [int(number)]
         for symbol, power in symbolic.as_powers_dict().items() if symbolic != 1 else ():
             if symbol not in self.symbols or not number.is_Integer or power < 1:
-                named = size.node.expr.subs({s: sympy.Symbol(n) for s, n in self.symbols.items()})
+                named = self.named(size.node.expr)
                 raise ExportError(f"the size {named} is not a product of dynamic dimensions")
             factors += [self.symbols[symbol]] * int(power)
         return product(factors)
+
+    def named(self, expression: sympy.Expr) -> sympy.Expr:
+        """In the caller's names for the dynamic dimensions."""
+        if not expression.free_symbols <= self.symbols.keys():
+            raise ExportError("a size or a Python number cannot depend on a tensor's values")
+        return expression.subs({s: sympy.Symbol(name) for s, name in self.symbols.items()})
+
+    def least(self, size: Size) -> int:
+        lowest = {allowed.name: allowed.min for allowed in self.graph.ranges}
+        return math.prod(int(f) if f.isdigit() else lowest.get(f, 2) for f in str(size).split("*"))
 
     def module_path(self) -> str:
         """Of the innermost module that makes the call, such as "layer1.0.conv1"."""
@@ -71,11 +96,11 @@ class Call:
     ) -> Tensor:
         """A new tensor, by default like the call's result."""
         dims = self.dims() if dims is None else dims
-        if 0 in dims:
-            raise ExportError("hgc has no empty tensors")
         path = ".".join(self.module_path().split(".")[-3:])
         name = f"{path}:{operator_name(self.node)}".lstrip(":") or self.node.name
-        return self.graph.tensor(name, dims, dtype or self.example().dtype)
+        dtype = dtype or self.example().dtype.to_real()
+        type_name(dtype)  # refuses it here, where the operator can be named
+        return self.graph.tensor(name, dims, dtype)
 
     def emit(self, type_: str, role: str, result: Tensor | None = None, **fields: object) -> Tensor:
         return self.graph.add(type_, role, result or self.result(), fields)
@@ -93,12 +118,36 @@ class Call:
             )
         return self.emit(mode, "out_0", result, **fields, **options)
 
+    def step(self, mode: str, *operands: Operand, dtype: torch.dtype | None = None) -> Tensor:
+        """A pointwise node on the way to the result, as large as its operands together. By
+        default it has the type of the first tensor, or is a boolean if it compares."""
+        tensors = [operand for operand in operands if isinstance(operand, Tensor)]
+        usual = torch.bool if mode.startswith(("cmp_", "logical_")) else tensors[0].dtype
+        dims = broadcast(*(tensor.dims for tensor in tensors))
+        return self.pointwise(mode, *operands, result=self.result(dims, dtype or usual))
+
     def operand(self, value: Operand) -> Operand:
-        if isinstance(value, torch.SymFloat):
-            raise ExportError("a real number cannot depend on a dynamic dimension")
-        if isinstance(value, torch.SymInt):
-            return self.count(self.size(value))
+        if isinstance(value, torch.SymInt | torch.SymFloat):
+            return self.number(value.node.expr)
+        if isinstance(value, complex | torch.SymBool):
+            raise ExportError(f"an operand cannot be a {type(value).__name__}")
         return int(value) if isinstance(value, bool) else value
+
+    def number(self, expression: sympy.Expr) -> Operand:
+        """Arithmetic on dynamic sizes, as an operand."""
+        if expression.is_number:
+            return int(expression) if expression.is_Integer else float(expression)
+        if expression in self.symbols:
+            return self.count(self.symbols[expression])
+        if type(expression).__name__ not in SIZE_MODES:
+            raise ExportError(f"hgc cannot compute {self.named(expression)} at launch")
+        dtype = torch.int64 if expression.is_integer else torch.float32
+
+        def apply(*operands: Operand) -> Operand:
+            return self.step(SIZE_MODES[type(expression).__name__], *operands, dtype=dtype)
+
+        parts = [self.number(part) for part in expression.args]
+        return functools.reduce(apply, parts) if parts[1:] else apply(*parts)
 
     def count(self, size: Size) -> Operand:
         """A size as an operand. A graph has no such thing for a dynamic one, so it counts 1s."""
@@ -107,13 +156,26 @@ class Call:
         ones = self.pointwise("identity", 1, result=self.result([size], torch.int64))
         ones.declares_dims = True
         fields = {"in": ones, "mode": "add", "axes": [0], "compute_data_type": "int64"}
-        return self.graph.add("reduction", "out", self.result([1], torch.int64), fields)
+        return self.graph.add("reduction", "out", self.result([], torch.int64), fields)
+
+    def positions(self, size: Size, later_axes: int = 0) -> Tensor:
+        """0, 1, 2 and so on, along an axis that has that many after it."""
+        result = self.result([size] + [1] * later_axes, torch.int64)
+        result.declares_dims = True
+        return self.pointwise("gen_index", 0, result=result, axis=0)
 
     def spread(
         self, mode: str, value: Operand, dims: Sequence[Size] | None = None, **options: object
     ) -> Tensor:
         """A pointwise node whose result is larger than its operand."""
         result = self.pointwise(mode, value, result=self.result(dims), **options)
+        result.declares_dims = True
+        return result
+
+    def expand(self, x: Tensor, dims: Sequence[Size]) -> Tensor:
+        if x.dims == list(dims):
+            return x
+        result = self.pointwise("identity", x, result=self.result(dims, x.dtype))
         result.declares_dims = True
         return result
 
@@ -140,15 +202,27 @@ class Call:
         return self.emit("transpose", "y", result, x=x, permutation=order)
 
     def swap(self, x: Tensor, first: int, second: int) -> Tensor:
+        if x.rank < 2:
+            return x
         order = list(range(x.rank))
         order[first], order[second] = order[second], order[first]
         return self.permute(x, order)
 
     def filled(self, value: float, dims: Sequence[Size], dtype: torch.dtype) -> Tensor:
         """Weights for a parameter that the module leaves out."""
-        shape = [fixed(size, "a normalised size") for size in dims]
+        shape = [size for size in dims if isinstance(size, int)]
+        if len(shape) < len(dims):
+            return self.spread("identity", value, dims)
         data = torch.full(shape, value, dtype=dtype)
-        return self.graph.weights(f"{self.node.name}.{'ones' if value else 'zeros'}", data)
+        tensor = self.graph.weights(f"{self.node.name}.{'ones' if value else 'zeros'}", data)
+        tensor.has_one_reader = True
+        return tensor
+
+
+def broadcast(*shapes: Sequence[Size]) -> list[Size]:
+    rank = max(map(len, shapes))
+    columns = zip(*([*[1] * (rank - len(shape)), *shape] for shape in shapes))
+    return [next((size for size in column if size != 1), 1) for column in columns]
 
 
 def squeezed(dims: Sequence[Size]) -> list[Size]:

@@ -37,6 +37,12 @@ class Range:
     max: int
     typical: int | None = None
 
+    def __post_init__(self) -> None:
+        if not (self.name.isidentifier() and self.name.isascii()):
+            raise ExportError(f"{self}: a name is letters, digits and _, and no digit first")
+        if not 1 <= self.min <= (self.typical or self.max) <= self.max < 2**31:
+            raise ExportError(f"{self}: need 1 <= min <= typical <= max < 2^31")
+
 
 @dataclass(eq=False)
 class Tensor:
@@ -47,7 +53,7 @@ class Tensor:
     dtype: torch.dtype
     data: torch.Tensor | None = None  # of weights
     is_bound: bool = False  # an input or an output
-    has_one_reader: bool = True
+    has_one_reader: bool = False
     declares_dims: bool = False  # a result whose dims hgc could not infer
     layout: str | None = None
 
@@ -57,6 +63,14 @@ class Tensor:
 
 
 Operand = Tensor | float
+
+
+@dataclass
+class Complex:
+    """hgc has no complex types, so such a tensor is two real ones."""
+
+    real: Tensor
+    imaginary: Tensor
 
 
 @dataclass
@@ -91,18 +105,20 @@ class Graph:
     outputs: list[Tensor] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     names: set[str] = field(default_factory=set)
+    counts: dict[str, int] = field(default_factory=dict)  # the last number given to each name
 
     def tensor(self, name: str, dims: Sequence[Size], dtype: torch.dtype) -> Tensor:
         """A new tensor, with `name` or one like it."""
-        unique, count = name, 1
+        unique = name
         while unique in self.names:
-            count += 1
+            count = self.counts[name] = self.counts.get(name, 1) + 1
             unique = f"{name}:{count}"
         self.names.add(unique)
         return Tensor(unique, list(dims), dtype)
 
     def weights(self, name: str, data: torch.Tensor) -> Tensor:
-        tensor = self.tensor(name, data.shape, data.dtype)
+        # In a tensor file, a key that is a number means a uid.
+        tensor = self.tensor(f"_{name}" if name.isdigit() else name, data.shape, data.dtype)
         tensor.data = data
         return tensor
 

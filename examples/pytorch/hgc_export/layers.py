@@ -1,23 +1,26 @@
-"""Products, convolution, attention, norms, pooling and reductions."""
+"""Products, convolution and norms."""
 
-import math
 from collections.abc import Sequence
-from fractions import Fraction
+from typing import Any
 
 import torch
 
-from .call import Call, fixed, operator_name, product, translates
+from .attention import spelled_out_attention
+from .call import Call, broadcast, fixed, product, translates
 from .graph import ExportError, Tensor
-from .patterns import before_repeating_heads
 
 
 @translates("matmul", "mm", "bmm")
+def matmul_or_attention(call: Call, a: Tensor, b: Tensor) -> Tensor:
+    return spelled_out_attention(call) or matmul(call, a, b)
+
+
 def matmul(call: Call, a: Tensor, b: Tensor) -> Tensor:
     if b.rank == 1:
         b = call.reshape(b, [*b.dims, 1])
     rank = max(a.rank, b.rank)
     a, b = call.padded(a, rank), call.padded(b, rank)
-    batch = [m if m != 1 else n for m, n in zip(a.dims[:-2], b.dims[:-2], strict=True)]
+    batch = broadcast(a.dims[:-2], b.dims[:-2])
     y = call.emit("matmul", "c", call.result([*batch, a.dims[-2], b.dims[-1]]), a=a, b=b)
     return call.reshape(y, call.dims())
 
@@ -47,6 +50,9 @@ def outer(call: Call, a: Tensor, b: Tensor) -> Tensor:
 def einsum(call: Call, equation: str, operands: list[Tensor], _path: object) -> Tensor:
     if len(operands) > 2 or "." in equation:
         raise ExportError("only one or two operands, without an ellipsis, are supported")
+    letters = equation.replace(" ", "").replace(",", "").partition("->")[0]
+    if len(set(zip(letters, (size for x in operands for size in x.dims)))) > len(set(letters)):
+        raise ExportError("a letter must have one size")
     return call.emit(
         "contraction", "d", equation=equation, **dict(zip("ab", operands, strict=False))
     )
@@ -54,6 +60,12 @@ def einsum(call: Call, equation: str, operands: list[Tensor], _path: object) -> 
 
 def per_axis(values: Sequence[int], count: int) -> list[int]:
     return list(values) * count if len(values) == 1 else list(values)
+
+
+def convolved_axes(x: Tensor, weight: Tensor) -> int:
+    if x.rank != weight.rank:
+        raise ExportError("the input needs a batch dimension")
+    return len([fixed(size, "a convolved size") for size in x.dims[2:]])
 
 
 @translates("conv1d", "conv2d", "conv3d")
@@ -67,9 +79,7 @@ def convolution(
     dilation: Sequence[int],
     _groups: int,
 ) -> Tensor:
-    if x.rank != weight.rank:
-        raise ExportError("the input needs a batch dimension")
-    spatial = x.rank - 2
+    spatial = convolved_axes(x, weight)
     dilation = per_axis(dilation, spatial)
     sides: dict[str, list[int]] = {}
     if padding == "same":
@@ -86,46 +96,24 @@ def convolution(
     return call.pointwise("add", y, call.per_channel(bias, x.rank)) if bias else y
 
 
-@translates("scaled_dot_product_attention")
-def attention(
+@translates("conv_transpose1d", "conv_transpose2d", "conv_transpose3d")
+def transposed_convolution(
     call: Call,
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    mask: Tensor | None,
-    dropout: float,
-    causal: bool,
-    scale: float | None,
-    _grouped: bool,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sequence[int],
+    padding: Sequence[int],
+    _output_padding: Sequence[int],
+    _groups: int,
+    dilation: Sequence[int],
 ) -> Tensor:
-    if dropout:
-        raise ExportError("the module is in training mode; call .eval() first")
-    if q.rank > 4:
-        raise ExportError("attention takes at most 4 dimensions")
-    if q.rank == 4:
-        k, v = (before_repeating_heads(call, node) for node in call.node.args[1:3])
-    if mask and mask.dtype == torch.bool:
-        additive = call.result(mask.dims, q.dtype)
-        mask = call.pointwise("binary_select", 0, -math.inf, mask, result=additive)
-    q, k, v = (call.padded(tensor, 4) for tensor in (q, k, v))
-    o = call.emit(
-        "sdpa",
-        "o",
-        call.result([*q.dims[:3], v.dims[3]]),
-        q=q,
-        k=k,
-        v=v,
-        attn_mask=mask,
-        causal_mask=causal or None,
-        attn_scale_value=fixed(q.dims[3], "a head's size") ** -0.5 if scale is None else scale,
-    )
-    return call.reshape(o, call.dims())
-
-
-@translates("softmax", "_softmax", "_safe_softmax")
-def softmax(call: Call, x: Tensor, axis: int, *_: object) -> Tensor:
-    rows = call.swap(x, axis, -1)
-    return call.swap(call.emit("softmax", "s", call.result(rows.dims), p=rows), axis, -1)
+    spatial = convolved_axes(x, weight)
+    given = {"stride": stride, "padding": padding, "dilation": dilation}
+    options = {key: per_axis(values, spatial) for key, values in given.items()}
+    y = call.emit("conv_dgrad", "dx", None, dy=x, w=weight, **options)
+    y.declares_dims = True
+    return call.pointwise("add", y, call.per_channel(bias, x.rank)) if bias else y
 
 
 @translates("_native_batch_norm_legit_no_training")
@@ -163,8 +151,8 @@ def layer_norm(
         "layernorm",
         "y",
         x=x,
-        scale=weight or call.filled(1, shape, x.dtype),
-        bias=bias or call.filled(0, shape, x.dtype),
+        scale=weight or call.filled(1, x.dims[-len(shape) :], x.dtype),
+        bias=bias or call.filled(0, x.dims[-len(shape) :], x.dtype),
         epsilon=epsilon,
         normalized_dim_count=len(shape),
     )
@@ -176,7 +164,7 @@ def rms_norm(
 ) -> Tensor:
     if epsilon is None:
         epsilon = torch.finfo(torch.promote_types(x.dtype, torch.float32)).eps
-    scale = weight or call.filled(1, shape, x.dtype)
+    scale = weight or call.filled(1, x.dims[-len(shape) :], x.dtype)
     axes = list(range(-len(shape), 0))
     return call.emit("rmsnorm", "y", x=x, scale=scale, epsilon=epsilon, axes=axes)
 
@@ -204,103 +192,14 @@ def group_norm(
     return call.reshape(y, x.dims)
 
 
-REDUCTIONS = {"sum": "add", "mean": "avg", "amax": "max", "amin": "min"}
-
-
-def reduce(call: Call, mode: str, x: Tensor, axes: Sequence[int]) -> Tensor:
-    axes = sorted(axis % x.rank for axis in axes)
-    kept = call.result([1 if i in axes else size for i, size in enumerate(x.dims)])
-    exact = None if kept.dtype.is_floating_point else "int64"
-    y = call.emit(
-        "reduction", "out", kept, **{"in": x}, mode=mode, axes=axes, compute_data_type=exact
-    )
-    return call.reshape(y, call.dims())
-
-
-@translates(*REDUCTIONS)
-def reduction(call: Call, x: Tensor, axes: object = None, *_: object) -> Tensor:
-    chosen = axes if isinstance(axes, list) and axes else range(x.rank)
-    return reduce(call, REDUCTIONS[operator_name(call.node)], x, chosen)
-
-
-def spatial_count(call: Call, x: Tensor) -> int:
-    count = int(operator_name(call.node)[-2])
-    if x.rank != count + 2:
-        raise ExportError("the input needs a batch dimension")
-    return count
-
-
-def pool(call: Call, mode: str, x: Tensor, *geometry: Sequence[int]) -> Tensor:
-    """`geometry` is window, stride and padding. More padding at the end stands for ceil_mode."""
-    count = spatial_count(call, x)
-    window, stride, pre = (per_axis(g or geometry[0], count) for g in geometry)
-    post = []
-    for i, (size, out) in enumerate(zip(x.dims[2:], call.dims()[2:], strict=True)):
-        last = (fixed(out, "a pooled size") - 1) * stride[i] + window[i] - pre[i]
-        post.append(max(pre[i], last - fixed(size, "a pooled size")))
-    if post != pre and mode == "avgpool_include_padding":
-        if any(pre):
-            raise ExportError("ceil_mode with padding needs count_include_pad=False")
-        mode = "avgpool_exclude_padding"
-    options = {"window": window, "stride": stride, "pre_padding": pre, "post_padding": post}
-    return call.emit("resample", "y", None, x=x, mode=mode, **options)
-
-
-@translates("max_pool1d", "max_pool2d", "max_pool3d")
-def max_pool(call: Call, x: Tensor, *options: Sequence[int]) -> Tensor:
-    window, stride, padding, dilation, _ceil_mode = options
-    if set(dilation) != {1}:
-        raise ExportError("dilation is not supported")
-    return pool(call, "maxpool", x, window, stride, padding)
-
-
-@translates("avg_pool1d", "avg_pool2d", "avg_pool3d")
-def average_pool(call: Call, x: Tensor, *options: Sequence[int]) -> Tensor:
-    window, stride, padding, _ceil_mode, counts_padding, *divisor = options
-    if any(divisor):
-        raise ExportError("divisor_override is not supported")
-    mode = "avgpool_include_padding" if counts_padding else "avgpool_exclude_padding"
-    return pool(call, mode, x, window, stride, padding)
-
-
-def ratios(call: Call, x: Tensor) -> list[Fraction]:
-    """Input pixels for each output pixel."""
-    spatial_count(call, x)
-    pairs = zip(x.dims[2:], call.dims()[2:], strict=True)
-    return [Fraction(fixed(a, "a resampled size"), fixed(b, "a resampled size")) for a, b in pairs]
-
-
-def spelled(fractions: Sequence[Fraction]) -> list[list[int]]:
-    return [[fraction.numerator, fraction.denominator] for fraction in fractions]
-
-
-@translates("adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d")
-def adaptive_average_pool(call: Call, x: Tensor, size: Sequence[int]) -> Tensor:
-    if set(size) == {1}:
-        return reduce(call, "avg", x, range(-spatial_count(call, x), 0))
-    window = spelled(ratios(call, x))
-    return call.emit("resample", "y", x=x, mode="avgpool_exclude_padding", window=window)
-
-
-@translates("upsample_nearest2d", "upsample_bilinear2d")
-def upsample(call: Call, x: Tensor, _size: object, *options: object) -> Tensor:
-    stride, nearest = ratios(call, x), "nearest" in operator_name(call.node)
-    scales = options[-1] if isinstance(options[-1], list) else []
-    if not nearest and options[0]:
-        raise ExportError("align_corners=True is not supported")
-    if any(not math.isclose(s * float(r), 1) for s, r in zip(scales, stride, strict=False)):
-        raise ExportError("scale_factor must give a whole number of pixels")
-    if nearest and any(ratio.numerator != 1 for ratio in stride):
-        raise ExportError("nearest upsampling needs a whole factor")
-    return call.emit(
-        "resample",
-        "y",
-        x=x,
-        mode="nearest" if nearest else "bilinear",
-        stride=spelled(stride),
-        pre_padding=[[1, 2]] * len(stride),
-        post_padding=spelled([Fraction(3, 2) - ratio for ratio in stride]),
-    )
+@translates("instance_norm")
+def instance_norm(
+    call: Call, x: Tensor, weight: Tensor | None, bias: Tensor | None, *options: Any
+) -> Tensor:
+    mean, variance, of_input, momentum, epsilon, _cudnn = options
+    if not of_input:
+        return batch_norm(call, x, weight, bias, mean, variance, momentum, epsilon)[0]
+    return group_norm(call, x, fixed(x.dims[1], "the channels"), weight, bias, epsilon, False)
 
 
 READ_WEIGHTS_ONCE = (linear, convolution, batch_norm, group_norm)

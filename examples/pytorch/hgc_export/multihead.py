@@ -8,10 +8,12 @@ import contextlib
 import functools
 from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.nn.modules import transformer
 
 
 def self_attention(
@@ -33,6 +35,11 @@ def self_attention(
     return module.out_proj(attended.transpose(1, 2).flatten(2)), None
 
 
+def is_said_to_be_causal(_mask: object, is_causal: bool | None = None, *_: object) -> bool:
+    """nn.TransformerEncoder would look at the mask's values, which tracing does not know."""
+    return bool(is_causal)
+
+
 @contextlib.contextmanager
 def traceable_attention(root: nn.Module) -> Iterator[None]:
     """Also turns off the fast path, which would hide a whole layer in one operator."""
@@ -49,7 +56,8 @@ def traceable_attention(root: nn.Module) -> Iterator[None]:
     for module in plain:
         vars(module)["forward"] = functools.partial(self_attention, module)
     try:
-        yield
+        with mock.patch.object(transformer, "_detect_is_causal_mask", is_said_to_be_causal):
+            yield
     finally:
         torch.backends.mha.set_fastpath_enabled(had_fast_path)
         for module in plain:

@@ -1,4 +1,4 @@
-"""Norms and grouped attention that a module spells out in smaller operators."""
+"""Recognising what a module spells out in smaller operators, such as an RMS norm."""
 
 from typing import Any
 
@@ -15,8 +15,11 @@ def arguments_of(node: object, *names: str) -> tuple[Any, ...]:
 
 def past_copies(node: object) -> object:
     """What `node` is a copy of, or a conversion between floating-point types."""
-    while arguments := arguments_of(node, "clone", "contiguous", "_to_copy", "to", "type_as"):
-        if not arguments[0].meta["val"].is_floating_point():
+    while arguments := arguments_of(
+        node, "clone", "contiguous", "_to_copy", "to", "type_as", "dropout"
+    ):
+        types = [n.meta["val"].dtype for n in (node, arguments[0]) if isinstance(n, fx.Node)]
+        if not all(dtype.is_floating_point for dtype in types):
             break
         node = arguments[0]
     return node
@@ -24,8 +27,10 @@ def past_copies(node: object) -> object:
 
 def both_ways(node: object, name: str) -> list[tuple[Any, Any]]:
     """The operands of a commutative operator, in either order."""
-    pair = arguments_of(past_copies(node), name)
-    return [(pair[0], pair[1]), (pair[1], pair[0])] if len(pair) == 2 else []
+    node = past_copies(node)
+    pair = arguments_of(node, name)
+    is_plain = len(pair) == 2 and not getattr(node, "kwargs", None)  # such as add's alpha
+    return [(pair[0], pair[1]), (pair[1], pair[0])] if is_plain else []
 
 
 def epsilon_of(factor: object, x: fx.Node) -> float | None:
@@ -54,28 +59,3 @@ def rms_norm_of(call: Call) -> Tensor | None:
             if epsilon is not None and isinstance(scale, Tensor) and scale.dims == x.dims[-1:]:
                 return call.emit("rmsnorm", "y", x=x, scale=scale, epsilon=epsilon, axes=[-1])
     return None
-
-
-def before_repeating_heads(call: Call, node: object) -> Tensor:
-    """K or V before each of its heads was repeated for a group of query heads, if it was."""
-    assert isinstance(node, fx.Node)
-    tensor: Tensor = call.values[node]
-    repeats = arguments_of(node, "repeat_interleave")
-    if repeats and isinstance(repeats[1], int) and (*repeats, node.kwargs.get("dim"))[2] in (1, -3):
-        tensor = call.values[repeats[0]]
-    for merged in arguments_of(node, "view", "reshape", "_unsafe_view")[:1]:
-        for narrow in arguments_of(past_copies(merged), "expand")[:1]:
-            while arguments_of(narrow, "slice", "alias") and (
-                call.values[narrow] is call.values[narrow.args[0]]
-            ):
-                narrow = narrow.args[0]
-            source, axis = arguments_of(narrow, "unsqueeze") or (None, None)
-            original = call.values.get(source)
-            if (
-                axis == 2
-                and isinstance(original, Tensor)
-                and original.dtype == tensor.dtype
-                and original.dims[:1] + original.dims[2:] == tensor.dims[:1] + tensor.dims[2:]
-            ):
-                return original
-    return tensor

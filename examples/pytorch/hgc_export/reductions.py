@@ -1,0 +1,131 @@
+"""Reductions, and what is made of them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from .call import Call, operator_name, product, translates
+from .graph import ExportError, Tensor
+
+MODES = {"sum": "add", "mean": "avg", "prod": "mul", "amax": "max", "amin": "min"}
+
+
+def chosen_axes(x: Tensor, axes: object) -> Sequence[int]:
+    """An operator takes one axis, several, or none for all."""
+    if type(axes) is int:
+        return [axes]
+    return axes if isinstance(axes, list) and axes else range(x.rank)
+
+
+def kept(
+    call: Call, mode: str, x: Tensor, axes: Sequence[int], dtype: torch.dtype | None = None
+) -> Tensor:
+    """Reduces those axes to a size of 1."""
+    axes = sorted(axis % max(x.rank, 1) for axis in axes) or [0]
+    result = call.result([1 if i in axes else size for i, size in enumerate(x.dims)], dtype)
+    exact = None if result.dtype.is_floating_point else "int64"
+    fields = {"in": x, "mode": mode, "axes": axes, "compute_data_type": exact}
+    return call.emit("reduction", "out", result, **fields)
+
+
+def reduce(call: Call, mode: str, x: Tensor, axes: Sequence[int]) -> Tensor:
+    return call.reshape(kept(call, mode, x, axes), call.dims())
+
+
+def wide(x: Tensor) -> torch.dtype:
+    """For values on the way to a result."""
+    return torch.promote_types(x.dtype, torch.float32)
+
+
+@translates(*MODES)
+def reduction(call: Call, x: Tensor, axes: object = None, *_: object) -> Tensor:
+    return reduce(call, MODES[operator_name(call.node)], x, chosen_axes(x, axes))
+
+
+@translates("any", "all")
+def any_or_all(call: Call, x: Tensor, axes: object = None, *_: object) -> Tensor:
+    mode = "max" if operator_name(call.node) == "any" else "min"
+    return reduce(call, mode, call.step("cmp_neq", x, 0), chosen_axes(x, axes))
+
+
+def first_extreme(call: Call, mode: str, x: Tensor, axis: int) -> list[Tensor]:
+    """The largest or smallest along an axis, and where it first is. NaN beats all."""
+    axis %= x.rank
+    best = kept(call, mode, x, [axis], x.dtype)
+    is_best = call.step("logical_or", call.step("cmp_eq", x, best), call.step("cmp_neq", x, x))
+    places = call.positions(x.dims[axis], x.rank - 1 - axis)
+    candidates = call.step("binary_select", places, call.count(x.dims[axis]), is_best)
+    first = kept(call, "min", candidates, [axis], torch.int64)
+    return [call.reshape(result, call.dims()) for result in (best, first)]
+
+
+@translates("max", "min")
+def extreme(call: Call, x: Tensor, other: Any = None, *_: object) -> Tensor | list[Tensor]:
+    mode = operator_name(call.node)
+    if isinstance(other, Tensor):
+        return call.pointwise(mode, x, other)
+    if other is None:
+        return reduce(call, mode, x, range(x.rank))
+    return first_extreme(call, mode, call.padded(x, 1), other)
+
+
+@translates("argmax", "argmin")
+def place_of_extreme(call: Call, x: Tensor, axis: int | None, _keeps: bool) -> Tensor:
+    rows = call.reshape(x, [product(x.dims)]) if axis is None else call.padded(x, 1)
+    return first_extreme(call, operator_name(call.node)[3:], rows, axis or 0)[1]
+
+
+@translates("var")
+def variance(
+    call: Call, x: Tensor, axes: object = None, correction: Any = None, *_: object
+) -> Tensor:
+    if isinstance(axes, bool):  # var(x, unbiased)
+        axes, correction = None, axes
+    chosen = chosen_axes(x, axes)
+    centred = call.step("sub", x, kept(call, "avg", x, chosen, wide(x)), dtype=wide(x))
+    squares = kept(call, "add", call.step("mul", centred, centred), chosen, wide(x))
+    count = call.count(product([x.dims[axis] for axis in chosen]))
+    lost = 1 if correction is None else float(correction)
+    freedom = (
+        call.step("sub", count, lost, dtype=wide(x)) if isinstance(count, Tensor) else count - lost
+    )
+    return call.pointwise("div", call.reshape(squares, call.dims()), freedom)
+
+
+@translates("var_mean")
+def variance_and_mean(call: Call, x: Tensor, axes: object = None, *options: Any) -> list[Tensor]:
+    return [variance(call, x, axes, *options), reduce(call, "avg", x, chosen_axes(x, axes))]
+
+
+@translates("linalg_vector_norm")
+def vector_norm(call: Call, x: Tensor, order: float, axes: object, *_: object) -> Tensor:
+    modes = {1: "norm1", 2: "norm2", math.inf: "amax"}
+    if order not in modes:
+        raise ExportError("the order must be 1, 2 or infinity")
+    return reduce(call, modes[order], x, chosen_axes(x, axes))
+
+
+@translates("softmax", "_softmax", "_safe_softmax")
+def softmax(call: Call, x: Tensor, axis: int, *_: object) -> Tensor:
+    rows = call.swap(x, axis, -1)
+    return call.swap(call.emit("softmax", "s", call.result(rows.dims), p=rows), axis, -1)
+
+
+@translates("log_softmax", "_log_softmax")
+def log_softmax(call: Call, x: Tensor, axis: int, *_: object) -> Tensor:
+    shifted = call.step("sub", x, kept(call, "max", x, [axis], x.dtype), dtype=wide(x))
+    total = kept(call, "add", call.step("exp", shifted), [axis], wide(x))
+    return call.pointwise("sub", shifted, call.step("log", total))
+
+
+@translates("cumsum")
+def running_sum(call: Call, x: Tensor, axis: int, *_: object) -> Tensor:
+    """hgc has no scan, so each element sums the whole axis through a mask."""
+    x = call.padded(x, 1)
+    axis %= x.rank
+    size, later = x.dims[axis], x.rank - 1 - axis
+    counts = call.step("cmp_le", call.positions(size, later), call.positions(size, later + 1))
+    rows = call.reshape(x, [*x.dims[:axis], 1, *x.dims[axis:]])
+    return reduce(call, "add", call.step("binary_select", rows, 0, counts), [axis + 1])
