@@ -146,6 +146,21 @@ Test(judging, a_gradient_that_cancels_to_zero_may_hold_rounding_errors_and_no_mo
     cr_assert_not(accepts(narrow, "dbias", 5, 3e-2));
 }
 
+Test(judging, with_one_key_only_the_rounding_of_o_is_left_in_dq_and_dk)
+{
+    g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "half",
+        "tensors": [{"name": "q", "dims": [1, 256, 4, 32]}, {"name": "do", "dims": [1, 256, 4, 32]},
+                    {"name": "k", "dims": [1, 256, 1, 32]}, {"name": "v", "dims": [1, 256, 1, 32]},
+                    {"name": "keep", "dims": [1, 256, 4, 1]}, {"name": "dq"}, {"name": "dk"}],
+        "nodes": [{"type": "sdpa", "q": "q", "k": "k", "v": "v", "o": "o", "stats": "stats",
+                   "attn_scale_value": 1, "dropout_mask": "keep", "dropout_scale": 1.3},
+                  {"type": "sdpa_bwd", "q": "q", "k": "k", "v": "v", "o": "o", "stats": "stats",
+                   "do": "do", "attn_scale_value": 1, "dropout_mask": "keep", "dropout_scale": 1.3,
+                   "dq": "dq", "dk": "dk", "dv": "dv"}]}));
+    trial_verify(t);
+    cr_assert_not(accepts(t, "dq", 5, 0.05));
+}
+
 Test(judging, attention_gradients_that_do_not_cancel_keep_their_tolerance)
 {
     const DataType types[] = {TYPE_F32, TYPE_F16, TYPE_BF16};

@@ -209,10 +209,21 @@ static void add_to_sink(Attention *a, const Tile *t, Array *dsink)
     g_mutex_unlock(&a->lock);
 }
 
+/* What the rounding of o may add to a row's dot(do, o). */
+static double error_from_o(const Attention *a, int64_t row)
+{
+    const Step *step = a->step;
+    double squares = 0;
+    for (int64_t d = row * a->value_depth; d < (row + 1) * a->value_depth; d++)
+        squares += pow(step->role[ROLE_DO]->real[d] * step->role[ROLE_O]->real[d], 2);
+    return inherited_error(step, node_tensor(step->node, ROLE_O), sqrt(squares));
+}
+
 /* dot(do, o). Over a row it cancels the products dot(do, v), so it stands for their errors too.
  * Nothing else is left where a gradient is 0: with one key, or for a bias that all keys share. */
-static double row_delta(const Attention *a, int64_t row)
+static double row_delta(const Block *block, int64_t row)
 {
+    const Attention *a = block->attention;
     const Step *step = a->step;
     double sum = 0, magnitude = 0;
     for (int64_t d = row * a->value_depth; d < (row + 1) * a->value_depth; d++) {
@@ -220,22 +231,15 @@ static double row_delta(const Attention *a, int64_t row)
         sum += gradient * o;
         magnitude += fabs(gradient) * MAX(fabs(o), a->value_rms);
     }
-    return round_sum_in_node(step, sum, magnitude);
+    return round_sum_in_node(step, sum, magnitude) + (block->live == 1 ? error_from_o(a, row) : 0);
 }
 
-/* In the gradient of a bias that all keys share, the error of dot(do, o) stands whole. */
-static void add_error_to_bias(Attention *a, const Block *block, Array *dbias)
+static void add_error_to_shared_bias(Attention *a, const Block *block, Array *dbias)
 {
-    const Step *step = a->step;
     g_mutex_lock(&a->lock);
-    for (int64_t i = 0; i < block->count; i++) {
-        int64_t start = (block->row + i) * a->value_depth;
-        double squares = 0;
-        for (int64_t d = start; d < start + a->value_depth; d++)
-            squares += pow(step->role[ROLE_DO]->real[d] * step->role[ROLE_O]->real[d], 2);
+    for (int64_t i = 0; i < block->count; i++)
         dbias->real[head_place(block, dbias, block->first + i, 0)] +=
-            inherited_error(step, node_tensor(step->node, ROLE_O), sqrt(squares));
-    }
+            error_from_o(a, block->row + i);
     g_mutex_unlock(&a->lock);
 }
 
@@ -249,7 +253,7 @@ static void backward_blocks(void *context, int64_t begin, int64_t end)
     for (int64_t number = begin; number < end; number++) {
         const Block block = t->block = block_at(a, number);
         for (int64_t i = 0; i < block.count; i++)
-            t->delta[i] = row_delta(a, block.row + i);
+            t->delta[i] = row_delta(&block, block.row + i);
         for (t->first = block.first_key; t->first < block.end_key; t->first += CHUNK_KEYS) {
             t->count = MIN(CHUNK_KEYS, block.end_key - t->first);
             backward_tile(a, t);
@@ -257,8 +261,8 @@ static void backward_blocks(void *context, int64_t begin, int64_t end)
         for (int64_t i = block.row * a->depth; i < (block.row + block.count) * a->depth; i++)
             role[ROLE_DQ]->real[i] *= a->scale;
         Array *dbias = role[ROLE_DBIAS];
-        if (a->step->variant && dbias && dbias->dims[dbias->rank - 1] == 1)
-            add_error_to_bias(a, &block, dbias);
+        if (a->step->variant && dbias && dbias->dims[dbias->rank - 1] == 1 && block.live > 1)
+            add_error_to_shared_bias(a, &block, dbias);
         if (role[ROLE_DSINK_TOKEN])
             add_to_sink(a, t, role[ROLE_DSINK_TOKEN]);
     }
