@@ -111,7 +111,7 @@ Test(products, only_large_products_repack_and_only_with_room)
 Test(products, narrow_groups_of_a_large_convolution)
 {
     g_autoptr(Trial) forward =
-        trial_new(CONV(.n = 40, .c = 256, .k = 256, .groups = 32, SAME(28, 3)));
+        trial_new(CONV(.n = 40, .c = 256, .k = 384, .groups = 32, SAME(28, 3)));
     cr_assert_eq(forward->plan->launch_count, 2, "each group's channels are put together");
     g_autoptr(Trial) weights = trial_new(
         CONV(.kind = "conv_wgrad", .n = 40, .c = 256, .k = 256, .groups = 32, SAME(28, 3)));

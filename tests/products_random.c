@@ -40,6 +40,11 @@ static const char *random_conv(GRand *random, int scale)
     shape.n = up_to(random, 2 * scale);
     shape.c = shape.groups * (size_up_to(random, 32 * scale) + (shape.groups > 1) * 8);
     shape.k = shape.groups * size_up_to(random, 32 * scale);
+    if (up_to(random, 4) == 1) { /* groups that may suit a halo */
+        shape.groups = 4 * up_to(random, 3);
+        shape.c = shape.groups * (4 << up_to(random, 2));
+        shape.k = shape.groups * (2 << up_to(random, 3));
+    }
     int spatial = (int[]){1, 2, 2, 3}[up_to(random, 4) - 1];
     for (int i = 0; i < spatial; i++) {
         shape.taps[i] = up_to(random, 5 - spatial);

@@ -18,12 +18,10 @@ static void add_sizes(Kernel *kernel, const Product *product)
     kernel_line(kernel, "using Sum = %s;", type_info[product->contract->sum].hip);
 }
 
-Kernel *contract_begin(Emitter *emitter, const Product *product, const Tiles *tiles)
+Kernel *contract_kernel(Emitter *emitter, const Product *product, int threads)
 {
     Kernel *kernel = kernel_begin(emitter, NULL);
-    kernel->threads = tiles->threads;
-    kernel->resident = tiles->resident;
-    kernel->lds_bytes = tiles->lds_bytes;
+    kernel->threads = threads;
     kernel->hint = product->contract->hint;
     kernel->operations = 2.0 * product->products;
     for (Dimension d = 0; d < DIMENSION_COUNT; d++)
@@ -38,9 +36,18 @@ Kernel *contract_begin(Emitter *emitter, const Product *product, const Tiles *ti
     } else {
         kernel_line(kernel, "using Matrix = PlainMma<%s>;", type_info[rows].hip);
     }
+    kernel_line(kernel, "static constexpr bool batches_first = %d;", batches_interleave(product));
+    return kernel;
+}
+
+Kernel *contract_begin(Emitter *emitter, const Product *product, const Tiles *tiles)
+{
+    Kernel *kernel = contract_kernel(emitter, product, tiles->threads);
+    kernel->resident = tiles->resident;
+    kernel->lds_bytes = tiles->lds_bytes;
     kernel_line(kernel, "static constexpr int tile_m = %d, tile_n = %d, tile_k = %d, stages = %d;",
                 tiles->tile_m, tiles->tile_n, tiles->tile_k, tiles->stages);
-    kernel_line(kernel, "static constexpr bool batches_first = %d;", batches_interleave(product));
+
     kernel_line(kernel,
                 "static constexpr int splits = %d, band = %d, cluster_m = %d, cluster_n = %d;",
                 tiles->split, tiles->band, tiles->cluster_m, tiles->cluster_n);
@@ -211,6 +218,16 @@ static void emit_piece(Emitter *emitter, const void *whole)
         emit_merge(emitter, product, tiles.split, partial);
 }
 
+static void emit_with_halo(Emitter *emitter, const Product *product)
+{
+    Halo halo;
+    choices_offer(emitter->choices, "halo=0");
+    if (!choose(emitter->choices, "halo", 1, 0, 1))
+        emit_piece(emitter, product);
+    else if (halo_schedule(emitter->choices, product, &halo))
+        emit_halo(emitter, product, &halo);
+}
+
 void emit_contract(Emitter *emitter)
 {
     const Value *anchor = g_ptr_array_index(emitter->group->anchors, 0);
@@ -219,6 +236,8 @@ void emit_contract(Emitter *emitter)
         Product product = product_of(emitter->fusion, emitter->group, (int)i);
         if (!product.operands[0].value)
             emit_merge(emitter, &product, 0, NULL);
+        else if (halo_serves(&product))
+            emit_with_halo(emitter, &product);
         else if (emitter->ladders)
             emit_rungs(emitter, rungs, ladders_rungs(emitter->ladders, &product, rungs), emit_piece,
                        &product);

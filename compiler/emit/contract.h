@@ -1,14 +1,17 @@
-/* What the emitters of a product's two main loops share. */
+/* What the emitters of a product's main loops share. */
 #ifndef HGC_EMIT_CONTRACT_H
 #define HGC_EMIT_CONTRACT_H
 
 #include "emit/body.h"
 #include "schedule/bulk.h"
+#include "schedule/halo.h"
 
 /* What templates call the rows' operand, and each product's columns. */
 extern const char *const operand_names[3];
 
-/* Starts a kernel with the product's sizes and tiles: see templates/contract/work.hip. */
+/* Starts a kernel with the product's sizes and types. */
+Kernel *contract_kernel(Emitter *emitter, const Product *product, int threads);
+/* The same with its tiles: see templates/contract/work.hip. */
 Kernel *contract_begin(Emitter *emitter, const Product *product, const Tiles *tiles);
 /* The tiles of all batches and splits, a cluster's counting as one. */
 const Size *contract_work(Kernel *kernel, const Product *product, const Tiles *tiles);
@@ -30,6 +33,7 @@ void contract_results(Kernel *kernel, const Product *product, const Tiles *tiles
 
 void emit_tiled(Emitter *emitter, const Product *product, const Tiles *tiles,
                 const Buffer *partial);
+void emit_halo(Emitter *emitter, const Product *product, const Halo *halo);
 void emit_bulk(Emitter *emitter, const Bulk *bulk, const Tiles *tiles, const Buffer *partial);
 
 #endif

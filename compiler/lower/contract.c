@@ -239,7 +239,8 @@ static void repack(Ir *ir, const Contract *contract, Piece *piece, int operand)
     bool serves = vectors && !(piece->scattered[operand] && ir->target->isa == ISA_HOPPER);
     bool can_pad =
         extent_is_fixed(length) || length.factor * type_info[type].bits % (8 * VECTOR_BYTES) == 0;
-    if (serves || !can_pad || (piece->windows && piece->windows->operand == operand) ||
+    if (serves || !can_pad || piece_has_halo(contract, piece) ||
+        (piece->windows && piece->windows->operand == operand) ||
         !contract_may_repack(ir, contract, value) ||
         piece_extent(piece, operand ? PART_M : PART_N).typical < REPACK_REUSE)
         return;

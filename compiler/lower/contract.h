@@ -43,6 +43,7 @@ typedef struct Contract {
     DataType types[2]; /* of A and B, as they are multiplied */
     DataType sum;
     bool large; /* a pass that repacks an operand costs less than it saves */
+    bool halo;  /* a convolution that suits templates/contract/halo.hip */
     const char *hint;
     GPtrArray *pieces; /* Piece */
 } Contract;
@@ -54,6 +55,13 @@ static inline Extent piece_extent(const Piece *piece, Part part)
 {
     return extent_product(&piece->dims[piece->first[part]],
                           piece->first[part + 1] - piece->first[part]);
+}
+
+/* Whether the piece does too. A strided gradient's may have its phases as further batches. */
+static inline bool piece_has_halo(const Contract *contract, const Piece *piece)
+{
+    return contract->halo && piece->windows &&
+           extent_equal(piece_extent(piece, PART_BATCH), piece->dims[0]);
 }
 
 /* For the lowering of each node. It calls these in this order. */

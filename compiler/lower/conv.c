@@ -8,6 +8,9 @@
 enum { FEW_CHANNELS = 16 };
 /* See merge_groups(). */
 enum { MERGED_CHANNELS = 64 };
+/* A halo's limits: an image's side, how far a window reaches, and the terms whose weights a lane
+ * can hold. */
+enum { HALO_SIDE = 1 << 20, HALO_REACH = 4, HALO_DEPTH = 200 };
 
 Conv conv_describe(const Ir *ir, Role x, Role w, Role y)
 {
@@ -79,6 +82,27 @@ static bool is_pointwise(const Conv *conv)
     return pointwise;
 }
 
+static bool is_halo_count(Extent channels)
+{
+    return extent_is(channels, 4) || extent_is(channels, 8) || extent_is(channels, 16);
+}
+
+bool conv_suits_halo(const Ir *ir, const Conv *conv, const Contract *contract, const Value *image,
+                     Extent inputs, Extent outputs)
+{
+    const ConvAttributes *options = &conv->options;
+    bool suits = options->spatial == 2 && options->groups > 1 && is_halo_count(inputs) &&
+                 is_halo_count(outputs) && options->groups * outputs.max % 16 == 0 &&
+                 type_info[contract->types[0]].bits == 16 && !is_pointwise(conv) &&
+                 (image->order[image->rank - 1] == 1 || (contract->large && !ir->frugal));
+    for (int i = 0; suits && i < 2; i++)
+        suits = extent_is_fixed(conv->in[i]) && extent_is_fixed(conv->taps[i]) &&
+                MAX(conv->in[i].max, conv->out[i].max) <= HALO_SIDE && options->stride[i] <= 2 &&
+                ABS(options->pre[i]) <= HALO_SIDE && options->dilation[i] <= HALO_REACH &&
+                (conv->taps[i].max - 1) * options->dilation[i] <= HALO_REACH;
+    return suits && conv->taps[0].max * conv->taps[1].max * MAX(inputs.max, 8) <= HALO_DEPTH;
+}
+
 /* A copy in which each group is a channels-last image of its own. */
 static Value *groups_apart(Ir *ir, Value *image, DataType type, Extent channels)
 {
@@ -98,7 +122,7 @@ Value *conv_channels_last(Ir *ir, const Conv *conv, const Contract *contract, in
 {
     DataType type = contract->types[operand];
     /* A group would use little of each cache line that it touches. */
-    if (contract_may_repack(ir, contract, image) && conv->options.groups > 1 &&
+    if (contract_may_repack(ir, contract, image) && conv->options.groups > 1 && !contract->halo &&
         !is_pointwise(conv) && type_bytes(type, channels->max) <= 2 * VECTOR_BYTES)
         return groups_apart(ir, image, type, *channels);
     if (!contract_may_repack(ir, contract, image) || contract_is_vectors(ir, image, type, 1, 1) ||
@@ -240,12 +264,13 @@ void lower_conv(Ir *ir)
 {
     const Conv plain = conv_describe(ir, ROLE_X, ROLE_W, ROLE_Y);
     Value *x = ir_operand(ir, ROLE_X), *w = ir_operand(ir, ROLE_W);
-    if (conv_is_narrow(ir, &plain)) {
+    Contract *contract =
+        contract_new(ir, x, w, plain.terms, extent_product(&w->dims[1], w->rank - 1));
+    contract->halo = conv_suits_halo(ir, &plain, contract, x, plain.inputs, plain.outputs);
+    if (conv_is_narrow(ir, &plain) && !contract->halo) {
         ir_define(ir, ROLE_Y, narrow_conv(ir, &plain, x, w));
         return;
     }
-    Contract *contract =
-        contract_new(ir, x, w, plain.terms, extent_product(&w->dims[1], w->rank - 1));
     x = contract_place(ir, contract, 0, x, 1);
     w = contract_place(ir, contract, 1, w, 1);
 

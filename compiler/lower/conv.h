@@ -39,6 +39,10 @@ Value *narrow_conv_wgrad(Ir *ir, const Conv *conv, Value *x, Value *dy);
 
 /* For the matrix cores. */
 
+/* Whether to read patches of `image` with their halo. A group has `inputs` of its channels, and
+ * makes `outputs` of them. */
+bool conv_suits_halo(const Ir *ir, const Conv *conv, const Contract *contract, const Value *image,
+                     Extent inputs, Extent outputs);
 /* A channels-last copy of an image if that pays, else the image. The copy may have zero channels
  * added, up to a `multiple`; then `*channels` grows. */
 Value *conv_channels_last(Ir *ir, const Conv *conv, const Contract *contract, int operand,

@@ -128,13 +128,14 @@ void lower_conv_dgrad(Ir *ir)
 {
     Conv conv = conv_describe(ir, ROLE_DX, ROLE_W, ROLE_DY);
     Value *dy = ir_operand(ir, ROLE_DY), *w = ir_operand(ir, ROLE_W);
-    if (conv_is_narrow(ir, &conv) || !can_phase(&conv)) {
-        ir_define(ir, ROLE_DX, narrow_conv_dgrad(ir, &conv, dy, w));
-        return;
-    }
     int spatial = conv.options.spatial;
     Extent depth = extent_mul(conv.outputs, extent_product(conv.taps, spatial));
     Contract *contract = contract_new(ir, dy, w, conv.terms, depth);
+    contract->halo = conv_suits_halo(ir, &conv, contract, dy, conv.outputs, conv.inputs);
+    if ((conv_is_narrow(ir, &conv) && !contract->halo) || !can_phase(&conv)) {
+        ir_define(ir, ROLE_DX, narrow_conv_dgrad(ir, &conv, dy, w));
+        return;
+    }
     dy = contract_place(ir, contract, 0, dy, 1);
     w = contract_place(ir, contract, 1, w, 1);
     dy = conv_channels_last(ir, &conv, contract, 0, dy, &conv.outputs,

@@ -1,5 +1,6 @@
 #include "schedule/ladder.h"
 
+#include "schedule/halo.h"
 #include "schedule/main_loop.h"
 
 #include <math.h>
@@ -177,7 +178,7 @@ void ladders_survey(Ladders *ladders, const Fusion *fusion, Condition band)
         const Value *anchor = group->family == FAMILY_CONTRACT ? group->anchors->pdata[0] : NULL;
         for (guint i = 0; anchor && i < anchor->contract->pieces->len; i++) {
             Product product = product_of(fusion, group, (int)i);
-            if (product.operands[0].value)
+            if (product.operands[0].value && !halo_serves(&product))
                 survey_product(ladders, &product, added);
         }
     }

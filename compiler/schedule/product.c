@@ -201,8 +201,8 @@ Product product_of(const Fusion *fusion, const Group *group, int piece)
     take_axes(&product, ROWS, PART_M);
     take_axes(&product, COLS, PART_N);
     take_axes(&product, DEPTH, PART_K);
-    bool swap =
-        product.products == 1 && spacing(&product, NULL, ROWS) < spacing(&product, NULL, COLS);
+    bool swap = product.products == 1 && !piece_has_halo(product.contract, product.piece) &&
+                spacing(&product, NULL, ROWS) < spacing(&product, NULL, COLS);
     if (swap) {
         take_axes(&product, ROWS, PART_N);
         take_axes(&product, COLS, PART_M);
