@@ -33,18 +33,19 @@ static void add_source(Kernel *kernel, Body *body, const char *name, const char 
     Arena *arena = kernel->emitter->arena;
     body_line(body, "out[e] = %s;", body_value(body, value, at));
     body_split(body, raw, arena_printf(arena, "fetch_%s(%s)", name, place),
-               arena_printf(arena, "void evaluate_%s(%s, Vec<float, run> &out, const %s &in)", name,
-                            place, raw));
+               arena_printf(arena, "void evaluate_%s(%s, Vec<float, %d> &out, const %s &in)", name,
+                            place, (int)body_e(body)->high + 1, raw));
 }
 
-static void add_image(Kernel *kernel, const Value *image, const Halo *halo)
+static void add_image(Kernel *kernel, const Value *image)
 {
+    enum { CHUNK = 8 };
     IndexPool *pool = kernel->emitter->pool;
-    Body *body = body_new(kernel, halo->run, 1);
+    Body *body = body_new(kernel, CHUNK, 1);
     const Index *chunk =
-        index_variable(pool, "chunk", extent_div(image->dims[1], extent_of(halo->run)));
+        index_variable(pool, "chunk", extent_div(image->dims[1], extent_of(CHUNK)));
     const Index *at[] = {index_variable(pool, "image", image->dims[0]),
-                         index_add(index_times(chunk, halo->run), body_e(body)),
+                         index_add(index_times(chunk, CHUNK), body_e(body)),
                          index_variable(pool, "y", image->dims[2]),
                          index_variable(pool, "x", image->dims[3])};
     add_source(kernel, body, "image", "RawImage", "Index image, Index chunk, Index y, Index x",
@@ -73,7 +74,7 @@ void emit_halo(Emitter *emitter, const Product *product, const Halo *halo)
     kernel_line(kernel, "using Type = %s;", type_info[product->operands[0].type].hip);
     kernel_extent(kernel, "images", images);
     add_geometry(kernel, windows, halo);
-    add_image(kernel, windows->image, halo);
+    add_image(kernel, windows->image);
     add_filter(kernel, product, halo);
     contract_results(kernel, product, NULL, NULL);
     kernel_grid(kernel,

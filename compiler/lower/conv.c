@@ -92,7 +92,8 @@ bool conv_suits_halo(const Ir *ir, const Conv *conv, const Contract *contract, c
 {
     const ConvAttributes *options = &conv->options;
     bool suits = options->spatial == 2 && options->groups > 1 && is_halo_count(inputs) &&
-                 is_halo_count(outputs) && options->groups * outputs.max % 16 == 0 &&
+                 is_halo_count(outputs) && outputs.max <= 2 * inputs.max &&
+                 options->groups * outputs.max % 16 == 0 &&
                  type_info[contract->types[0]].bits == 16 && !is_pointwise(conv) &&
                  (image->order[image->rank - 1] == 1 || (contract->large && !ir->frugal));
     for (int i = 0; suits && i < 2; i++)

@@ -11,7 +11,7 @@ bool halo_serves(const Product *product)
 
 static int slab_chunks(const Product *product, const Halo *halo)
 {
-    return 16 / (int)product_extent(product, COLS).max * halo->channels / halo->run;
+    return 16 / (int)product_extent(product, COLS).max * halo->channels / 8;
 }
 
 static int patch_pixels(const Product *product, const Halo *halo)

@@ -14,9 +14,10 @@ template <class K> struct Halo {
     using M = typename K::Matrix;
     using T = typename K::Type;
 
-    // LDS holds chunks of 16 bytes: K::run channels, and zeros after them.
-    static constexpr u32 parts = K::channels / K::run, slab_groups = 16 / K::cols;
-    static constexpr u32 pixel_chunks = K::slabs * slab_groups * parts;
+    // LDS holds chunks of 8 channels. A group has a few `parts`, or shares one with another.
+    static constexpr u32 parts = K::channels / K::run, sharers = 8 / K::run;
+    static constexpr u32 slab_groups = 16 / K::cols, slab_chunks = slab_groups * K::channels / 8;
+    static constexpr u32 pixel_chunks = K::slabs * slab_chunks;
     static constexpr u32 window_chunks = K::taps_y * K::taps_x * parts;
     static constexpr u32 steps = ceil_div(8 * window_chunks, M::depth);
     static constexpr u32 filter_chunks = steps * M::depth / 8;
@@ -29,7 +30,7 @@ template <class K> struct Halo {
     static constexpr u32 strips_at = K::lds_bytes - waves * Strip<float>::bytes;
     static_assert(zeros_at + pixel_pitch <= strips_at && 16 * K::slabs * filter_pitch <= K::lds_bytes);
 
-    // Two tiles for read_rows() and read_cols().
+    // Tiles for read_rows() and read_cols().
     struct Windows {
         const char *base;
 
@@ -51,6 +52,18 @@ template <class K> struct Halo {
         }
     };
 
+    struct Repeated {
+        const char *chunk;
+
+        HGC_FN const char *at(u32, u32, u32, u32) const { return chunk; }
+    };
+
+    using Words = Vec<u32, sizeof(typename M::Rows) / 4>;
+    struct Filter {
+        typename M::Cols steps[Halo::steps];
+        Words first_half; // the bits of an operand that come from the first half of a chunk
+    };
+
     const K &k;
     char *lds;
     Index image, top, left, first_group;
@@ -63,12 +76,10 @@ template <class K> struct Halo {
             f(turn, least(turn * K::threads + thread_id(), Count - 1));
     }
 
-    template <u32 Count> static HGC_FN void put(u32 turn, char *to, bool real, const Vec<float, K::run> &x)
+    template <u32 Count, class Chunk> static HGC_FN void put(u32 turn, char *to, bool real, const Chunk &x)
     {
-        Vec<Vec<T, K::run>, 8 / K::run> chunk = {};
-        chunk[0] = narrow<T>(x);
         if (turn * K::threads + thread_id() < Count)
-            write_lds(to, real ? bit_cast<Bytes16>(chunk) : Bytes16{});
+            write_lds(to, real ? bit_cast<Bytes16>(x) : Bytes16{});
     }
 
     // Calls f(turn, place in LDS, whether it is real, coordinates...). Where it is not, the
@@ -81,7 +92,7 @@ template <class K> struct Halo {
             const Index y = top * K::stride_y + pixel / width + K::lower_y;
             const Index x = left * K::stride_x + pixel % width + K::lower_x;
             const bool real = pixel < height * width && y < K::in_y && x < K::in_x;
-            f(turn, lds + pixel * pixel_pitch + chunk * 16, real, image, first_group * parts + chunk,
+            f(turn, lds + pixel * pixel_pitch + chunk * 16, real, image, first_group * K::channels / 8 + chunk,
               real ? y : 0, real ? x : 0);
         });
     }
@@ -97,43 +108,72 @@ template <class K> struct Halo {
     }
 
     // The filter passes through the LDS that the patch then takes.
-    HGC_FN void load(typename M::Cols (&filter)[steps], u32 slab) const
+    HGC_FN Filter load(u32 slab) const
     {
         typename K::RawFilter weights[ceil_div(filter_count, K::threads)];
         typename K::RawImage patch[ceil_div(patch_count, K::threads)];
-        Vec<float, K::run> x;
         each_of_filter([&](u32 turn, char *, bool, auto... at) HGC_LAMBDA { weights[turn] = k.fetch_filter(at...); });
         each_of_patch([&](u32 turn, char *, bool, auto... at) HGC_LAMBDA { patch[turn] = k.fetch_image(at...); });
 
-        each_of_filter([&](u32 turn, char *to, bool real, auto... at) HGC_LAMBDA {
-            k.evaluate_filter(at..., x, weights[turn]);
-            put<filter_count>(turn, to, real, x);
+        each_of_filter([&](u32 turn, char *to, bool real, Index group, auto... at) HGC_LAMBDA {
+            Vec<float, K::run> x;
+            k.evaluate_filter(group, at..., x, weights[turn]);
+            Vec<Vec<T, K::run>, sharers> chunk;
+#pragma unroll
+            for (u32 i = 0; i < sharers; i++)
+                chunk[i] = group % sharers == i ? narrow<T>(x) : Vec<T, K::run>{};
+            put<filter_count>(turn, to, real, chunk);
         });
+        char *spare = lds + filter_chunks * 16;
+        if (sharers > 1 && thread_id() == 0)
+            write_lds(spare, Vec<u32, 4>{{~0u, ~0u, 0, 0}});
         barrier();
+        Filter filter;
 #pragma unroll
         for (u32 step = 0; step < steps; step++)
-            filter[step] = read_cols<M>(Filters{lds}, 16 * slab, step * M::depth);
+            filter.steps[step] = read_cols<M>(Filters{lds}, 16 * slab, step * M::depth);
+        if constexpr (sharers > 1)
+            filter.first_half = bit_cast<Words>(read_rows<M>(Repeated{spare}, 0, 0));
         barrier();
+
         each_of_patch([&](u32 turn, char *to, bool real, auto... at) HGC_LAMBDA {
+            Vec<float, 8> x;
             k.evaluate_image(at..., x, patch[turn]);
-            put<patch_count>(turn, to, real, x);
+            put<patch_count>(turn, to, real, narrow<T>(x));
         });
         barrier();
+        return filter;
     }
 
-    HGC_FN typename M::Acc multiply(const typename M::Cols (&filter)[steps], u32 slab, u32 first) const
+    // Zeros stand for the other group's half of each chunk.
+    static HGC_FN typename M::Rows own_half(const typename M::Rows &rows, const Filter &filter, u32 half)
+    {
+        Words words = bit_cast<Words>(rows);
+#pragma unroll
+        for (u32 i = 0; sharers > 1 && i < sizeof words / 4; i++)
+            words[i] &= half ? ~filter.first_half[i] : filter.first_half[i];
+        return bit_cast<typename M::Rows>(words);
+    }
+
+    HGC_FN typename M::Acc multiply(const Filter &filter, u32 slab, u32 first) const
     {
         typename M::Acc kept = {};
 #pragma unroll
-        for (u32 group = 0; group < slab_groups; group++) {
-            const Windows windows{lds + (slab * slab_groups + group) * parts * 16};
-            typename M::Acc acc = {};
+        for (u32 chunk = 0; chunk < slab_chunks; chunk += parts) {
+            const Windows windows{lds + (slab * slab_chunks + chunk) * 16};
+            typename M::Acc acc[sharers] = {};
 #pragma unroll
-            for (u32 step = 0; step < steps; step++)
-                M::add(acc, read_rows<M>(windows, first, step * M::depth), filter[step]);
+            for (u32 step = 0; step < steps; step++) {
+                const typename M::Rows rows = read_rows<M>(windows, first, step * M::depth);
 #pragma unroll
-            for (int e = 0; e < M::count; e++)
-                kept[e] = M::col(e) / K::cols == group ? acc[e] : kept[e];
+                for (u32 i = 0; i < sharers; i++)
+                    M::add(acc[i], own_half(rows, filter, i), filter.steps[step]);
+            }
+#pragma unroll
+            for (u32 i = 0; i < sharers; i++)
+#pragma unroll
+                for (int e = 0; e < M::count; e++)
+                    kept[e] = M::col(e) / K::cols == chunk / parts * sharers + i ? acc[i][e] : kept[e];
         }
         return kept;
     }
@@ -173,8 +213,7 @@ template <class K> HGC_FN void contract_halo(const K &k, char *lds)
         return;
 
     const u32 wave = wave_id(), slab = wave % K::slabs;
-    typename H::M::Cols filter[H::steps];
-    halo.load(filter, slab);
+    const typename H::Filter filter = halo.load(slab);
 #pragma unroll 1
     for (u32 first = wave / K::slabs * 16; first < H::pixels; first += H::waves / K::slabs * 16)
         halo.finish(halo.multiply(filter, slab, first), slab, first,
