@@ -8,9 +8,6 @@
 enum { FEW_CHANNELS = 16 };
 /* See merge_groups(). */
 enum { MERGED_CHANNELS = 64 };
-/* A halo's limits: an image's side, how far a window reaches, and the terms whose weights a lane
- * can hold. */
-enum { HALO_SIDE = 1 << 20, HALO_REACH = 4, HALO_DEPTH = 200 };
 
 Conv conv_describe(const Ir *ir, Role x, Role w, Role y)
 {
@@ -72,36 +69,13 @@ static void order_channels_last(int rank, int *order)
         order[i] = i == 0 ? 0 : i == rank - 1 ? 1 : i + 1;
 }
 
-/* Each position reads just its own pixel. */
-static bool is_pointwise(const Conv *conv)
+bool conv_is_pointwise(const Conv *conv)
 {
     bool pointwise = true;
     for (int i = 0; i < conv->options.spatial; i++)
         pointwise = pointwise && extent_is(conv->taps[i], 1) && conv->options.stride[i] == 1 &&
                     !conv->options.pre[i] && !conv->options.post[i];
     return pointwise;
-}
-
-static bool is_halo_count(Extent channels)
-{
-    return extent_is(channels, 4) || extent_is(channels, 8) || extent_is(channels, 16);
-}
-
-bool conv_suits_halo(const Ir *ir, const Conv *conv, const Contract *contract, const Value *image,
-                     Extent inputs, Extent outputs)
-{
-    const ConvAttributes *options = &conv->options;
-    bool suits = options->spatial == 2 && options->groups > 1 && is_halo_count(inputs) &&
-                 is_halo_count(outputs) && outputs.max <= 2 * inputs.max &&
-                 options->groups * outputs.max % 16 == 0 &&
-                 type_info[contract->types[0]].bits == 16 && !is_pointwise(conv) &&
-                 (image->order[image->rank - 1] == 1 || (contract->large && !ir->frugal));
-    for (int i = 0; suits && i < 2; i++)
-        suits = extent_is_fixed(conv->in[i]) && extent_is_fixed(conv->taps[i]) &&
-                MAX(conv->in[i].max, conv->out[i].max) <= HALO_SIDE && options->stride[i] <= 2 &&
-                ABS(options->pre[i]) <= HALO_SIDE && options->dilation[i] <= HALO_REACH &&
-                (conv->taps[i].max - 1) * options->dilation[i] <= HALO_REACH;
-    return suits && conv->taps[0].max * conv->taps[1].max * MAX(inputs.max, 8) <= HALO_DEPTH;
 }
 
 /* A copy in which each group is a channels-last image of its own. */
@@ -124,10 +98,10 @@ Value *conv_channels_last(Ir *ir, const Conv *conv, const Contract *contract, in
     DataType type = contract->types[operand];
     /* A group would use little of each cache line that it touches. */
     if (contract_may_repack(ir, contract, image) && conv->options.groups > 1 && !contract->halo &&
-        !is_pointwise(conv) && type_bytes(type, channels->max) <= 2 * VECTOR_BYTES)
+        !conv_is_pointwise(conv) && type_bytes(type, channels->max) <= 2 * VECTOR_BYTES)
         return groups_apart(ir, image, type, *channels);
     if (!contract_may_repack(ir, contract, image) || contract_is_vectors(ir, image, type, 1, 1) ||
-        (is_pointwise(conv) && contract_is_vectors(ir, image, type, 2, conv->options.spatial)))
+        (conv_is_pointwise(conv) && contract_is_vectors(ir, image, type, 2, conv->options.spatial)))
         return image;
     Extent dims[2 + MAX_SPATIAL];
     int order[2 + MAX_SPATIAL];

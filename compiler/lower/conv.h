@@ -30,6 +30,9 @@ ConvElement conv_x(const Conv *conv, const ConvTerm *term);
 ConvElement conv_w(const Conv *conv, const ConvTerm *term);
 ConvElement conv_y(const Conv *conv, const ConvTerm *term);
 
+/* Whether each position reads just its own pixel. */
+bool conv_is_pointwise(const Conv *conv);
+
 /* Whether groups have so few channels that plain multiply-adds beat the matrix cores. */
 bool conv_is_narrow(const Ir *ir, const Conv *conv);
 /* The three directions for those. */
