@@ -61,21 +61,47 @@ static void upload(const hgc_graph *graph, void *device, size_t bytes, const cha
     free(host);
 }
 
+typedef union {
+    int64_t longs[MOST_SHOWN];
+    float floats[MOST_SHOWN];
+    __extension__ _Float16 halves[MOST_SHOWN];
+    uint16_t bfloats[MOST_SHOWN];
+} Start;
+
+/* Prints element `i`, and returns its size; 0 for a type that this program does not show. */
+static size_t print_element(hgc_type type, const Start *start, size_t i)
+{
+    union {
+        uint32_t bits;
+        float value;
+    } widened = {(uint32_t)start->bfloats[i] << 16};
+    switch (type) {
+    case HGC_TYPE_HALF:
+        printf(" %g", (double)start->halves[i]);
+        return sizeof *start->halves;
+    case HGC_TYPE_BFLOAT16:
+        printf(" %g", widened.value);
+        return sizeof *start->bfloats;
+    case HGC_TYPE_FLOAT:
+        printf(" %g", start->floats[i]);
+        return sizeof *start->floats;
+    case HGC_TYPE_INT64:
+        printf(" %lld", (long long)start->longs[i]);
+        return sizeof *start->longs;
+    default:
+        return 0;
+    }
+}
+
 static void print_output(const hgc_graph *graph, const hgc_tensor *tensor, const void *device,
                          size_t bytes)
 {
-    union {
-        float floats[MOST_SHOWN];
-        __extension__ _Float16 halves[MOST_SHOWN];
-    } start;
-    size_t width = tensor->type == HGC_TYPE_HALF ? sizeof *start.halves : sizeof *start.floats;
-    size_t count = bytes / width < MOST_SHOWN ? bytes / width : MOST_SHOWN;
-    check(hgc_copy_to_host(graph, &start, device, count * width, &why));
+    Start start = {0};
+    check(
+        hgc_copy_to_host(graph, &start, device, bytes < sizeof start ? bytes : sizeof start, &why));
     printf("%s, %zu bytes:", tensor->name, bytes);
-    for (size_t i = 0; i < count && tensor->type == HGC_TYPE_HALF; i++)
-        printf(" %g", (double)start.halves[i]);
-    for (size_t i = 0; i < count && tensor->type == HGC_TYPE_FLOAT; i++)
-        printf(" %g", start.floats[i]);
+    for (size_t i = 0, shown = 0; i < MOST_SHOWN && shown < bytes; i++)
+        shown += print_element(tensor->type, &start, i);
     printf("\n");
 }
 
@@ -91,7 +117,10 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < symbol_count; i++) {
         const hgc_symbol *symbol = hgc_symbol_at(graph, i);
         const char *value = take_argument(argv + 2, symbol->name);
-        symbols[i] = value ? strtoll(value, NULL, 10) : symbol->typical;
+        char *rest = "";
+        symbols[i] = value ? strtoll(value, &rest, 10) : symbol->typical;
+        if (*rest)
+            fail("a symbol's value must be a whole number, not ", value);
     }
 
     hgc_binding *bindings = zeroed(count, sizeof *bindings);
