@@ -108,7 +108,7 @@ Test(reduce, split_statistics_stay_accurate_under_a_large_mean)
 
 Test(reduce, layer_norm_backward_reads_its_inputs_once)
 {
-    const char *graph = JSON({
+    static const char graph[] = JSON({
         "io_data_type": "half",
         "tensors": [{"name": "x", "dims": [601, 72]}, {"name": "dy", "dims": [601, 72]},
                     {"name": "g", "dims": [1, 72]}, {"name": "dx"}, {"name": "dg"}, {"name": "db"},
@@ -174,4 +174,19 @@ Test(window, a_strip_of_outputs_shares_its_loads_and_its_filter)
     cr_assert_str_eq(t->plan->launches[0]->family, "window");
     assert_source_has(t, 0, "load<72, 16>(w_ptr");
     trial_verify(t);
+}
+
+Test(window, a_large_depthwise_convolution_stacks_two_strips)
+{
+    const char *graph =
+        JSON({
+        "io_data_type": "half",
+        "tensors": [{"name": "x", "dims": [%d, 24, 6, 12], "layout": "nhwc"},
+                    {"name": "w", "dims": [24, 1, 5, 5]}, {"name": "y"}],
+        "nodes": [{"type": "conv", "x": "x", "w": "w", "y": "y", "padding": [2, 2]}]});
+    g_autoptr(Trial) large = trial_new(textf(graph, 4096), .seed = 1);
+    const Launch *last = large->plan->launches[large->plan->launch_count - 1];
+    cr_assert_not_null(strstr(last->schedule, "strip=4 stack=2"), "%s", last->schedule);
+    g_autoptr(Trial) small = trial_new(textf(graph, 2), .options.schedule = last->schedule);
+    trial_verify(small);
 }

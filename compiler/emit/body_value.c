@@ -110,6 +110,11 @@ static const char *evaluate_view(Body *body, const Element *element)
     if (inner.context.guard_count == before)
         return text;
 
+    /* NVRTC would convert under the condition, and then again for each tap that needs the element.
+     */
+    if (body->unrolled && g_str_has_prefix(text, "widen("))
+        text = declare(body, &inner, text);
+
     /* Lanes that share a guard should share its test. */
     int count = inner.context.guard_count - before;
     Guard *guards = ARENA_COPY(body->arena, Guard, inner.context.guards + before, count);
