@@ -176,17 +176,20 @@ Test(window, a_strip_of_outputs_shares_its_loads_and_its_filter)
     trial_verify(t);
 }
 
-Test(window, a_large_depthwise_convolution_stacks_two_strips)
+static const char *depthwise(int images)
 {
-    const char *graph =
-        JSON({
+    return textf(JSON({
         "io_data_type": "half",
         "tensors": [{"name": "x", "dims": [%d, 24, 6, 12], "layout": "nhwc"},
                     {"name": "w", "dims": [24, 1, 5, 5]}, {"name": "y"}],
-        "nodes": [{"type": "conv", "x": "x", "w": "w", "y": "y", "padding": [2, 2]}]});
-    g_autoptr(Trial) large = trial_new(textf(graph, 4096), .seed = 1);
+        "nodes": [{"type": "conv", "x": "x", "w": "w", "y": "y", "padding": [2, 2]}]}), images);
+}
+
+Test(window, a_large_depthwise_convolution_stacks_two_strips)
+{
+    g_autoptr(Trial) large = trial_new(depthwise(4096), .seed = 1);
     const Launch *last = large->plan->launches[large->plan->launch_count - 1];
     cr_assert_not_null(strstr(last->schedule, "strip=4 stack=2"), "%s", last->schedule);
-    g_autoptr(Trial) small = trial_new(textf(graph, 2), .options.schedule = last->schedule);
+    g_autoptr(Trial) small = trial_new(depthwise(2), .options.schedule = last->schedule);
     trial_verify(small);
 }

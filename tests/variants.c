@@ -171,3 +171,16 @@ Test(variants, attention_is_right_on_both_sides_of_a_rung)
         trial_verify(t);
     }
 }
+
+Test(variants, partial_sums_take_room_only_for_the_sizes_that_are_split)
+{
+    g_autoptr(Trial) t = trial_new(textf(linear, "1, \"rows\""), .dims = "rows=100:399");
+    int64_t most = 0;
+    for (int i = 0; i < t->plan->launch_count; i++) {
+        const Launch *launch = t->plan->launches[i];
+        if (parameter(launch, "split=") > 1)
+            most = MAX(most, launch->when[0].max * parameter(launch, "split=") * 2304 * 4);
+    }
+    cr_assert_gt(most, 0);
+    cr_assert_eq(t->plan->workspace_bytes->max, most);
+}

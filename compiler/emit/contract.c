@@ -214,8 +214,10 @@ static void emit_piece(Emitter *emitter, const void *whole)
         emit_bulk(emitter, &loop.bulk, &tiles, partial);
     else
         emit_tiled(emitter, product, &tiles, partial);
-    if (partial)
+    if (partial) {
         emit_merge(emitter, product, tiles.split, partial);
+        emitter_cap_scratch(emitter, partial);
+    }
 }
 
 static void emit_with_halo(Emitter *emitter, const Product *product)

@@ -87,6 +87,9 @@ void kernel_grid(Kernel *kernel, const Size *count);
 Buffer *emitter_scratch(Emitter *emitter, const char *name, DataType type, int rank,
                         const Extent *dims);
 
+/* Says that scratch, which a kernel has used, never holds more than at the emitter's aim. */
+void emitter_cap_scratch(Emitter *emitter, const Buffer *scratch);
+
 /* Calls `emit` for each rung, with its aim and choices, and confines the launches to it. */
 void emit_rungs(Emitter *emitter, const Rung *rungs, int count,
                 void (*emit)(Emitter *emitter, const void *work), const void *work);

@@ -26,6 +26,15 @@ Buffer *emitter_scratch(Emitter *emitter, const char *name, DataType type, int r
     return buffer_new(emitter->arena, name, type, rank, dims, NULL);
 }
 
+void emitter_cap_scratch(Emitter *emitter, const Buffer *scratch)
+{
+    Region *region = g_hash_table_lookup(emitter->launches->region_of_buffer, scratch);
+    int64_t most = type_bytes(scratch->type,
+                              aim_most(emitter->aim, extent_product(scratch->dims, scratch->rank)));
+    if (most < region->bytes->max)
+        region->bytes = size_with(emitter->arena, SIZE_LEAST, region->bytes, most);
+}
+
 /* Past this many pairs of regions that are alive together, the search for places is too slow. */
 enum { MOST_PAIRS = 250000 };
 

@@ -51,7 +51,7 @@ def one_size(network: str, how: str, sizes: Sizes) -> Job:
     return Job(f"{network}-{'x'.join(map(str, sizes.values()))}-{how}", network, [sizes])
 
 
-BERT_POINTS = texts((1, 32), (16, 128), (64, 512))
+BERT_POINTS = texts((1, 1), (1, 32), (64, 8), (7, 77), (16, 128), (17, 512), (64, 512))
 
 ALL = [
     *(
@@ -62,7 +62,7 @@ ALL = [
     ),
     Job("mobilenet-dynamic", "mobilenet", [{"batch": 1}, {"batch": 13}, {"batch": 64}]),
     Job("llama-dynamic", "llama", texts((1, 1), (3, 333), (2, 2048))),
-    Job("bert-dynamic", "bert", BERT_POINTS + texts((1, 1), (7, 77), (63, 511))),
+    Job("bert-dynamic", "bert", BERT_POINTS + texts((3, 333), (63, 511))),
     *(one_size("bert", "fixed", sizes) for sizes in BERT_POINTS),
     one_size("resnet", "start", {"batch": 1}),
 ]
