@@ -174,6 +174,8 @@ Test(variants, attention_is_right_on_both_sides_of_a_rung)
 
 Test(variants, partial_sums_take_room_only_for_the_sizes_that_are_split)
 {
+    if (testing_on_gpu())
+        cr_skip_test("it needs the schedules of gfx942");
     g_autoptr(Trial) t = trial_new(textf(linear, "1, \"rows\""), .dims = "rows=100:399");
     int64_t most = 0;
     for (int i = 0; i < t->plan->launch_count; i++) {
