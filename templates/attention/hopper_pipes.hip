@@ -176,7 +176,7 @@ HGC_FN void specialise(Producer produce, Consumer consume)
 {
     publish_mbarriers();
     barrier();
-    await_inputs();
+    await_inputs<true>();
     if (warpgroup_id() == 0) {
         if constexpr (K::consumer_registers > 0)
             shrink_registers<K::producer_registers>();

@@ -180,7 +180,7 @@ template <class K> HGC_FN void contract_hopper(const K &k, char *lds)
     barrier();
     if constexpr (H::clustered)
         cluster_barrier();
-    await_inputs();
+    await_inputs<true>();
 
     // A workgroup stays until the cluster's others no longer write to its LDS.
     if (wave / 4 == H::consumers) {

@@ -24,13 +24,14 @@ HGC_FN u32 workgroup_z() { return blockIdx.z; }
 
 // A kernel may start while the one before it is ending, which hides the launch. It must call this
 // before it touches global memory.
-HGC_FN void await_inputs()
+//
+// Letting the next kernel start halves the rate at which workgroups start, and ending does it too.
+// So unless workgroups are few, only those that may be the last ones running do so.
+template <bool FewWorkgroups = false> HGC_FN void await_inputs()
 {
-    // Ending gives the same signal. Giving it early halves the rate at which workgroups start, so
-    // only those that may be the last ones running do.
     constexpr u32 most_resident = 132 * 32;
-    if (blockIdx.x + most_resident >= gridDim.x)
-        asm volatile("griddepcontrol.launch_dependents;");
+    if (FewWorkgroups || blockIdx.x + most_resident >= gridDim.x)
+        asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
     asm volatile("griddepcontrol.wait;" ::: "memory");
 }
 
