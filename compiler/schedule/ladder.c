@@ -6,7 +6,7 @@
 #include <math.h>
 
 /* A graph's products get about this many kernels in all, or two each if that is more. */
-enum { MOST_KERNELS = 80 };
+enum { MOST_KERNELS = 74 };
 
 /* What a launch adds to a kernel's estimate, and what a rung must at least save: this much of an
  * average product's time, over one octave of sizes. */
