@@ -8,6 +8,8 @@ MANDIR ?= $(DATADIR)/man
 
 HEADERS := $(patsubst runtime/include/%,%,$(shell find runtime/include -type f))
 EXAMPLES := $(shell find examples \( -name build -o -name '[._]*cache*' \) -prune -o -type f -print)
+# What the manual links to.
+LINKED := $(EXAMPLES) $(wildcard schemas/*.json) runtime/format.h runtime/include/hgc.h
 # The package files find the rest from their own place, so an installation can be moved.
 from_libdir = $$(realpath -ms --relative-to='$(LIBDIR)' '$1')
 CONFIGURE = sed -e 's|@VERSION@|$(VERSION)|' -e 's|@SONAME@|$(SONAME)|' \
@@ -36,7 +38,7 @@ install: all
 	install -Dm644 -t '$(DESTDIR)$(DATADIR)/hgc/schemas' schemas/*.json
 	@install -Dm644 -t '$(DESTDIR)$(DATADIR)/doc/hgc/docs' docs/*.*
 	@install -m644 -t '$(DESTDIR)$(DATADIR)/doc/hgc' LICENSE $(wildcard README.md)
-	@$(foreach file,$(EXAMPLES),$(call put,$(file),$(DATADIR)/doc/hgc/$(file)) &&) :
+	@$(foreach file,$(LINKED),$(call put,$(file),$(DATADIR)/doc/hgc/$(file)) &&) :
 	@if [ -z '$(DESTDIR)' ] && [ "$$(id -u)" = 0 ]; then ldconfig || true; fi
 
 uninstall:

@@ -186,3 +186,21 @@ Test(variants, partial_sums_take_room_only_for_the_sizes_that_are_split)
     cr_assert_gt(most, 0);
     cr_assert_eq(t->plan->workspace_bytes->max, most);
 }
+
+Test(variants, a_tuned_schedule_reaches_its_own_rung_alone)
+{
+    const char *graph = textf(linear, "1, \"rows\""), *dims = "rows=1:2048";
+    g_autoptr(Trial) plain = trial_new(graph, .dims = dims);
+    const Launch *rung = NULL;
+    count_happening(plain->plan, "contract", (int64_t[]){600}, &rung);
+    g_autoptr(GHashTable) tuning = g_hash_table_new(g_str_hash, g_str_equal);
+    g_hash_table_insert(tuning, (void *)rung->tuning_key, "band=77");
+
+    g_autoptr(Trial) tuned = trial_new(graph, .dims = dims, .options.tuning = tuning);
+    cr_assert_lt(rung->when[0].max, 2048, "it shares its band");
+    for (int64_t rows = 1; rows <= 2048; rows++) {
+        const Launch *launch = NULL;
+        cr_assert_eq(count_happening(tuned->plan, "contract", &rows, &launch), 1);
+        cr_assert_eq(parameter(launch, "band=") == 77, launch_happens(rung, &rows));
+    }
+}

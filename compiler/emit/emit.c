@@ -64,7 +64,8 @@ void emit_rungs(Emitter *emitter, const Rung *rungs, int count,
             return;
         }
         guint first = launches->len;
-        own.choices = choices_up_to(emitter->choices, rung->when[!rung->when[0].value].max);
+        const Condition *cut = rung->when[0].value ? &rung->when[0] : &rung->when[1];
+        own.choices = choices_up_to(emitter->choices, cut->max);
         emit(&own, work);
         describe(&own, first, rung->home.typical);
         for (guint i = first; i < launches->len; i++)
@@ -76,9 +77,16 @@ static void emit_group(const Fusion *fusion, const Group *group, const Ladders *
                        Condition band, Launches *launches)
 {
     const Ir *ir = fusion->ir;
-    Emitter emitter = {
-        ir->arena, ir->pool, ir,   ir->target, fusion, group, choices_new(fusion, group),
-        launches,  ladders,  band, NULL};
+    Emitter emitter = {.arena = ir->arena,
+                       .pool = ir->pool,
+                       .ir = ir,
+                       .target = ir->target,
+                       .fusion = fusion,
+                       .group = group,
+                       .choices = choices_new(fusion, group),
+                       .launches = launches,
+                       .ladders = ladders,
+                       .band = band};
     guint first = launches->launches->len;
     emitters[group->family](&emitter);
 

@@ -53,13 +53,26 @@ def compile_stem(stem: Path, setup: Setup, arch: str, *flags: str) -> Path:
     return model
 
 
-def most_alive(target: dict[str, Any]) -> int:
-    """The bytes of the largest set of intermediates that are in use at once."""
-    most: int = max(
-        sum(r["bytes"] for r in target["workspace"] if r["first_kernel"] <= k <= r["last_kernel"])
-        for k in range(len(target["kernels"]))
+def largest(size: int | dict[str, int]) -> int:
+    return size["max"] if isinstance(size, dict) else size
+
+
+def holds_at_largest(when: dict[str, Any] | None) -> bool:
+    if not when:
+        return True
+    return when["min"] <= largest(when["value"]) <= when["max"] and holds_at_largest(
+        when.get("and")
     )
-    return most
+
+
+def most_alive(target: dict[str, Any]) -> int:
+    """The most bytes of intermediates that are in use at once, at the largest sizes."""
+    regions = target["workspace"]
+    return max(
+        sum(largest(r["bytes"]) for r in regions if r["first_kernel"] <= k <= r["last_kernel"])
+        for k, kernel in enumerate(target["kernels"])
+        if holds_at_largest(kernel.get("when"))
+    )
 
 
 def build_figures(job: Job, setup: Setup) -> list[list[Any]]:
@@ -74,6 +87,6 @@ def build_figures(job: Job, setup: Setup) -> list[list[Any]]:
         weights = sum(tensor["bytes"] for tensor in plan["tensors"] if tensor["role"] == "weights")
         distinct = len({kernel["code_object"] for kernel in target["kernels"]})
         size = (model.stat().st_size - weights) / 1000
-        ratio = target["workspace_bytes"] / most_alive(target)
+        ratio = largest(target["workspace_bytes"]) / most_alive(target)
         lines.append([job.name, arch, seconds, len(target["kernels"]), distinct, size, ratio])
     return lines
