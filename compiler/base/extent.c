@@ -54,6 +54,14 @@ Extent extent_product(const Extent *dims, int rank)
     return product;
 }
 
+bool extents_equal(const Extent *a, const Extent *b, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (!extent_equal(a[i], b[i]))
+            return false;
+    return true;
+}
+
 static bool has_symbols_of(Extent e, Extent other)
 {
     for (int s = 0; other.powers && s < MAX_SYMBOLS; s++)

@@ -69,6 +69,8 @@ Extent extent_mul(Extent a, Extent b);
 Extent extent_scale(Extent a, int64_t by);
 Extent extent_product(const Extent *dims, int rank);
 
+bool extents_equal(const Extent *a, const Extent *b, int count);
+
 /* Whether `divisor` divides `e` at every value of the symbols. */
 bool extent_divides(Extent divisor, Extent e);
 /* Needs extent_divides(divisor, e). */

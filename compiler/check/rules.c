@@ -24,10 +24,7 @@ Shape shape_reduced(Shape shape, Axes axes)
 
 bool shape_equal(Shape a, Shape b)
 {
-    for (int i = 0; i < MIN(a.rank, b.rank); i++)
-        if (!extent_equal(a.dims[i], b.dims[i]))
-            return false;
-    return a.rank == b.rank;
+    return a.rank == b.rank && extents_equal(a.dims, b.dims, a.rank);
 }
 
 static Shape shape_squeezed(Shape shape)

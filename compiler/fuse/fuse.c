@@ -35,10 +35,7 @@ void adopt(Fuser *fuser, Group *group, const Value *value, const Value *root, Co
 
 bool same_dims(const Value *a, const Value *b)
 {
-    for (int i = 0; a->rank == b->rank && i < a->rank; i++)
-        if (!extent_equal(a->dims[i], b->dims[i]))
-            return false;
-    return a->rank == b->rank;
+    return a->rank == b->rank && extents_equal(a->dims, b->dims, a->rank);
 }
 
 bool same_coords(Coords a, Coords b, int rank)

@@ -43,10 +43,7 @@ static const Tensor *add_link(Pattern *pattern, const Tensor *tensor, int reads)
 
 static bool same_shape(const Tensor *a, const Tensor *b)
 {
-    bool same = a->rank == b->rank;
-    for (int i = 0; same && i < a->rank; i++)
-        same = extent_equal(a->dims[i], b->dims[i]);
-    return same;
+    return a->rank == b->rank && extents_equal(a->dims, b->dims, a->rank);
 }
 
 static bool reduces_rows(const Tensor *result, ReductionMode mode, const Tensor *source)

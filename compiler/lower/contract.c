@@ -288,8 +288,7 @@ bool contract_can_pair(const Ir *ir, const Value *first, const Value *second)
                 !p->guard_count && !q->guard_count && !(p->windows && p->windows->operand);
     for (int part = 0; part <= PART_COUNT; part++)
         same = same && p->first[part] == q->first[part];
-    for (int i = 0; same && i < p->first[PART_COUNT]; i++)
-        same = extent_equal(p->dims[i], q->dims[i]);
+    same = same && extents_equal(p->dims, q->dims, p->first[PART_COUNT]);
     for (int i = 0; same && i < first->rank; i++)
         same = p->result[i] == q->result[i];
     return same && lie_alike(ir, p->operands[1], q->operands[1]);

@@ -3,10 +3,7 @@
 
 static bool same_shape(const Value *value, int rank, const Extent *dims)
 {
-    for (int i = 0; value->rank == rank && i < rank; i++)
-        if (!extent_equal(value->dims[i], dims[i]))
-            return false;
-    return value->rank == rank;
+    return value->rank == rank && extents_equal(value->dims, dims, rank);
 }
 
 /* How far one step along each axis moves in the source, were that packed in its own order. */
