@@ -241,7 +241,8 @@ void emit_contract(Emitter *emitter)
         else if (halo_serves(&product))
             emit_with_halo(emitter, &product);
         else if (emitter->ladders)
-            emit_rungs(emitter, rungs, ladders_rungs(emitter->ladders, &product, rungs), emit_piece,
+            emit_rungs(emitter, rungs,
+                       ladders_rungs(emitter->ladders, &product, emitter->band, rungs), emit_piece,
                        &product);
         else
             emit_piece(emitter, &product);

@@ -107,7 +107,7 @@ static const Fusion *emit_graph(Arena *arena, const Variant *variant, const Requ
         return NULL;
     const Fusion *fusion = fuse(ir);
     if (ladders)
-        ladders_survey(ladders, fusion, variant->when);
+        ladders_survey(ladders, fusion);
     for (guint i = 0; i < fusion->groups->len && request->diag->errors == errors; i++)
         emit_group(fusion, g_ptr_array_index(fusion->groups, i), ladders, variant->when, launches);
     return request->diag->errors == errors ? fusion : NULL;

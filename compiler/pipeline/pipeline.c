@@ -3,6 +3,7 @@
 #include "emit/emit.h"
 #include "optimize/optimize.h"
 #include "pack/model.h"
+#include "schedule/choices.h"
 #include "toolchain/object.h"
 #include "tune/file.h"
 
@@ -30,14 +31,10 @@ Graph *pipeline_graph(const char *text, size_t size, const CompileOptions *optio
 
 static bool has_parameter(const Compiled *compiled, const char *name)
 {
-    g_autofree char *wanted = g_strdup_printf(" %s=", name);
-    for (int t = 0; t < compiled->target_count; t++) {
-        for (int l = 0; l < compiled->plans[t]->launch_count; l++) {
-            const char *made = compiled->plans[t]->launches[l]->schedule;
-            if (made && (g_str_has_prefix(made, wanted + 1) || strstr(made, wanted)))
+    for (int t = 0; t < compiled->target_count; t++)
+        for (int l = 0; l < compiled->plans[t]->launch_count; l++)
+            if (schedule_sets(compiled->plans[t]->launches[l]->schedule, name))
                 return true;
-        }
-    }
     return false;
 }
 

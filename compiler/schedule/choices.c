@@ -90,6 +90,12 @@ static char *find_value(const char *list, const char *name)
     return NULL;
 }
 
+bool schedule_sets(const char *schedule, const char *name)
+{
+    g_autofree char *value = find_value(schedule, name);
+    return value != NULL;
+}
+
 int choose(Choices *choices, const char *name, int rule, int min, int max)
 {
     g_autofree char *given = find_value(choices->given, name);
@@ -99,8 +105,7 @@ int choose(Choices *choices, const char *name, int rule, int min, int max)
                        max);
         value = rule;
     }
-    g_autofree char *earlier = find_value(choices->made->str, name);
-    if (!earlier)
+    if (!schedule_sets(choices->made->str, name))
         g_string_append_printf(choices->made, "%s%s=%d", choices->made->len ? " " : "", name,
                                (int)value);
     return (int)value;

@@ -21,6 +21,9 @@ Choices *choices_up_to(const Choices *whole, int64_t size);
 /* For trying the rules out: nothing is given, and nothing is kept beyond `arena`. */
 Choices choices_of_rules(const Ir *ir, Arena *arena);
 
+/* Whether text such as "name=value name=value", which may be NULL, has that name. */
+bool schedule_sets(const char *schedule, const char *name);
+
 /* The given value for `name`, else `rule`. A given value outside [min, max] is an error. */
 int choose(Choices *choices, const char *name, int rule, int min, int max);
 /* The same for a power of two. */

@@ -50,7 +50,7 @@ static double estimate(const Product *product, const Halo *halo)
            fmax(count / product->target->compute_units, 2);
 }
 
-/* Among those that let at least two workgroups share a compute unit. */
+/* Among those that fit in `room` bytes of LDS. */
 static Halo best_tile(const Product *product, Halo halo, int room)
 {
     Halo best = halo;
@@ -81,6 +81,7 @@ bool halo_schedule(Choices *choices, const Product *product, Halo *halo)
     while (slabs % halo->slabs || halo->slabs * slab_chunks(product, halo) > LINE_CHUNKS)
         halo->slabs /= 2;
 
+    /* At least two workgroups should share a compute unit. */
     const int room = MIN(isa_info[target->isa].lds_pool / 2, 44 * 1024);
     for (int other = room / 2; other <= MIN(2 * room, target->lds_bytes); other += room / 4) {
         const Halo offer = best_tile(product, *halo, other);

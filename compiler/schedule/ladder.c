@@ -14,16 +14,15 @@ static const double launch_microseconds = 1.5, least_saving = 0.04;
 
 /* One for all the products that are alike. */
 typedef struct {
-    int uses;
-    bool placed;
+    int uses;                            /* in the first band that has it */
     float times[MOST_RUNGS][MOST_RUNGS]; /* [a][b], a <= b: at sample b, of sample a's schedule */
-    int tops[MOST_RUNGS], count;         /* the samples at which its rungs start */
+    int tops[MOST_RUNGS], count;         /* the samples at which its rungs start; none at first */
 } Ladder;
 
 struct Ladders {
     Arena *arena;
     const Graph *graph;
-    Condition range, band;
+    Condition range;
     int sample_count, typical;
     Aim samples[MOST_RUNGS];    /* largest first */
     double weights[MOST_RUNGS]; /* of a microsecond */
@@ -102,8 +101,8 @@ static void estimate_times(const Ladders *ladders, const Product *product, Ladde
 static void place_rungs(const Ladders *ladders, Ladder *ladder)
 {
     const int count = ladders->sample_count;
-    double least[MOST_RUNGS + 1] = {
-        0}; /* for the samples from this one on, if a rung starts here */
+    /* For the samples from this one on, if a rung starts here. */
+    double least[MOST_RUNGS + 1] = {0};
     int next[MOST_RUNGS] = {0};
     for (int a = count - 1; a >= 0; a--) {
         double cost = ladders->price;
@@ -119,7 +118,6 @@ static void place_rungs(const Ladders *ladders, Ladder *ladder)
     ladder->count = 0;
     for (int a = 0; a < count; a = next[a])
         ladder->tops[ladder->count++] = a;
-    ladder->placed = true;
 }
 
 static int place_all(const Ladders *ladders, const GPtrArray *list)
@@ -166,12 +164,11 @@ static void survey_product(Ladders *ladders, const Product *product, GPtrArray *
                             ladder);
         g_ptr_array_add(added, ladder);
     }
-    ladder->uses += !ladder->placed;
+    ladder->uses += ladder->count == 0;
 }
 
-void ladders_survey(Ladders *ladders, const Fusion *fusion, Condition band)
+void ladders_survey(Ladders *ladders, const Fusion *fusion)
 {
-    ladders->band = band.value ? band : ladders->range;
     g_autoptr(GPtrArray) added = g_ptr_array_new();
     for (guint g = 0; g < fusion->groups->len; g++) {
         const Group *group = g_ptr_array_index(fusion->groups, g);
@@ -188,24 +185,25 @@ void ladders_survey(Ladders *ladders, const Fusion *fusion, Condition band)
         place_all(ladders, added);
 }
 
-int ladders_rungs(const Ladders *ladders, const Product *product, Rung *rungs)
+int ladders_rungs(const Ladders *ladders, const Product *product, Condition band, Rung *rungs)
 {
     g_autofree char *likeness = likeness_of(product);
     const Ladder *ladder = g_hash_table_lookup(ladders->of_likeness, likeness);
-    const Condition *band = &ladders->band;
+    if (!band.value)
+        band = ladders->range;
     int count = 0;
     for (int i = 0; i < ladder->count; i++) {
         Aim aim = ladders->samples[ladder->tops[i]];
         int64_t min = i + 1 < ladder->count ? ladders->samples[ladder->tops[i + 1]].volume + 1 : 0;
-        if (min > band->max || aim.volume < band->min)
+        if (min > band.max || aim.volume < band.min)
             continue;
         /* A rung that reaches into the band above shares that band's kernel, but a split must not
          * have more parts than this band's depth has steps. */
-        if (aim.volume > band->max && !extent_is_fixed(product_extent(product, DEPTH)))
-            aim = aim_within(ladders->graph, band->max, band->max);
-        int64_t max = MIN(aim.volume, band->max);
+        if (aim.volume > band.max && !extent_is_fixed(product_extent(product, DEPTH)))
+            aim = aim_within(ladders->graph, band.max, band.max);
+        int64_t max = MIN(aim.volume, band.max);
         rungs[count++] = (Rung){
-            {{band->value, min, max}}, aim, aim_within(ladders->graph, MAX(min, band->min), max)};
+            {{band.value, min, max}}, aim, aim_within(ladders->graph, MAX(min, band.min), max)};
     }
     rungs[count - 1].when[0].min = 0;
     return count;

@@ -16,8 +16,8 @@ typedef struct Ladders Ladders;
 /* NULL if one set of kernels will do for the graph. */
 Ladders *ladders_new(Arena *arena, const Graph *graph);
 /* Takes in a band's products. The largest band must come first. */
-void ladders_survey(Ladders *ladders, const Fusion *fusion, Condition band);
-/* Returns how many rungs a product of the last band surveyed has there, largest sizes first. */
-int ladders_rungs(const Ladders *ladders, const Product *product, Rung *rungs);
+void ladders_survey(Ladders *ladders, const Fusion *fusion);
+/* Returns how many rungs a surveyed product has in `band`, largest sizes first. */
+int ladders_rungs(const Ladders *ladders, const Product *product, Condition band, Rung *rungs);
 
 #endif

@@ -64,10 +64,9 @@ static void release_graph(void *graph)
     graph_free(graph);
 }
 
-static const Graph *graph_for_band(Arena *arena, const Graph *graph, int64_t min, int64_t max)
+static const Graph *graph_for_band(Arena *arena, const Graph *graph, Aim aim)
 {
     Graph *copy = arena_own(arena, graph_copy(graph), release_graph);
-    Aim aim = aim_within(graph, min, max);
     for (int s = 0; s < graph->symbol_count; s++) {
         /* An axis that can only be 1 drops out of addresses, and its band could share no kernel. */
         aim.largest[s] = MAX(aim.largest[s], MIN(graph->symbols[s].max, 2));
@@ -89,12 +88,12 @@ static const Graph *graph_for_band(Arena *arena, const Graph *graph, int64_t min
     return copy;
 }
 
-/* Whether sizes below the typical ones could still want other kernels. */
-static bool is_large(const Graph *graph)
+/* Whether sizes below the aim's typical ones could still want other kernels. */
+static bool is_large(const Graph *graph, Aim aim)
 {
     for (int i = 0; i < graph->tensor_count; i++) {
         Extent count = extent_product(graph->tensors[i]->dims, graph->tensors[i]->rank);
-        if (!extent_is_fixed(count) && count.typical > SMALL_ELEMENTS)
+        if (!extent_is_fixed(count) && aim_typical(&aim, count) > SMALL_ELEMENTS)
             return true;
     }
     return false;
@@ -111,7 +110,7 @@ bool variants_range(Arena *arena, const Graph *graph, Condition *range)
     if (graph->symbol_count > MOST_BAND_SYMBOLS || volume.max == INT64_MAX || volume.max == least)
         return false;
     *range = (Condition){size_of(arena, volume, graph->symbols), least, volume.max};
-    return is_large(graph_for_band(arena, graph, volume.max, volume.max));
+    return is_large(graph, aim_within(graph, volume.max, volume.max));
 }
 
 int variants_of(Arena *arena, const Graph *graph, Variant *variants)
@@ -128,9 +127,10 @@ int variants_of(Arena *arena, const Graph *graph, Variant *variants)
         ratio *= 2;
     for (int count = 0;; band.max /= ratio) {
         band.min = band.max / ratio + 1;
+        const Aim aim = aim_within(graph, band.min, band.max);
         Variant *variant = &variants[count++];
-        *variant = (Variant){graph_for_band(arena, graph, band.min, band.max), band};
-        if (count == MOST_VARIANTS || band.min <= least || !is_large(variant->graph)) {
+        *variant = (Variant){graph_for_band(arena, graph, aim), band};
+        if (count == MOST_VARIANTS || band.min <= least || !is_large(graph, aim)) {
             variant->when.min = 0;
             return count;
         }
