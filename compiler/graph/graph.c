@@ -126,10 +126,16 @@ Graph *graph_copy(const Graph *graph)
         tensor->dims = ARENA_COPY(copy->arena, Extent, from->dims, from->rank);
         tensor->strides = ARENA_COPY(copy->arena, Extent, from->strides, from->rank);
     }
-    for (int i = 0; i < copy->tensor_count; i++)
-        if (copy->tensors[i]->ragged_offsets)
-            copy->tensors[i]->ragged_offsets =
-                copy->tensors[copy->tensors[i]->ragged_offsets->number];
+    for (int i = 0; i < copy->tensor_count; i++) {
+        Tensor *tensor = copy->tensors[i];
+        if (tensor->ragged_offsets)
+            tensor->ragged_offsets = copy->tensors[tensor->ragged_offsets->number];
+        if (tensor->updates)
+            tensor->updates = copy->tensors[tensor->updates->number];
+    }
+    copy->requirement_count = graph->requirement_count;
+    copy->requirements =
+        ARENA_COPY(copy->arena, Requirement, graph->requirements, graph->requirement_count);
     for (int i = 0; i < graph->node_count; i++)
         copy_node(copy, graph->nodes[i]);
     return copy;

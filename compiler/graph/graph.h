@@ -56,7 +56,10 @@ typedef struct Tensor {
     int alignment; /* of the base pointer, in bytes */
     bool is_virtual;
     Number value;
-    const void *data; /* as it will lie in device memory, by `strides` */
+    const void *data; /* of weights: as they will lie in device memory, by `strides` */
+    const struct Recipe *recipe; /* of weights that have no `data`: how to work them out */
+    bool is_state;               /* an input that lasts between launches */
+    struct Tensor *updates;      /* of an output: the state that it is the next value of, or NULL */
     struct Tensor *ragged_offsets;
     int64_t ragged_multiplier;
     Node *producer; /* NULL for an input */
@@ -194,6 +197,12 @@ struct Node {
     CheckState state;
 };
 
+/* What the symbols' values must satisfy at launch, beyond their ranges. */
+typedef struct {
+    Extent lesser, greater;
+    const char *text; /* such as "past + length <= 4096" */
+} Requirement;
+
 /* Once checked, every tensor has a uid, a type, dims and strides, every node has a compute type,
  * and producers come before their consumers. Virtual tensors are packed. */
 typedef struct {
@@ -203,6 +212,8 @@ typedef struct {
     Tensor **tensors;
     Node **nodes;
     Symbol symbols[MAX_SYMBOLS];
+    int requirement_count;
+    Requirement *requirements;
 } Graph;
 
 Graph *graph_new(void);

@@ -10,6 +10,7 @@ typedef struct {
     bool cudnn_sdpa;         /* cuDNN's meanings of the same */
     bool from_format_1;      /* the graph of a format 1 model, which was read by looser rules */
     const char *const *dims; /* "batch=1:256", "batch=1:256:32" or "batch=8"; NULL-terminated */
+    const char *path;        /* of the graph's file, for what lies beside it; may be NULL */
 } ReadOptions;
 
 /* Reads hipDNN's format, its short form or cuDNN frontend's, and checks it. Returns NULL after

@@ -211,7 +211,8 @@ bool options_apply(Invocation *call, const GivenOptions *given)
         return command_misused(call, "--earlier-sdpa and --cudnn-sdpa exclude each other");
     call->options.read = (ReadOptions){.earlier_sdpa = given->earlier_sdpa,
                                        .cudnn_sdpa = given->cudnn_sdpa,
-                                       .dims = (const char *const *)given->dims};
+                                       .dims = (const char *const *)given->dims,
+                                       .path = call->operand};
     if (!take_one_file(call, "--weights", given->weights, &call->options.weights))
         return false;
     for (char **list = given->arch; list && *list; list++)
