@@ -1,5 +1,6 @@
 # The hgc command. All of it but main() is an archive, which the tests link too.
-COMPILER_SOURCES := $(filter-out compiler/tools/cli/main.c,$(sort $(shell find compiler -name '*.c')))
+COMPILER_SOURCES := $(filter-out compiler/tools/cli/main.c compiler/tools/sim/library/%, \
+    $(sort $(shell find compiler -name '*.c')))
 COMPILER_OBJECTS := $(COMPILER_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/obj/embedded.o
 EMBEDDED := $(sort $(shell find templates compiler/tools/selftest/graphs -type f))
 
@@ -15,7 +16,7 @@ $(BUILD)/obj/compiler/%.o: compiler/%.c | libraries
 $(BUILD)/obj/embedded.o: mk/embed.sh $(EMBEDDED)
 	@mkdir -p $(@D)
 	@sh mk/embed.sh $(EMBEDDED) > $(@:.o=.c)
-	$(CC) $(COMPILER_CFLAGS) -c $(@:.o=.c) -o $@
+	$(CC) $(COMPILER_CFLAGS) -fPIC -fvisibility=hidden -c $(@:.o=.c) -o $@
 
 $(BUILD)/compiler.a: $(COMPILER_OBJECTS) $(RUNTIME_OBJECTS)
 	@rm -f $@

@@ -10,9 +10,10 @@ $(BUILD)/libhgc.a: $(RUNTIME_OBJECTS)
 	@rm -f $@
 	$(AR) rcsD $@ $^
 
-# Before glibc 2.34, dlopen is in libdl.
+# Before glibc 2.34, dlopen is in libdl. Separate pages for code would add 8 KiB of padding.
 $(BUILD)/$(SONAME): $(RUNTIME_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),--as-needed,-Bsymbolic $^ -ldl -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),--as-needed,-Bsymbolic \
+	    -Wl,-z,noseparate-code $^ -ldl -o $@
 
 $(BUILD)/libhgc.so: $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $@

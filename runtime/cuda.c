@@ -9,6 +9,7 @@
 
 #define SHARED_SYMBOL(member, hip, cuda, Result, parameters) GPU_SYMBOL(member, cuda, , )
 static const GpuSymbol symbols[] = {GPU_CUDA_CALLS(GPU_SYMBOL) GPU_SHARED_CALLS(SHARED_SYMBOL)};
+static const GpuSymbol optional[] = {GPU_OPTIONAL_CALLS(SHARED_SYMBOL){0}};
 
 /* A thread with no context gets the first device's primary one, as under the CUDA runtime. It is
  * never released, because the caller's memory may live in it. */
@@ -140,6 +141,7 @@ const Driver hgc_cuda_driver = {
     .name = "CUDA",
     .arch_prefix = "sm_",
     .most_threads = UINT64_MAX,
+    .optional = optional,
     .open = cuda_open,
     .identify = cuda_identify,
     .enter = cuda_enter,

@@ -10,7 +10,7 @@ typedef struct Driver Driver;
 
 typedef struct {
     const Driver *driver;
-    char arch[32];
+    char arch[32]; /* before it is opened, the chip that a simulator should be; or empty */
     void *library; /* from dlopen, and never closed: GPU runtimes do not survive that */
     int version;   /* the library's, in its own numbering */
     int ordinal;
@@ -20,8 +20,9 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    void *image;     /* the code object, which lives as long as the kernel is loaded */
-    uint32_t number; /* among its target's codes */
+    void *image;      /* the code object, which lives as long as the kernel is loaded */
+    FileBytes source; /* for a simulator, and valid only during `load`; empty if stripped */
+    uint32_t number;  /* among its target's codes */
     uint32_t dynamic_lds;
     void *module, *function; /* the driver's */
 } DeviceKernel;
@@ -49,7 +50,8 @@ typedef struct {
 struct Driver {
     const char *name;
     const char *arch_prefix;
-    uint64_t most_threads; /* along one dimension of a grid */
+    uint64_t most_threads;     /* along one dimension of a grid */
+    const GpuSymbol *optional; /* functions that the library may lack; a NULL name ends it */
     /* Finds the calling thread's current device. */
     hgc_status (*open)(Device *device, hgc_error *why);
     /* Sets `arch` to that of device `ordinal`. Returns the library's result. */
@@ -73,14 +75,24 @@ struct Driver {
 
 extern const Driver hgc_hip_driver, hgc_cuda_driver;
 
-/* hgc_load_memory on a device that is already open. With NULL it finds one. */
-hgc_status hgc_load_on(const Device *device, const void *data, size_t size, hgc_graph **graph,
-                       hgc_error *why);
+/* Opens the calling thread's current device, with whichever driver the file has code for. */
+hgc_status hgc_find_device(Device *device, const ModelFile *file, hgc_error *why);
+hgc_status hgc_choose_target(const Device *device, const ModelFile *file, const FileTarget **target,
+                             hgc_error *why);
+
+/* hgc_load of the model in `bytes`, on a device that is already open. With NULL it finds one. */
+hgc_status hgc_load_on(const Device *device, FileBytes bytes, const hgc_load_args *args,
+                       hgc_graph **graph, hgc_error *why);
 
 /* The rest is shared by the HIP and CUDA drivers, in gpu.c. */
 
 /* Fills device->api from device->library, or names the function that is missing. */
 hgc_status hgc_gpu_bind(Device *device, const GpuSymbol *symbols, size_t count, hgc_error *why);
+/* Names the first of the optional functions from member `first` to `last` that the library lacks.
+ */
+hgc_status hgc_gpu_require(const Device *device, size_t first, size_t last, hgc_error *why);
+#define GPU_REQUIRE(device, first, last, why)                                                      \
+    hgc_gpu_require(device, offsetof(GpuApi, first), offsetof(GpuApi, last), why)
 /* Turns the result of a call into a status. `action` and `subject` read as "cannot load NAME". */
 hgc_status hgc_gpu_check(const Device *device, int result, const char *action, const char *subject,
                          hgc_error *why);

@@ -50,6 +50,8 @@ const char *hgc_status_text(hgc_status status)
         [HGC_OUT_OF_MEMORY] = "out of memory",
         [HGC_DEVICE_ERROR] = "the device reported an error",
         [HGC_BAD_INDEX] = "an index was out of range",
+        [HGC_BAD_STATE] = "bad state",
+        [HGC_BAD_WEIGHTS] = "the weights do not fit the model",
     };
     return (size_t)status < sizeof texts / sizeof *texts ? texts[status] : "unknown status";
 }

@@ -34,15 +34,6 @@ static void number_flags(const hgc_graph *graph, Faults *faults)
     }
 }
 
-static hgc_status clear_flags(const hgc_graph *graph, uint32_t *flags, size_t count, hgc_error *why)
-{
-    void *zeros = calloc(count + 1, sizeof *flags);
-    hgc_status status = zeros ? hgc_copy_to_device(graph, flags, zeros, count * sizeof *flags, why)
-                              : FAIL(why, HGC_OUT_OF_MEMORY, "out of memory");
-    free(zeros);
-    return status;
-}
-
 hgc_status hgc_open_faults(hgc_graph *graph, hgc_error *why)
 {
     Faults *faults = graph->faults = calloc(1, sizeof *faults);
@@ -51,11 +42,11 @@ hgc_status hgc_open_faults(hgc_graph *graph, hgc_error *why)
     if (!faults || !faults->flag_of)
         return FAIL(why, HGC_OUT_OF_MEMORY, "out of memory");
     number_flags(graph, faults);
-    size_t count = (size_t)faults->flag_count * (OWN_RECORDS + 1);
+    size_t bytes = sizeof *faults->on_device * faults->flag_count * (OWN_RECORDS + 1);
     void *memory;
-    hgc_status status = hgc_device_alloc(graph, count * sizeof *faults->on_device, &memory, why);
+    hgc_status status = hgc_device_alloc(graph, bytes, &memory, why);
     faults->on_device = memory;
-    return status ? status : clear_flags(graph, memory, count, why);
+    return status ? status : hgc_upload_zeros(graph, memory, bytes, why);
 }
 
 void hgc_close_faults(hgc_graph *graph)
@@ -101,24 +92,28 @@ uintptr_t hgc_fault_flag(const hgc_graph *graph, const void *stream, uint32_t te
     return (uintptr_t)&faults->on_device[first + faults->flag_of[tensor] - 1];
 }
 
-static hgc_status explain_flags(const hgc_graph *graph, const uint32_t *flags, hgc_error *why)
+/* Returns whether any flag is set. `*found` says whether one was, in this entry or an earlier. */
+static bool explain_flags(const hgc_graph *graph, const uint32_t *flags, bool *found,
+                          hgc_error *why)
 {
     const ModelFile *file = &graph->file;
-    hgc_status status = HGC_OK;
+    bool any = false;
     for (uint64_t t = 0; t < file->count[TABLE_TENSORS]; t++) {
         uint32_t flag = graph->faults->flag_of[t];
         if (!flag || !flags[flag - 1])
             continue;
-        if (!status)
+        if (!*found)
             hgc_explain(why, "an index is out of range in");
-        hgc_explain_more(why, "%s tensor \"%.200s\" (uid %" PRId64 ")", status ? ", and in" : "",
+        hgc_explain_more(why, "%s tensor \"%.200s\" (uid %" PRId64 ")", *found ? ", and in" : "",
                          file->text + file->tensors[t].name, file->tensors[t].uid);
-        status = HGC_BAD_INDEX;
+        if (graph->model->entry_count > 1)
+            hgc_explain_more(why, " of entry \"%.100s\"", hgc_entry_name(graph));
+        *found = any = true;
     }
-    return status;
+    return any;
 }
 
-static hgc_status read_record(const hgc_graph *graph, int record, hgc_error *why)
+static hgc_status read_record(const hgc_graph *graph, int record, bool *found, hgc_error *why)
 {
     size_t count = graph->faults->flag_count;
     uint32_t *on_device = graph->faults->on_device + (size_t)record * count;
@@ -126,27 +121,31 @@ static hgc_status read_record(const hgc_graph *graph, int record, hgc_error *why
     if (!flags)
         return FAIL(why, HGC_OUT_OF_MEMORY, "out of memory");
     hgc_status status = hgc_copy_to_host(graph, flags, on_device, count * sizeof *flags, why);
-    if (!status)
-        status = explain_flags(graph, flags, why);
+    bool any = !status && explain_flags(graph, flags, found, why);
     free(flags);
-    if (status != HGC_BAD_INDEX)
+    if (!any)
         return status;
     if (record == SHARED_RECORD) {
         hgc_explain_more(why, ", on this stream or another past the graph's first %d", OWN_RECORDS);
         return status;
     }
-    hgc_status cleared = clear_flags(graph, on_device, count, why);
-    return cleared ? cleared : status;
+    return hgc_upload_zeros(graph, on_device, count * sizeof *on_device, why);
 }
 
 hgc_status hgc_check_faults(const hgc_graph *graph, void *stream, hgc_error *why)
 {
     if (!graph)
         return FAIL(why, HGC_BAD_ARGUMENT, "`graph` is NULL");
-    const Device *device = &graph->device;
+    const Device *device = graph->device;
     hgc_status status = device->driver->enter(device, why);
     if (!status)
         status = device->driver->wait(device, stream, why);
-    int record = find_record(graph->faults, stream, false);
-    return status || record < 0 ? status : read_record(graph, record, why);
+    bool found = false;
+    for (uint32_t e = 0; !status && e < graph->model->entry_count; e++) {
+        const hgc_graph *entry = &graph->model->entries[e];
+        int record = find_record(entry->faults, stream, false);
+        if (record >= 0)
+            status = read_record(entry, record, &found, why);
+    }
+    return status || !found ? status : HGC_BAD_INDEX;
 }

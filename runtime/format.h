@@ -3,23 +3,25 @@
 #ifndef HGC_FORMAT_H
 #define HGC_FORMAT_H
 
-#include "hgc.h"
-
-#include <stdbool.h>
+#include "bytes.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
                "records are read in place, and device pointers have 64 bits");
 
 #define FORMAT_MAGIC "\x89HGC\r\n\x1a\n"
+#define WEIGHTS_MAGIC "\x89HGW\r\n\x1a\n"
 
 enum {
     /* Raised for any change that a loader must understand. A new table that older loaders may
      * ignore is appended without raising it. */
     FORMAT_VERSION = 2,
+    WEIGHTS_VERSION = 1,
     FORMAT_ALIGNMENT = 256, /* of each tensor in the weights */
+    FORMAT_LAST_TYPE = HGC_TYPE_UINT64,
     FORMAT_CONDITIONS = 2,
     FORMAT_MAP_RANK = 5,
     FORMAT_MAP_BYTES = 128,
+    FORMAT_MAX_ENTRIES = 256,
     /* These limits bound the arrays that a launch keeps on its stack. */
     FORMAT_MAX_FORMULAS = 16384,
     FORMAT_MAX_BINDINGS = 16384,
@@ -82,10 +84,11 @@ typedef struct {
 
 typedef struct {
     int64_t uid;
-    uint64_t weights; /* its offset in the weights, or UINT64_MAX */
+    uint64_t
+        weights; /* its offset in the weights (for state, its initial value's), or UINT64_MAX */
     TextRef name;
     uint32_t type; /* hgc_type */
-    uint32_t role; /* hgc_role, or 0 if the caller does not bind it */
+    uint32_t role; /* hgc_role, or 0 for any other tensor */
     uint32_t alignment;
     SizeRef bytes;
     Range dims;       /* of lists: SizeRefs */
@@ -189,8 +192,49 @@ typedef struct {
     TextRef reason;
 } FileBoundary;
 
-/* X(constant, member, record), in the order of the directory. The tables from OBJECTS on are blobs:
- * large runs of bytes, which the loader uses in place. */
+/* A state tensor that the entry has. */
+typedef struct {
+    uint32_t tensor;
+    uint32_t number; /* among the model's state tensors, counted in order of first appearance */
+    uint32_t next;   /* the result that updates it, or FORMAT_NONE */
+} FileState;
+
+/* A launch is refused unless lesser <= greater. */
+typedef struct {
+    SizeRef lesser, greater;
+    TextRef text;
+} FileRequirement;
+
+/* One tensor of the weights. A model and a weights file each list theirs. A piece of no bytes
+ * stands for a value that was built into the model, so that a file for another value lacks it. */
+typedef struct {
+    uint64_t key[2];   /* a hash of how it is made from the user's weights, but not of its values */
+    Slice place;       /* in the model's weights, or in the weights file */
+    uint64_t checksum; /* XXH64 of its bytes; 0 if they are in the model */
+    TextRef name;      /* in a model; for messages */
+    uint32_t flags;    /* in a weights file */
+} FilePiece;
+
+/* `hgc weights` wrote it, so it need not have the values that the model was compiled with. */
+enum { PIECE_REPLACES = 1 };
+
+/* A model whose weights are in another file has one of these. */
+typedef struct {
+    uint64_t bytes; /* on the device */
+    TextRef name;   /* of the file, without a folder */
+    uint32_t unused;
+} FileExternal;
+
+/* The start of a weights file. Its pieces follow, sorted by key, and then their bytes. */
+typedef struct {
+    char magic[8];
+    uint64_t checksum; /* XXH64 of the rest of the header, and the list of pieces */
+    uint32_t version, piece_count;
+    uint64_t file_bytes;
+} WeightsHeader;
+
+/* X(constant, member, record), in the order of the directory. A file may lack the tables from
+ * STATES on, which are then empty. */
 /* clang-format off */
 #define FORMAT_TABLES(X)                                                                           \
     X(TEXT, text, char) X(LISTS, lists, uint32_t) X(CONSTANTS, constants, int64_t)                 \
@@ -199,7 +243,10 @@ typedef struct {
     X(LAUNCHES, launches, FileLaunch) X(ARGS, args, FileArg) X(MAPS, maps, FileMap)                \
     X(REGIONS, regions, FileRegion) X(NODES, nodes, FileNode) X(PORTS, ports, FilePort)            \
     X(BOUNDARIES, boundaries, FileBoundary)                                                        \
-    X(OBJECTS, objects, uint8_t) X(SOURCES, sources, char) X(WEIGHTS, weights, uint8_t)
+    X(OBJECTS, objects, uint8_t) X(SOURCES, sources, char) X(WEIGHTS, weights, uint8_t)            \
+    X(STATES, states, FileState) X(REQUIREMENTS, requirements, FileRequirement)                    \
+    X(PIECES, pieces, FilePiece) X(EXTERNAL, external, FileExternal) X(ENTRIES, entries, Slice)    \
+    X(PLANS, plans, uint8_t)
 /* clang-format on */
 
 #define TABLE_CONSTANT(constant, member, Record) TABLE_##constant,
@@ -207,7 +254,14 @@ typedef enum { FORMAT_TABLES(TABLE_CONSTANT) TABLE_COUNT } TableId;
 
 extern const uint8_t hgc_record_bytes[TABLE_COUNT];
 
-/* An opened file. The blob tables point into the caller's bytes, the others into `header`. */
+/* Blobs are large runs of bytes, which the loader uses in place. All entries share them. */
+static inline bool table_is_blob(int table)
+{
+    return (table >= TABLE_OBJECTS && table <= TABLE_WEIGHTS) || table == TABLE_PLANS;
+}
+
+/* One entry of an opened file. The blob tables point into the caller's bytes, the others into
+ * `header`. */
 #define TABLE_MEMBER(constant, member, Record) const Record *member;
 typedef struct {
     FileHeader *header; /* an aligned copy of the first plan_bytes */
@@ -218,17 +272,22 @@ typedef struct {
         const void *tables[TABLE_COUNT];
     };
     uint64_t count[TABLE_COUNT];
+    uint64_t weight_bytes; /* of the whole model, wherever they are kept */
 } ModelFile;
 
-/* Checks the checksum, and every reference but those in the members for tools. Close it even on
- * failure. */
-hgc_status hgc_file_open(ModelFile *file, const void *data, size_t size, hgc_error *why);
+/* Opens the first entry. It checks every reference but those in the members for tools, and with
+ * `sums` the checksum too. Close it even on failure. */
+hgc_status hgc_file_open(ModelFile *file, FileBytes bytes, bool sums, hgc_error *why);
+/* The same for the entry that is `first->entries[number]`. */
+hgc_status hgc_file_open_entry(ModelFile *file, const ModelFile *first, uint32_t number,
+                               hgc_error *why);
 void hgc_file_close(ModelFile *file);
+
+/* The second half of opening: the references between records. */
+hgc_status hgc_check_records(const ModelFile *file, hgc_error *why);
 
 /* The tensor whose buffer the output at port number `port` of `node` may share, or FORMAT_NONE. */
 uint32_t hgc_updated_tensor(const ModelFile *file, const FileNode *node, uint32_t port);
-
-uint64_t hgc_checksum(const void *data, size_t size);
 
 static inline bool file_has_range(const ModelFile *file, TableId table, Range range)
 {
@@ -248,6 +307,15 @@ static inline bool file_has_size(const ModelFile *file, SizeRef size)
 
 /* Works out every formula into `results`. False if one overflows or divides by less than 1. */
 bool hgc_file_evaluate(const ModelFile *file, const int64_t *symbols, int64_t *results);
+
+typedef struct {
+    int64_t low, high;
+} Interval;
+
+/* Bounds on an operator's result, given those on its operands. They stop at the ends of int64_t. */
+Interval hgc_formula_bounds(uint32_t op, Interval a, Interval b);
+/* Bounds every formula, over all values of the symbols, into `lows` and `highs`. */
+void hgc_file_bounds(const ModelFile *file, int64_t *lows, int64_t *highs);
 
 static inline int64_t file_size(const ModelFile *file, const int64_t *results, SizeRef size)
 {

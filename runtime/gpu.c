@@ -5,14 +5,36 @@
 #include <dlfcn.h>
 #include <string.h>
 
+static hgc_status too_old(const Device *device, const char *name, hgc_error *why)
+{
+    return FAIL(why, HGC_NO_DRIVER, "the %s library is too old: it has no %s", device->driver->name,
+                name);
+}
+
+static bool bind(Device *device, const GpuSymbol *symbol)
+{
+    void *function = dlsym(device->library, symbol->name);
+    memcpy((char *)&device->api + symbol->member, (const void *)&function, sizeof function);
+    return function;
+}
+
 hgc_status hgc_gpu_bind(Device *device, const GpuSymbol *symbols, size_t count, hgc_error *why)
 {
-    for (size_t i = 0; i < count; i++) {
-        void *function = dlsym(device->library, symbols[i].name);
-        if (!function)
-            return FAIL(why, HGC_NO_DRIVER, "the %s library is too old: it has no %s",
-                        device->driver->name, symbols[i].name);
-        memcpy((char *)&device->api + symbols[i].member, (const void *)&function, sizeof function);
+    for (size_t i = 0; i < count; i++)
+        if (!bind(device, &symbols[i]))
+            return too_old(device, symbols[i].name, why);
+    for (const GpuSymbol *symbol = device->driver->optional; symbol->name; symbol++)
+        bind(device, symbol);
+    return HGC_OK;
+}
+
+hgc_status hgc_gpu_require(const Device *device, size_t first, size_t last, hgc_error *why)
+{
+    for (const GpuSymbol *symbol = device->driver->optional; symbol && symbol->name; symbol++) {
+        void *function;
+        memcpy((void *)&function, (const char *)&device->api + symbol->member, sizeof function);
+        if (!function && symbol->member >= first && symbol->member <= last)
+            return too_old(device, symbol->name, why);
     }
     return HGC_OK;
 }

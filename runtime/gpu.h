@@ -33,6 +33,20 @@ typedef struct {
     X(download, hipMemcpyDtoH, cuMemcpyDtoH_v2, int, (void *, const void *, size_t))               \
     X(stream_wait, hipStreamSynchronize, cuStreamSynchronize, int, (void *))
 
+/* Only state, streams and prepared launches need these, so a library may lack them. */
+#define GPU_OPTIONAL_CALLS(X)                                                                      \
+    X(queue_fill, hipMemsetD8Async, cuMemsetD8Async, int, (void *, unsigned char, size_t, void *)) \
+    X(queue_copy, hipMemcpyDtoDAsync, cuMemcpyDtoDAsync_v2, int, (void *, void *, size_t, void *)) \
+    X(stream_create, hipStreamCreateWithFlags, cuStreamCreate, int, (void **, unsigned))           \
+    X(stream_destroy, hipStreamDestroy, cuStreamDestroy_v2, int, (void *))                         \
+    X(capture_begin, hipStreamBeginCapture, cuStreamBeginCapture_v2, int, (void *, int))           \
+    X(capture_end, hipStreamEndCapture, cuStreamEndCapture, int, (void *, void **))                \
+    X(graph_destroy, hipGraphDestroy, cuGraphDestroy, int, (void *))                               \
+    X(replay_create, hipGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, int,               \
+      (void **, void *, unsigned long long))                                                       \
+    X(replay, hipGraphLaunch, cuGraphLaunch, int, (void *, void *))                                \
+    X(replay_destroy, hipGraphExecDestroy, cuGraphExecDestroy, int, (void *))
+
 /* X(member, name, result, parameters) */
 #define GPU_HIP_CALLS(X)                                                                           \
     X(hip_version, hipRuntimeGetVersion, int, (int *))                                             \
@@ -43,6 +57,13 @@ typedef struct {
       (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,       \
        void **, void **))                                                                          \
     X(hip_error_text, hipGetErrorString, const char *, (int))
+
+/* What libhgc-sim.so has beyond HIP's functions. It runs a kernel's source, on any AMD chip.
+ * `sim_arch` takes the chip that the file suggests, and returns the one to simulate. `sim_load`
+ * takes a chip, a name and a source with its size, and makes a module that is also its function. */
+#define GPU_SIM_CALLS(X)                                                                           \
+    X(sim_arch, hgc_sim_arch, const char *, (const char *))                                        \
+    X(sim_load, hgc_sim_load, int, (void **, const char *, const char *, const void *, size_t))
 
 #define GPU_CUDA_CALLS(X)                                                                          \
     X(cuda_init, cuInit, int, (unsigned))                                                          \
@@ -67,6 +88,8 @@ typedef struct {
 enum {
     GPU_OUT_OF_MEMORY = 2, /* the same in both */
     GPU_NO_DEVICE = 100,
+    GPU_STREAM_NON_BLOCKING = 1,
+    GPU_CAPTURE_THIS_THREAD = 1,
 
     HIP_FIRST_VERSION = 60000000,
     HIP_ARCH_OFFSET = 1160, /* of gcnArchName in hipDeviceProp_tR0600, a layout that is frozen */
@@ -92,7 +115,9 @@ enum {
 
 typedef struct {
     GPU_SHARED_CALLS(GPU_SHARED_MEMBER)
+    GPU_OPTIONAL_CALLS(GPU_SHARED_MEMBER)
     GPU_HIP_CALLS(GPU_MEMBER)
+    GPU_SIM_CALLS(GPU_MEMBER)
     GPU_CUDA_CALLS(GPU_MEMBER)
 } GpuApi;
 

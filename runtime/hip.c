@@ -9,6 +9,8 @@
 
 #define SHARED_SYMBOL(member, hip, cuda, Result, parameters) GPU_SYMBOL(member, hip, , )
 static const GpuSymbol symbols[] = {GPU_HIP_CALLS(GPU_SYMBOL) GPU_SHARED_CALLS(SHARED_SYMBOL)};
+static const GpuSymbol optional[] = {GPU_OPTIONAL_CALLS(SHARED_SYMBOL)
+                                         GPU_SIM_CALLS(GPU_SYMBOL){0}};
 
 /* HIP 5 is looked for only so that the message can say that it is too old. */
 static const char *const sonames[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so",
@@ -48,7 +50,7 @@ static hgc_status open_library(Device *device, hgc_error *why)
     } else if (!(device->library = find_library())) {
         return FAIL(why, HGC_NO_DRIVER,
                     "cannot find the HIP runtime (libamdhip64); install ROCm 6 or later, or set "
-                    "HGC_HIP_LIBRARY");
+                    "HGC_HIP_LIBRARY, to libhgc-sim.so if the simulator will do");
     }
     hgc_status status = hgc_gpu_bind(device, symbols, sizeof symbols / sizeof *symbols, why);
     if (device->api.hip_version && !device->api.hip_version(&device->version) &&
@@ -62,6 +64,12 @@ static hgc_status open_library(Device *device, hgc_error *why)
 
 static int hip_identify(Device *device)
 {
+    if (device->api.sim_arch) {
+        char suggested[sizeof device->arch];
+        memcpy(suggested, device->arch, sizeof suggested);
+        (void)snprintf(device->arch, sizeof device->arch, "%s", device->api.sim_arch(suggested));
+        return 0;
+    }
     _Alignas(16) char properties[2 * HIP_PROPERTIES_BYTES] = {0};
     int result = device->api.hip_properties(properties, device->ordinal);
     /* Such as "gfx942:sramecc+:xnack-". The code objects load in either mode. */
@@ -95,6 +103,16 @@ static hgc_status hip_enter(const Device *device, hgc_error *why)
     return hgc_gpu_check(device, result, "find", "the current device", why);
 }
 
+static hgc_status hip_load(const Device *device, DeviceKernel *kernel, hgc_error *why)
+{
+    if (!device->api.sim_load)
+        return hgc_gpu_load(device, kernel, why);
+    int result = device->api.sim_load(&kernel->module, device->arch, kernel->name,
+                                      kernel->source.data, kernel->source.size);
+    kernel->function = kernel->module;
+    return hgc_gpu_check(device, result, "load kernel", kernel->name, why);
+}
+
 static hgc_status hip_launch(const Device *device, const DeviceLaunch *launch, hgc_error *why)
 {
     size_t bytes = launch->arg_bytes;
@@ -111,10 +129,11 @@ const Driver hgc_hip_driver = {
     .name = "HIP",
     .arch_prefix = "gfx",
     .most_threads = UINT32_MAX,
+    .optional = optional,
     .open = hip_open,
     .identify = hip_identify,
     .enter = hip_enter,
-    .load = hgc_gpu_load,
+    .load = hip_load,
     .unload = hgc_gpu_unload,
     .launch = hip_launch,
     .wait = hgc_gpu_wait,

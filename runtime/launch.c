@@ -9,7 +9,8 @@ typedef struct {
     const hgc_graph *graph;
     hgc_launch_args args;
     int64_t *results;      /* of the formulas */
-    const void **pointers; /* for each bound tensor, and then the workspace */
+    const void **pointers; /* for each slot, and then the extra ones */
+    void *queue_on;        /* the stream that the kernels go to */
     hgc_error *why;
     bool has_queued;
 } Call;
@@ -19,20 +20,10 @@ static int64_t size_in(const Call *call, SizeRef size)
     return file_size(&call->graph->file, call->results, size);
 }
 
-/* A struct from a later header is fine if the members that this library does not know are zero. */
-static hgc_status copy_args(hgc_launch_args *copy, const hgc_launch_args *args, hgc_error *why)
+static const void *placeholder(const hgc_graph *graph)
 {
-    enum { FIRST_SIZE = 64, MOST_SIZE = 4096 };
-    size_t size = args->struct_size;
-    if (size < FIRST_SIZE || size > MOST_SIZE)
-        return FAIL(why, HGC_BAD_ARGUMENT, "struct_size is %zu; set it to sizeof(hgc_launch_args)",
-                    size);
-    for (size_t i = sizeof *copy; i < size; i++)
-        if (((const char *)args)[i])
-            return FAIL(why, HGC_UNSUPPORTED, "the launch uses options that libhgc %s lacks",
-                        hgc_version());
-    memcpy(copy, args, size < sizeof *copy ? size : sizeof *copy);
-    return HGC_OK;
+    const LoadedModel *model = graph->model;
+    return model->placeholder ? align_up(model->placeholder, model->placeholder_alignment) : NULL;
 }
 
 static hgc_status refuse(const Call *call, const hgc_tensor *tensor, const char *reason)
@@ -51,6 +42,10 @@ static hgc_status bind_one(const Call *call, const hgc_binding *binding)
     const void **pointer = &call->pointers[bound - call->graph->bound];
     if (*pointer)
         return refuse(call, tensor, "is bound twice");
+    if (tensor->role != HGC_SCALAR && is_empty(&call->graph->file, call->results, bound->record)) {
+        *pointer = placeholder(call->graph);
+        return HGC_OK;
+    }
     if (!binding->data)
         return refuse(call, tensor, "is bound to NULL");
     if ((uintptr_t)binding->data & (tensor->alignment - 1)) {
@@ -81,7 +76,26 @@ static hgc_status bind_all(const Call *call)
     return HGC_OK;
 }
 
-static hgc_status check_workspace(const Call *call)
+static hgc_status bind_state(const Call *call)
+{
+    const hgc_graph *graph = call->graph;
+    const hgc_state *state = call->args.state;
+    if (state && state->model != graph->model)
+        return FAIL(call->why, HGC_BAD_STATE, "the state was created for another loaded model");
+    for (size_t slot = graph->bound_count; slot < graph->slot_count; slot++) {
+        const hgc_tensor *tensor = &graph->bound[slot].tensor;
+        if (!state)
+            return FAIL(call->why, HGC_BAD_STATE,
+                        "the graph keeps \"%.200s\" in state; set `state` to one from "
+                        "hgc_state_create",
+                        tensor->name);
+        uint32_t number = graph->file.states[slot - graph->bound_count].number;
+        call->pointers[slot] = tensor->bytes ? state->tensors[number] : placeholder(graph);
+    }
+    return HGC_OK;
+}
+
+static hgc_status bind_workspace(const Call *call)
 {
     size_t needed = (size_t)size_in(call, call->graph->target->workspace);
     size_t given = call->args.workspace ? call->args.workspace_bytes : 0;
@@ -91,6 +105,9 @@ static hgc_status check_workspace(const Call *call)
     if (needed && (uintptr_t)call->args.workspace % HGC_WORKSPACE_ALIGNMENT)
         return FAIL(call->why, HGC_BAD_WORKSPACE, "the workspace at %p is not aligned to %d bytes",
                     call->args.workspace, HGC_WORKSPACE_ALIGNMENT);
+    call->pointers[call->graph->slot_count + WORKSPACE_SLOT] =
+        needed || !call->graph->model->placeholder ? call->args.workspace
+                                                   : placeholder(call->graph);
     return HGC_OK;
 }
 
@@ -109,7 +126,7 @@ static bool is_skipped(const Call *call, const FileLaunch *launch)
 
 static hgc_status check_grid(Call *call, const FileLaunch *launch)
 {
-    uint64_t most_threads = call->graph->device.driver->most_threads;
+    uint64_t most_threads = call->graph->device->driver->most_threads;
     for (int i = 0; i < 3; i++) {
         int64_t count = size_in(call, launch->grid[i]);
         if (count < 0 || count > (i ? UINT16_MAX : INT32_MAX) ||
@@ -127,23 +144,31 @@ static uintptr_t address_of(const Call *call, const FileArg *arg)
     if (arg->kind == FILE_ARG_FAULT)
         return hgc_fault_flag(graph, call->args.stream, arg->tensor);
     if (arg->tensor == FORMAT_NONE)
-        return (uintptr_t)call->args.workspace + (uintptr_t)size_in(call, arg->value);
+        return (uintptr_t)call->pointers[graph->slot_count + WORKSPACE_SLOT] +
+               (uintptr_t)size_in(call, arg->value);
     const FileTensor *tensor = &graph->file.tensors[arg->tensor];
-    if (!tensor->role)
-        return (uintptr_t)graph->weights + tensor->weights;
-    return (uintptr_t)call->pointers[graph->slots[arg->tensor]];
+    if (tensor->role)
+        return (uintptr_t)call->pointers[graph->slots[arg->tensor]];
+    return size_in(call, tensor->bytes) ? (uintptr_t)graph->model->weights + tensor->weights
+                                        : (uintptr_t)placeholder(graph);
 }
 
 static hgc_status write_map(const Call *call, const FileArg *arg, void *out)
 {
-    const Device *device = &call->graph->device;
+    const Device *device = call->graph->device;
     if (!device->driver->encode_map)
         return FAIL(call->why, HGC_DEVICE_ERROR, "%s has no tensor maps", device->arch);
     DeviceMap map = {.fixed = &call->graph->file.maps[arg->map]};
     uintptr_t address = address_of(call, arg) + (uintptr_t)map.fixed->byte_offset;
     memcpy((void *)&map.address, &address, sizeof address);
+    /* The driver encodes no dimension of 0, so a map of nothing becomes one of a single element. */
+    bool empty = false;
+    for (uint32_t i = 0; i < map.fixed->rank; i++)
+        empty |= size_in(call, map.fixed->dims[i]) == 0;
+    if (empty && call->graph->model->placeholder)
+        map.address = (void *)placeholder(call->graph);
     for (int i = 0; i < FORMAT_MAP_RANK; i++) {
-        map.dims[i] = (uint64_t)size_in(call, map.fixed->dims[i]);
+        map.dims[i] = empty ? 1 : (uint64_t)size_in(call, map.fixed->dims[i]);
         map.byte_strides[i] = (uint64_t)size_in(call, map.fixed->byte_strides[i]);
     }
     return device->driver->encode_map(device, &map, out, call->why);
@@ -180,7 +205,7 @@ static hgc_status queue(Call *call, const FileLaunch *record)
                                      graph->target->launches.first,
                            .dynamic_lds = record->dynamic_lds,
                            .may_overlap = call->has_queued && record->flags & LAUNCH_DEPENDENT,
-                           .stream = call->args.stream,
+                           .stream = call->queue_on,
                            .arg_block = block,
                            .arg_bytes = record->arg_bytes,
                            .args = args,
@@ -190,7 +215,7 @@ static hgc_status queue(Call *call, const FileLaunch *record)
         launch.block[i] = record->block[i];
     }
     call->has_queued = true;
-    return graph->device.driver->launch(&graph->device, &launch, call->why) ? HGC_DEVICE_ERROR
+    return graph->device->driver->launch(graph->device, &launch, call->why) ? HGC_DEVICE_ERROR
                                                                             : HGC_OK;
 }
 
@@ -206,27 +231,37 @@ static hgc_status for_each_launch(Call *call, hgc_status (*action)(Call *, const
     return status;
 }
 
-hgc_status hgc_launch(const hgc_graph *graph, const hgc_launch_args *args, hgc_error *why)
+hgc_status hgc_launch_on(const hgc_graph *graph, const hgc_launch_args *args, void *capture,
+                         hgc_error *why)
 {
     if (!graph || !args)
         return FAIL(why, HGC_BAD_ARGUMENT, "`%s` is NULL", graph ? "args" : "graph");
     int64_t results[result_count(graph)];
-    const void *pointers[graph->bound_count + 1];
+    const void *pointers[graph->slot_count + EXTRA_SLOTS];
+    pointers[graph->slot_count + WEIGHTS_SLOT] = graph->model->weights;
     Call call = {.graph = graph, .results = results, .pointers = pointers, .why = why};
 
-    hgc_status status = copy_args(&call.args, args, why);
+    hgc_status status = hgc_copy_args(&call.args, sizeof call.args, args,
+                                      offsetof(hgc_launch_args, state), "hgc_launch_args", why);
+    call.queue_on = capture ? capture : call.args.stream;
     if (!status)
         status = hgc_evaluate(graph, call.args.symbols, call.args.symbol_count, results, why);
     if (!status)
         status = bind_all(&call);
     if (!status)
-        status = check_workspace(&call);
-    pointers[graph->bound_count] = call.args.workspace;
+        status = bind_state(&call);
+    if (!status)
+        status = bind_workspace(&call);
     if (!status)
         status = hgc_check_overlap(graph, pointers, results, why);
     if (!status)
         status = for_each_launch(&call, check_grid);
     if (!status)
-        status = graph->device.driver->enter(&graph->device, why);
+        status = graph->device->driver->enter(graph->device, why);
     return status ? status : for_each_launch(&call, queue);
+}
+
+hgc_status hgc_launch(const hgc_graph *graph, const hgc_launch_args *args, hgc_error *why)
+{
+    return hgc_launch_on(graph, args, NULL, why);
 }

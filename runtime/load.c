@@ -1,203 +1,86 @@
-/* Loading and unloading. */
+/* Loading and unloading, and a model's entries. */
 #include "error.h"
 #include "loaded.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-static const Driver *const drivers[] = {&hgc_hip_driver, &hgc_cuda_driver};
+enum { PLACEHOLDER_BYTES = 4096 };
 
-static const char *arch_of(const ModelFile *file, uint64_t target)
+static hgc_status open_entries(LoadedModel *model, FileBytes bytes, hgc_error *why)
 {
-    return file->text + file->targets[target].arch;
-}
-
-static bool has_code_for(const ModelFile *file, const Driver *driver)
-{
-    for (uint64_t t = 0; t < file->count[TABLE_TARGETS]; t++)
-        if (strncmp(arch_of(file, t), driver->arch_prefix, strlen(driver->arch_prefix)) == 0)
-            return true;
-    return false;
-}
-
-/* Whether this release of the compiler takes that --arch. */
-static bool is_known_chip(const char *arch)
-{
-    static const char *const chips[] = {
-#define CHIP(name, ...) #name,
-#include "../compiler/target/chips.def"
-#undef CHIP
-    };
-    for (size_t i = 0; i < sizeof chips / sizeof *chips; i++)
-        if (strcmp(arch, chips[i]) == 0)
-            return true;
-    return false;
-}
-
-static hgc_status choose_target(hgc_graph *graph, hgc_error *why)
-{
-    const ModelFile *file = &graph->file;
-    for (uint64_t t = 0; t < file->count[TABLE_TARGETS]; t++) {
-        if (strcmp(arch_of(file, t), graph->device.arch) == 0) {
-            graph->target = &file->targets[t];
-            return HGC_OK;
-        }
-    }
-    hgc_explain(why, "the device is a %s, but the file was built for", graph->device.arch);
-    for (uint64_t t = 0; t < file->count[TABLE_TARGETS]; t++)
-        hgc_explain_more(why, "%s %s", t ? "," : "", arch_of(file, t));
-    if (is_known_chip(graph->device.arch))
-        hgc_explain_more(why, "; compile it with --arch %s", graph->device.arch);
-    else
-        hgc_explain_more(why, "; this release of hgc does not support that chip");
-    return HGC_WRONG_ARCH;
-}
-
-/* Tries each driver that the file has code for. If all fail, it reports the failure that came
- * closest to working; the statuses are numbered in that order. */
-static hgc_status find_device(hgc_graph *graph, hgc_error *why)
-{
-    hgc_status furthest = HGC_OK;
-    for (size_t d = 0; d < sizeof drivers / sizeof(Driver *); d++) {
-        if (!has_code_for(&graph->file, drivers[d]))
-            continue;
-        hgc_error error;
-        graph->device = (Device){.driver = drivers[d]};
-        hgc_status status = drivers[d]->open(&graph->device, &error);
+    ModelFile first;
+    hgc_status status = hgc_file_open(&first, bytes, true, why);
+    size_t count = first.count[TABLE_ENTRIES] + 1;
+    if (!status && !(model->entries = calloc(count, sizeof *model->entries)))
+        status = FAIL(why, HGC_OUT_OF_MEMORY, "out of memory");
+    if (status)
+        hgc_file_close(&first);
+    for (uint32_t e = 0; !status && e < count; e++) {
+        hgc_graph *entry = &model->entries[model->entry_count++];
+        *entry = (hgc_graph){.model = model, .device = &model->device, .file = first};
+        if (e)
+            status = hgc_file_open_entry(&entry->file, &first, e - 1, why);
         if (!status)
-            status = choose_target(graph, &error);
-        if (!status)
-            return HGC_OK;
-        if (status > furthest)
-            furthest = FAIL(why, status, "%s", error.message);
+            status = hgc_index_tensors(entry, why);
     }
-    return furthest ? furthest
-                    : FAIL(why, HGC_UNSUPPORTED, "this libhgc has no driver for %s",
-                           arch_of(&graph->file, 0));
+    return status ? status : hgc_index_state(model, why);
+}
+
+/* The loader has no other use for a source, so opening the file has not checked this one. */
+static FileBytes source_of(const ModelFile *file, const FileCode *code)
+{
+    if (!file_has_slice(file, TABLE_SOURCES, code->source))
+        return (FileBytes){0};
+    return (FileBytes){(const uint8_t *)file->sources + code->source.offset, code->source.size,
+                       false};
 }
 
 static hgc_status load_kernels(hgc_graph *graph, hgc_error *why)
 {
     const ModelFile *file = &graph->file;
+    hgc_status status = hgc_choose_target(graph->device, file, &graph->target, why);
+    if (status)
+        return status;
     Range codes = graph->target->codes;
     graph->kernels = calloc(codes.count + 1, sizeof *graph->kernels);
     if (!graph->kernels)
         return FAIL(why, HGC_OUT_OF_MEMORY, "out of memory");
-    for (uint32_t i = 0; i < codes.count; i++) {
+    for (uint32_t i = 0; !status && i < codes.count; i++) {
         const FileCode *code = &file->codes[codes.first + i];
         DeviceKernel *kernel = &graph->kernels[i];
         *kernel = (DeviceKernel){.name = file->text + code->name,
                                  .image = malloc(code->object.size),
+                                 .source = source_of(file, code),
                                  .number = i,
                                  .dynamic_lds = code->dynamic_lds};
         if (!kernel->image)
             return FAIL(why, HGC_OUT_OF_MEMORY, "out of memory");
         memcpy(kernel->image, file->objects + code->object.offset, code->object.size);
-        hgc_status status = graph->device.driver->load(&graph->device, kernel, why);
-        if (status)
-            return status;
+        status = graph->device->driver->load(graph->device, kernel, why);
     }
-    return HGC_OK;
-}
-
-static hgc_status upload_weights(hgc_graph *graph, hgc_error *why)
-{
-    size_t bytes = graph->file.count[TABLE_WEIGHTS];
-    void *memory;
-    hgc_status status = hgc_device_alloc(graph, bytes, &memory, why);
-    graph->weights = memory;
-    return status ? status : hgc_copy_to_device(graph, memory, graph->file.weights, bytes, why);
-}
-
-hgc_status hgc_load_on(const Device *device, const void *data, size_t size, hgc_graph **graph,
-                       hgc_error *why)
-{
-    if (graph)
-        *graph = NULL;
-    if (!graph || !data)
-        return FAIL(why, HGC_BAD_ARGUMENT, "`%s` is NULL", graph ? "data" : "graph");
-    hgc_graph *loaded = calloc(1, sizeof *loaded);
-    if (!loaded)
-        return FAIL(why, HGC_OUT_OF_MEMORY, "out of memory");
-    if (device)
-        loaded->device = *device;
-
-    hgc_status status = hgc_file_open(&loaded->file, data, size, why);
-    if (!status)
-        status = hgc_index_tensors(loaded, why);
-    if (!status)
-        status = device ? choose_target(loaded, why) : find_device(loaded, why);
-    if (!status)
-        status = load_kernels(loaded, why);
-    if (!status)
-        status = upload_weights(loaded, why);
-    if (!status)
-        status = hgc_open_faults(loaded, why);
-    for (int t = TABLE_OBJECTS; t < TABLE_COUNT; t++)
-        loaded->file.tables[t] = NULL;
-    if (status)
-        hgc_unload(loaded);
-    else
-        *graph = loaded;
     return status;
 }
 
-hgc_status hgc_load_memory(const void *data, size_t size, hgc_graph **graph, hgc_error *why)
+static hgc_status make_placeholder(LoadedModel *model, hgc_error *why)
 {
-    return hgc_load_on(NULL, data, size, graph, why);
+    size_t alignment = model->placeholder_alignment;
+    if (!alignment)
+        return HGC_OK;
+    hgc_status status =
+        hgc_device_alloc(model->entries, PLACEHOLDER_BYTES + alignment, &model->placeholder, why);
+    return status ? status
+                  : hgc_upload_zeros(model->entries, align_up(model->placeholder, alignment),
+                                     PLACEHOLDER_BYTES, why);
 }
 
-static hgc_status load_descriptor(int fd, hgc_graph **graph, hgc_error *why)
+static void unload_entry(hgc_graph *graph)
 {
-    struct stat info;
-    if (fd < 0 || fstat(fd, &info) != 0)
-        return FAIL(why, HGC_IO_ERROR, "%s", strerror(errno));
-    if (!S_ISREG(info.st_mode))
-        return FAIL(why, HGC_IO_ERROR, "not a regular file");
-    size_t size = (size_t)info.st_size;
-    if (!size)
-        return hgc_load_memory("", 0, graph, why);
-    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
-    if (data == MAP_FAILED)
-        return FAIL(why, HGC_IO_ERROR, "%s", strerror(errno));
-    hgc_status status = hgc_load_memory(data, size, graph, why);
-    munmap(data, size);
-    return status;
-}
-
-hgc_status hgc_load_file(const char *path, hgc_graph **graph, hgc_error *why)
-{
-    if (graph)
-        *graph = NULL;
-    if (!graph || !path)
-        return FAIL(why, HGC_BAD_ARGUMENT, "`%s` is NULL", graph ? "path" : "graph");
-    hgc_error error;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    hgc_status status = load_descriptor(fd, graph, &error);
-    if (fd >= 0)
-        close(fd);
-    return status ? FAIL(why, status, "%.200s: %s", path, error.message) : HGC_OK;
-}
-
-void hgc_unload(hgc_graph *graph)
-{
-    if (!graph)
-        return;
-    if (graph->kernels) {
-        const Device *device = &graph->device;
-        (void)device->driver->enter(device, NULL);
-        hgc_device_free(graph, graph->weights);
-        hgc_close_faults(graph);
-        for (uint32_t i = 0; i < graph->target->codes.count; i++) {
-            if (graph->kernels[i].module)
-                device->driver->unload(device, &graph->kernels[i]);
-            free(graph->kernels[i].image);
-        }
+    hgc_close_faults(graph);
+    for (uint32_t i = 0; graph->kernels && i < graph->target->codes.count; i++) {
+        if (graph->kernels[i].module)
+            graph->device->driver->unload(graph->device, &graph->kernels[i]);
+        free(graph->kernels[i].image);
     }
     free(graph->kernels);
     free(graph->symbols);
@@ -205,10 +88,152 @@ void hgc_unload(hgc_graph *graph)
     free((void *)graph->by_uid);
     free(graph->slots);
     hgc_file_close(&graph->file);
-    free(graph);
+}
+
+static void unload(LoadedModel *model)
+{
+    if (model->entries && model->entries->kernels)
+        (void)hgc_enter(model->entries, true, NULL);
+    hgc_device_free(model->entries, model->own_weights);
+    hgc_device_free(model->entries, model->placeholder);
+    for (uint32_t e = 0; model->entries && e < model->entry_count; e++)
+        unload_entry(&model->entries[e]);
+    free(model->entries);
+    free((void *)model->states);
+    free(model);
+}
+
+hgc_status hgc_load_on(const Device *device, FileBytes bytes, const hgc_load_args *args,
+                       hgc_graph **graph, hgc_error *why)
+{
+    *graph = NULL;
+    LoadedModel *model = calloc(1, sizeof *model);
+    if (!model)
+        return FAIL(why, HGC_OUT_OF_MEMORY, "out of memory");
+    hgc_status status = open_entries(model, bytes, why);
+    if (device)
+        model->device = *device;
+    else if (!status)
+        status = hgc_find_device(&model->device, &model->entries->file, why);
+    for (uint32_t e = 0; !status && e < model->entry_count; e++)
+        status = load_kernels(&model->entries[e], why);
+    if (!status)
+        status = hgc_load_weights(model->entries, args, bytes.is_mapped, why);
+    if (!status)
+        status = make_placeholder(model, why);
+    for (uint32_t e = 0; !status && e < model->entry_count; e++) {
+        status = hgc_open_faults(&model->entries[e], why);
+        for (int t = 0; t < TABLE_COUNT; t++)
+            if (table_is_blob(t))
+                model->entries[e].file.tables[t] = NULL;
+    }
+    if (status)
+        unload(model);
+    else
+        *graph = model->entries;
+    return status;
+}
+
+static hgc_status measure_weights(FileBytes bytes, size_t *size, hgc_error *why)
+{
+    ModelFile file;
+    hgc_status status = hgc_file_open(&file, bytes, false, why);
+    if (!status)
+        *size = file.weight_bytes;
+    hgc_file_close(&file);
+    return status;
+}
+
+/* Loads the model into `graph`, or if that is NULL measures its weights. */
+static hgc_status open_model(const hgc_load_args *given, hgc_graph **graph, size_t *weight_bytes,
+                             hgc_error *why)
+{
+    hgc_load_args args;
+    hgc_status status = hgc_copy_args(&args, sizeof args, given, sizeof args, "hgc_load_args", why);
+    if (status)
+        return status;
+    if (!args.path == !args.data)
+        return FAIL(why, HGC_BAD_ARGUMENT, "set either `path` or `data`");
+    hgc_error error;
+    FileBytes bytes = {args.data, args.size, false};
+    if (args.path)
+        status = hgc_bytes_map(&bytes, args.path, &error);
+    if (!status)
+        status = graph ? hgc_load_on(NULL, bytes, &args, graph, &error)
+                       : measure_weights(bytes, weight_bytes, &error);
+    hgc_bytes_unmap(bytes);
+    if (status)
+        hgc_explain(why, "%.200s%s%s", args.path ? args.path : "", args.path ? ": " : "",
+                    error.message);
+    return status;
+}
+
+/* `missing` is the name of the caller's argument that is NULL, if one is. */
+static hgc_status load(const hgc_load_args *args, const char *missing, hgc_graph **graph,
+                       hgc_error *why)
+{
+    if (graph)
+        *graph = NULL;
+    if (!graph || missing)
+        return FAIL(why, HGC_BAD_ARGUMENT, "`%s` is NULL", graph ? missing : "graph");
+    return open_model(args, graph, NULL, why);
+}
+
+hgc_status hgc_load(const hgc_load_args *args, hgc_graph **graph, hgc_error *why)
+{
+    return load(args, args ? NULL : "args", graph, why);
+}
+
+hgc_status hgc_load_memory(const void *data, size_t size, hgc_graph **graph, hgc_error *why)
+{
+    hgc_load_args args = {sizeof args, .data = data, .size = size};
+    return load(&args, data ? NULL : "data", graph, why);
+}
+
+hgc_status hgc_load_file(const char *path, hgc_graph **graph, hgc_error *why)
+{
+    hgc_load_args args = {sizeof args, .path = path};
+    return load(&args, path ? NULL : "path", graph, why);
+}
+
+hgc_status hgc_weights_size(const hgc_load_args *args, size_t *bytes, hgc_error *why)
+{
+    if (!args || !bytes)
+        return FAIL(why, HGC_BAD_ARGUMENT, "`%s` is NULL", args ? "bytes" : "args");
+    return open_model(args, NULL, bytes, why);
+}
+
+void hgc_unload(hgc_graph *graph)
+{
+    if (graph)
+        unload(graph->model);
 }
 
 const char *hgc_arch(const hgc_graph *graph)
 {
-    return graph ? graph->device.arch : "";
+    return graph ? graph->device->arch : "";
+}
+
+size_t hgc_entry_count(const hgc_graph *graph)
+{
+    return graph ? graph->model->entry_count : 0;
+}
+
+const hgc_graph *hgc_entry_at(const hgc_graph *graph, size_t index)
+{
+    return index < hgc_entry_count(graph) ? &graph->model->entries[index] : NULL;
+}
+
+const char *hgc_entry_name(const hgc_graph *graph)
+{
+    TextRef name = graph ? graph->file.header->graph_name : FORMAT_NONE;
+    return name == FORMAT_NONE ? "" : graph->file.text + name;
+}
+
+const hgc_graph *hgc_find_entry(const hgc_graph *graph, const char *name)
+{
+    for (size_t e = 0; name && e < hgc_entry_count(graph); e++)
+        if (strcmp(hgc_entry_name(&graph->model->entries[e]), name) == 0)
+            return &graph->model->entries[e];
+    return NULL;
 }

@@ -5,9 +5,9 @@
 
 #include <inttypes.h>
 
-/* A bound tensor's place in graph->bound, or bound_count for the workspace. */
+/* A place in graph->bound, or past its end for the workspace and the weights. */
 typedef uint16_t Slot;
-_Static_assert(FORMAT_MAX_BINDINGS < UINT16_MAX, "a Slot holds every binding");
+_Static_assert(FORMAT_MAX_BINDINGS + EXTRA_SLOTS <= UINT16_MAX, "a Slot holds every binding");
 
 typedef struct {
     const hgc_graph *graph;
@@ -15,10 +15,15 @@ typedef struct {
     const int64_t *results;
 } Buffers;
 
-/* NULL for the workspace. */
+static bool is_workspace(const Buffers *buffers, Slot slot)
+{
+    return slot == buffers->graph->slot_count + WORKSPACE_SLOT;
+}
+
+/* NULL for the workspace and the weights. */
 static const BoundTensor *bound_at(const Buffers *buffers, Slot slot)
 {
-    return slot < buffers->graph->bound_count ? &buffers->graph->bound[slot] : NULL;
+    return slot < buffers->graph->slot_count ? &buffers->graph->bound[slot] : NULL;
 }
 
 static uint64_t size_at(const Buffers *buffers, SizeRef size)
@@ -42,8 +47,10 @@ static uint64_t span_of(const Buffers *buffers, Slot slot)
 {
     const BoundTensor *bound = bound_at(buffers, slot);
     if (!bound)
-        return size_at(buffers, buffers->graph->target->workspace);
-    if (bound->tensor.role == HGC_SCALAR)
+        return is_workspace(buffers, slot) ? size_at(buffers, buffers->graph->target->workspace)
+                                           : buffers->graph->file.weight_bytes;
+    if (bound->tensor.role == HGC_SCALAR ||
+        is_empty(&buffers->graph->file, buffers->results, bound->record))
         return 0;
     return is_ragged(bound) ? 1 : size_at(buffers, bound->record->bytes);
 }
@@ -51,7 +58,7 @@ static uint64_t span_of(const Buffers *buffers, Slot slot)
 static bool is_written(const Buffers *buffers, Slot slot)
 {
     const BoundTensor *bound = bound_at(buffers, slot);
-    return !bound || bound->tensor.role == HGC_OUTPUT;
+    return bound ? bound->is_written : is_workspace(buffers, slot);
 }
 
 /* Where a buffer's bytes lie: runs of `run` bytes, repeated along each axis. */
@@ -65,12 +72,13 @@ static void find_footprint(const Buffers *buffers, Slot slot, Footprint *out)
 {
     /* Types below 8 bits have no entry. Their elements share bytes, so the whole buffer counts as
      * one run. */
-    static const uint8_t element_bytes[HGC_TYPE_BIT + 1] = {
-        [HGC_TYPE_DOUBLE] = 8,   [HGC_TYPE_FLOAT] = 4,         [HGC_TYPE_HALF] = 2,
-        [HGC_TYPE_BFLOAT16] = 2, [HGC_TYPE_INT64] = 8,         [HGC_TYPE_INT32] = 4,
-        [HGC_TYPE_INT8] = 1,     [HGC_TYPE_UINT8] = 1,         [HGC_TYPE_BOOLEAN] = 1,
-        [HGC_TYPE_FP8_E4M3] = 1, [HGC_TYPE_FP8_E4M3_FNUZ] = 1, [HGC_TYPE_FP8_E8M0] = 1,
-        [HGC_TYPE_FP8_E5M2] = 1, [HGC_TYPE_FP8_E5M2_FNUZ] = 1};
+    static const uint8_t element_bytes[FORMAT_LAST_TYPE + 1] = {
+        [HGC_TYPE_INT16] = 2,    [HGC_TYPE_UINT16] = 2,   [HGC_TYPE_UINT32] = 4,
+        [HGC_TYPE_UINT64] = 8,   [HGC_TYPE_DOUBLE] = 8,   [HGC_TYPE_FLOAT] = 4,
+        [HGC_TYPE_HALF] = 2,     [HGC_TYPE_BFLOAT16] = 2, [HGC_TYPE_INT64] = 8,
+        [HGC_TYPE_INT32] = 4,    [HGC_TYPE_INT8] = 1,     [HGC_TYPE_UINT8] = 1,
+        [HGC_TYPE_BOOLEAN] = 1,  [HGC_TYPE_FP8_E4M3] = 1, [HGC_TYPE_FP8_E4M3_FNUZ] = 1,
+        [HGC_TYPE_FP8_E8M0] = 1, [HGC_TYPE_FP8_E5M2] = 1, [HGC_TYPE_FP8_E5M2_FNUZ] = 1};
     const BoundTensor *bound = bound_at(buffers, slot);
     out->run = span_of(buffers, slot);
     out->rank = 0;
@@ -114,14 +122,17 @@ static bool interleave(const Buffers *buffers, Slot low, Slot high)
     return false;
 }
 
-static void name_buffer(const BoundTensor *bound, hgc_error *why)
+static void name_buffer(const Buffers *buffers, Slot slot, hgc_error *why)
 {
+    static const char *const roles[] = {
+        [HGC_INPUT] = "input", [HGC_OUTPUT] = "output", [HGC_STATE] = "state"};
+    const BoundTensor *bound = bound_at(buffers, slot);
     if (bound)
-        hgc_explain_more(why, "%s \"%.150s\" (uid %" PRId64 ")",
-                         bound->tensor.role == HGC_OUTPUT ? "output" : "input", bound->tensor.name,
-                         bound->tensor.uid);
+        hgc_explain_more(why, "%s \"%.150s\" (uid %" PRId64 ")", roles[bound->tensor.role],
+                         bound->tensor.name, bound->tensor.uid);
     else
-        hgc_explain_more(why, "the workspace");
+        hgc_explain_more(why,
+                         is_workspace(buffers, slot) ? "the workspace" : "the weights' memory");
 }
 
 /* `high` starts within the span of `low`. */
@@ -133,13 +144,14 @@ static hgc_status check_pair(const Buffers *buffers, Slot low, Slot high, hgc_er
     if ((in_place && !distance) || interleave(buffers, low, high))
         return HGC_OK;
     hgc_explain(why, "%s", "");
-    name_buffer(b, why);
+    name_buffer(buffers, high, why);
     hgc_explain_more(why, " overlaps ");
-    name_buffer(a, why);
+    name_buffer(buffers, low, why);
     hgc_explain_more(why, ": it starts %" PRIu64 " bytes into it; %s", distance,
                      in_place ? "an update in place needs exactly the same pointer"
                               : "give each its own memory");
-    return a && b ? HGC_BAD_BINDING : HGC_BAD_WORKSPACE;
+    return is_workspace(buffers, low) || is_workspace(buffers, high) ? HGC_BAD_WORKSPACE
+                                                                     : HGC_BAD_BINDING;
 }
 
 static void sift_down(const Buffers *buffers, Slot *heap, size_t count, size_t place)
@@ -185,9 +197,9 @@ hgc_status hgc_check_overlap(const hgc_graph *graph, const void *const *pointers
                              const int64_t *results, hgc_error *why)
 {
     const Buffers buffers = {graph, pointers, results};
-    Slot all[graph->bound_count + 1], written[graph->bound_count + 1];
+    Slot all[graph->slot_count + EXTRA_SLOTS], written[graph->slot_count + EXTRA_SLOTS];
     size_t count = 0, written_count = 0;
-    for (size_t slot = 0; slot <= graph->bound_count; slot++)
+    for (size_t slot = 0; slot < graph->slot_count + EXTRA_SLOTS; slot++)
         if (span_of(&buffers, (Slot)slot))
             all[count++] = (Slot)slot;
     sort_by_start(&buffers, all, count);

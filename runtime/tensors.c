@@ -20,41 +20,76 @@ static size_t work_out_shape(const ModelFile *file, const FileTensor *record,
         dims[i] = file_size(file, results, file->lists[record->dims.first + i]);
         strides[i] = file_size(file, results, file->lists[record->strides + i]);
     }
-    return (size_t)file_size(file, results, record->bytes);
+    return is_empty(file, results, record) ? 0 : (size_t)file_size(file, results, record->bytes);
 }
 
-static hgc_status list_bound(hgc_graph *graph, const int64_t *largest, hgc_error *why)
+static void describe(hgc_graph *graph, uint32_t tensor, uint32_t slot, const int64_t *highs)
 {
     const ModelFile *file = &graph->file;
-    int64_t results[result_count(graph)];
-    if (!hgc_file_evaluate(file, largest, results))
-        return FAIL(why, HGC_BAD_FILE, "the file's sizes overflow");
+    const FileTensor *record = &file->tensors[tensor];
+    BoundTensor *bound = &graph->bound[slot];
+    graph->slots[tensor] = slot;
+    bound->record = record;
+    bound->is_written = record->role == HGC_OUTPUT;
+    bound->tensor = (hgc_tensor){
+        .uid = record->uid,
+        .name = file->text + record->name,
+        .role = (hgc_role)record->role,
+        .type = (hgc_type)record->type,
+        .alignment = record->role == HGC_SCALAR ? 1 : record->alignment,
+        .bytes = work_out_shape(file, record, highs, bound->dims, bound->strides),
+        .rank = record->dims.count,
+        .dims = bound->dims,
+        .strides = bound->strides,
+    };
+}
 
+static bool is_binding(const FileTensor *record)
+{
+    return record->role && record->role != HGC_STATE;
+}
+
+static hgc_status list_bound(hgc_graph *graph, const int64_t *highs, hgc_error *why)
+{
+    const ModelFile *file = &graph->file;
     uint32_t count = 0;
-    for (uint64_t t = 0; t < file->count[TABLE_TENSORS]; t++) {
-        const FileTensor *record = &file->tensors[t];
-        if (!record->role)
-            continue;
-        BoundTensor *bound = graph->by_uid[count] = &graph->bound[count];
-        graph->slots[t] = count++;
-        bound->record = record;
-        bound->tensor = (hgc_tensor){
-            .uid = record->uid,
-            .name = file->text + record->name,
-            .role = (hgc_role)record->role,
-            .type = (hgc_type)record->type,
-            .alignment = record->role == HGC_SCALAR ? 1 : record->alignment,
-            .bytes = work_out_shape(file, record, results, bound->dims, bound->strides),
-            .rank = record->dims.count,
-            .dims = bound->dims,
-            .strides = bound->strides,
-        };
+    for (uint32_t t = 0; t < file->count[TABLE_TENSORS]; t++) {
+        if (is_binding(&file->tensors[t])) {
+            graph->by_uid[count] = &graph->bound[count];
+            describe(graph, t, count++, highs);
+        }
     }
+    for (uint32_t s = 0; s < file->count[TABLE_STATES]; s++) {
+        describe(graph, file->states[s].tensor, count + s, highs);
+        graph->bound[count + s].is_written = file->states[s].next != FORMAT_NONE;
+    }
+    for (size_t slot = 0; slot < graph->slot_count; slot++)
+        if (graph->bound[slot].tensor.bytes >= INT64_MAX)
+            return FAIL(why, HGC_BAD_FILE, "the file's sizes overflow");
     qsort((void *)graph->by_uid, count, sizeof(BoundTensor *), compare_uids);
     for (uint32_t i = 1; i < count; i++)
         if (graph->by_uid[i]->tensor.uid == graph->by_uid[i - 1]->tensor.uid)
             return FAIL(why, HGC_BAD_FILE, "the file repeats a uid");
     return HGC_OK;
+}
+
+static void ask_for_placeholder(LoadedModel *model, size_t alignment)
+{
+    if (alignment < FORMAT_ALIGNMENT)
+        alignment = FORMAT_ALIGNMENT;
+    if (alignment > model->placeholder_alignment)
+        model->placeholder_alignment = alignment;
+}
+
+/* Virtual tensors count too, since a workspace that holds only empty ones has no bytes. */
+static void find_empty_buffers(hgc_graph *graph, const int64_t *lows)
+{
+    const ModelFile *file = &graph->file;
+    for (uint32_t t = 0; t < file->count[TABLE_TENSORS]; t++) {
+        const FileTensor *record = &file->tensors[t];
+        if (is_empty(file, lows, record))
+            ask_for_placeholder(graph->model, record->role ? record->alignment : 0);
+    }
 }
 
 static void link_updates(hgc_graph *graph)
@@ -65,7 +100,8 @@ static void link_updates(hgc_graph *graph)
         for (uint32_t p = 0; p < node->ports.count; p++) {
             uint32_t next = file->ports[node->ports.first + p].tensor;
             uint32_t old = hgc_updated_tensor(file, node, p);
-            if (old == FORMAT_NONE || !file->tensors[old].role || !file->tensors[next].role)
+            if (old == FORMAT_NONE || !is_binding(&file->tensors[old]) ||
+                !is_binding(&file->tensors[next]))
                 continue;
             graph->bound[graph->slots[next]].tensor.updates =
                 &graph->bound[graph->slots[old]].tensor;
@@ -77,28 +113,31 @@ hgc_status hgc_index_tensors(hgc_graph *graph, hgc_error *why)
 {
     const ModelFile *file = &graph->file;
     for (uint64_t t = 0; t < file->count[TABLE_TENSORS]; t++)
-        graph->bound_count += file->tensors[t].role != 0;
-    if (graph->bound_count > FORMAT_MAX_BINDINGS)
+        graph->bound_count += is_binding(&file->tensors[t]);
+    graph->slot_count = graph->bound_count + file->count[TABLE_STATES];
+    if (graph->slot_count > FORMAT_MAX_BINDINGS)
         return FAIL(why, HGC_BAD_FILE, "the file has too many tensors");
 
     size_t symbol_count = file->count[TABLE_SYMBOLS];
-    int64_t *largest = calloc(symbol_count + 1, sizeof *largest);
+    int64_t *lows = calloc(2 * result_count(graph), sizeof *lows);
     graph->symbols = calloc(symbol_count + 1, sizeof *graph->symbols);
-    graph->bound = calloc(graph->bound_count + 1, sizeof *graph->bound);
+    graph->bound = calloc(graph->slot_count + 1, sizeof *graph->bound);
     graph->by_uid = (BoundTensor **)calloc(graph->bound_count + 1, sizeof(BoundTensor *));
     graph->slots = calloc(file->count[TABLE_TENSORS] + 1, sizeof *graph->slots);
-    if (!largest || !graph->symbols || !graph->bound || !graph->by_uid || !graph->slots) {
-        free(largest);
+    if (!lows || !graph->symbols || !graph->bound || !graph->by_uid || !graph->slots) {
+        free(lows);
         return FAIL(why, HGC_OUT_OF_MEMORY, "out of memory");
     }
     for (size_t s = 0; s < symbol_count; s++) {
         const FileSymbol *symbol = &file->symbols[s];
         graph->symbols[s] =
             (hgc_symbol){file->text + symbol->name, symbol->min, symbol->max, symbol->typical};
-        largest[s] = symbol->max;
     }
-    hgc_status status = list_bound(graph, largest, why);
-    free(largest);
+    int64_t *highs = lows + result_count(graph);
+    hgc_file_bounds(file, lows, highs);
+    find_empty_buffers(graph, lows);
+    hgc_status status = list_bound(graph, highs, why);
+    free(lows);
     if (!status)
         link_updates(graph);
     return status;
@@ -159,6 +198,23 @@ const hgc_symbol *hgc_symbol_at(const hgc_graph *graph, size_t index)
     return index < hgc_symbol_count(graph) ? &graph->symbols[index] : NULL;
 }
 
+static hgc_status check_requirements(const hgc_graph *graph, const int64_t *symbols,
+                                     const int64_t *results, hgc_error *why)
+{
+    const ModelFile *file = &graph->file;
+    for (uint64_t r = 0; r < file->count[TABLE_REQUIREMENTS]; r++) {
+        const FileRequirement *test = &file->requirements[r];
+        if (file_size(file, results, test->lesser) <= file_size(file, results, test->greater))
+            continue;
+        hgc_explain(why, "the graph requires %.200s, but has", file->text + test->text);
+        for (size_t s = 0; s < hgc_symbol_count(graph); s++)
+            hgc_explain_more(why, "%s %s=%" PRId64, s ? "," : "", graph->symbols[s].name,
+                             symbols[s]);
+        return HGC_BAD_SYMBOL;
+    }
+    return HGC_OK;
+}
+
 hgc_status hgc_evaluate(const hgc_graph *graph, const int64_t *symbols, size_t symbol_count,
                         int64_t *results, hgc_error *why)
 {
@@ -178,7 +234,7 @@ hgc_status hgc_evaluate(const hgc_graph *graph, const int64_t *symbols, size_t s
     }
     if (!hgc_file_evaluate(&graph->file, symbols, results))
         return FAIL(why, HGC_BAD_SYMBOL, "a size overflows at these dimensions");
-    return HGC_OK;
+    return check_requirements(graph, symbols, results, why);
 }
 
 size_t hgc_workspace_size(const hgc_graph *graph)

@@ -133,7 +133,7 @@ static void read_tensor(Reader *reader, int number)
         .uid = record->uid,
         .name = text_at(reader, record->name),
         .kind = (TensorKind)below(reader, record->kind, TENSOR_WEIGHTS + 1),
-        .type = (DataType)record->type,
+        .type = (DataType)below(reader, record->type, TYPE_COUNT),
         .rank = rank,
         .dims = read_extents(reader, record->dims.first, rank, 1),
         .strides = read_extents(reader, record->strides, rank, 0),
@@ -405,8 +405,9 @@ Model *model_read(GBytes *file, const char *name, Diag *diag)
     g_autoptr(Arena) arena = arena_new();
     Reader reader = {.arena = arena, .bytes = arena_own(arena, g_bytes_ref(file), release_bytes)};
     hgc_error why;
-    hgc_status status =
-        hgc_file_open(&reader.file, g_bytes_get_data(file, NULL), g_bytes_get_size(file), &why);
+    hgc_status status = hgc_file_open(
+        &reader.file, (FileBytes){g_bytes_get_data(file, NULL), g_bytes_get_size(file), false},
+        true, &why);
     arena_own(arena, reader.file.header, free);
     if (status) {
         diag_fail(diag, status == HGC_OUT_OF_MEMORY ? STATUS_ENVIRONMENT : STATUS_BAD_INPUT,

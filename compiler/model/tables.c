@@ -10,10 +10,6 @@ typedef struct {
     Slice slice;
 } Piece;
 
-typedef struct {
-    int64_t low, high;
-} Interval;
-
 struct Tables {
     Arena *arena;
     const Symbol *symbols;
@@ -41,7 +37,7 @@ Tables *tables_new(Arena *arena, const Symbol *symbols)
     tables->symbols = symbols;
     for (int t = 0; t < TABLE_COUNT; t++)
         tables->records[t] =
-            arena_array(arena, t < TABLE_OBJECTS ? hgc_record_bytes[t] : sizeof(Piece));
+            arena_array(arena, !table_is_blob(t) ? hgc_record_bytes[t] : sizeof(Piece));
     tables->intervals = arena_array(arena, sizeof(Interval));
     tables->texts = arena_table(arena, g_str_hash, g_str_equal);
     tables->constants = arena_table(arena, g_int64_hash, g_int64_equal);
@@ -110,23 +106,12 @@ static Interval interval_of(const Tables *tables, SizeRef size)
     return (Interval){value, value};
 }
 
-/* A size can shrink as a symbol grows, through a division, so each operator is tried at the corners
- * of its operands' intervals. */
 static Interval formula_interval(const Tables *tables, const FileFormula *formula)
 {
     if (formula->op == OP_SYMBOL)
         return (Interval){tables->symbols[formula->a].min, tables->symbols[formula->a].max};
-    Interval a = interval_of(tables, formula->a), b = interval_of(tables, formula->b);
-    Interval result = {INT64_MAX, INT64_MIN};
-    for (int corner = 0; corner < 4; corner++) {
-        int64_t right = corner & 2 ? b.high : b.low;
-        const Size *left = size_constant(tables->arena, corner & 1 ? a.high : a.low);
-        int64_t value = size_with(tables->arena, (SizeKind)formula->op, left,
-                                  formula->op == OP_CEIL_DIV ? MAX(right, 1) : right)
-                            ->value;
-        result = (Interval){MIN(result.low, value), MAX(result.high, value)};
-    }
-    return result;
+    return hgc_formula_bounds(formula->op, interval_of(tables, formula->a),
+                              interval_of(tables, formula->b));
 }
 
 static SizeRef add_formula(Tables *tables, FileFormula formula)
@@ -177,9 +162,12 @@ GBytes *tables_finish(Tables *tables, FileHeader header)
 {
     FileTable directory[TABLE_COUNT];
     uint64_t end = sizeof header + sizeof directory;
-    for (int t = 0; t < TABLE_COUNT; t++) {
+    for (int i = 0; i < 2 * TABLE_COUNT; i++) {
+        int t = i % TABLE_COUNT;
+        if (table_is_blob(t) != (i >= TABLE_COUNT))
+            continue;
         uint64_t offset = (uint64_t)round_up((int64_t)end, 8);
-        uint64_t count = t < TABLE_OBJECTS ? tables->records[t]->len : tables->bulk_bytes[t];
+        uint64_t count = !table_is_blob(t) ? tables->records[t]->len : tables->bulk_bytes[t];
         directory[t] = (FileTable){offset, count, hgc_record_bytes[t]};
         end = offset + count * hgc_record_bytes[t];
     }
@@ -193,8 +181,7 @@ GBytes *tables_finish(Tables *tables, FileHeader header)
     memcpy(file, &header, sizeof header);
     memcpy(file + sizeof header, directory, sizeof directory);
     for (int t = 0; t < TABLE_COUNT; t++)
-        copy_table(file + directory[t].offset, tables->records[t], &directory[t],
-                   t >= TABLE_OBJECTS);
+        copy_table(file + directory[t].offset, tables->records[t], &directory[t], table_is_blob(t));
     size_t start = offsetof(FileHeader, version);
     header.checksum = hgc_checksum(file + start, end - start);
     memcpy(file, &header, sizeof header);

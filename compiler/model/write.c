@@ -6,7 +6,7 @@
 #include <string.h>
 
 _Static_assert((int)TYPE_F64 == HGC_TYPE_DOUBLE && (int)TYPE_BIT == HGC_TYPE_BIT &&
-                   TYPE_COUNT == HGC_TYPE_BIT + 1,
+                   TYPE_COUNT <= FORMAT_LAST_TYPE + 1,
                "DataType is hgc_type");
 _Static_assert((int)ARG_TENSOR == FILE_ARG_TENSOR && (int)ARG_FAULT == FILE_ARG_FAULT,
                "an argument's kind is stored as it is");

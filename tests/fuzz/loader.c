@@ -73,8 +73,8 @@ static void use_graph(const hgc_graph *graph)
             memcpy((void *)&bindings[i].data, &apart, sizeof apart);
     }
     hgc_find_tensor(graph, "x");
-    hgc_launch_args args = {sizeof args, bindings, count,   memory,
-                            SIZE_MAX,    NULL,     symbols, symbol_count};
+    hgc_launch_args args = {sizeof args, bindings, count,        memory, SIZE_MAX,
+                            NULL,        symbols,  symbol_count, NULL};
     hgc_launch(graph, &args, &why);
 }
 
@@ -101,7 +101,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t d = 0; d < G_N_ELEMENTS(devices); d++) {
         hgc_graph *graph;
         hgc_error why;
-        if (hgc_load_on(&devices[d], file, size, &graph, &why) == HGC_OK)
+        if (hgc_load_on(&devices[d], (FileBytes){file, size, false}, &(hgc_load_args){0}, &graph,
+                        &why) == HGC_OK)
             use_graph(graph);
         hgc_unload(graph);
     }

@@ -27,7 +27,7 @@ static Call call;
 static void prepare(Call *own, int64_t batch)
 {
     *own = (Call){{sizeof own->args, own->bindings, 3, WORKSPACE, (size_t)(96 * batch + 256), NULL,
-                   &own->batch, 1},
+                   &own->batch, 1, NULL},
                   {{UID_Y, Y}, {UID_X, X}, {UID_ALPHA, &own->alpha}},
                   batch,
                   1.5F};

@@ -223,8 +223,8 @@ Test(format, has_the_checksum_that_it_documents)
 
 Test(format, has_records_of_the_documented_sizes)
 {
-    static const uint8_t sizes[] = {1,  4,   8,  12, 32, 80, 56, 40, 136,
-                                    28, 136, 20, 24, 12, 12, 1,  1,  1};
+    static const uint8_t sizes[] = {1,  4,  8,  12, 32, 80, 56, 40, 136, 28, 136, 20,
+                                    24, 12, 12, 1,  1,  1,  12, 12, 48,  16, 16,  1};
     cr_assert_eq(sizeof(FileHeader), 80);
     for (int t = 0; t < TABLE_COUNT; t++)
         cr_expect_eq(hgc_record_bytes[t], sizes[t], "table %d has %d", t, hgc_record_bytes[t]);
@@ -270,7 +270,7 @@ Test(format, stores_weights_once_for_all_targets)
     size_t size;
     const uint8_t *data = copy_of_sample(&size);
     ModelFile file;
-    cr_assert_eq(hgc_file_open(&file, data, size, &why), HGC_OK);
+    cr_assert_eq(hgc_file_open(&file, (FileBytes){data, size, false}, true, &why), HGC_OK);
     cr_assert_eq(file.count[TABLE_WEIGHTS], 24 * sizeof(float));
     hgc_file_close(&file);
 }

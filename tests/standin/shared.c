@@ -211,6 +211,18 @@ int hipMemsetD8(void *memory, unsigned char byte, size_t bytes)
     return 0;
 }
 
+int hipMemsetD8Async(void *memory, unsigned char byte, size_t bytes, void *stream G_GNUC_UNUSED)
+{
+    memset(memory, byte, bytes);
+    return 0;
+}
+
+int hipMemcpyDtoDAsync(void *to, void *from, size_t bytes, void *stream G_GNUC_UNUSED)
+{
+    memcpy(to, from, bytes);
+    return 0;
+}
+
 int hipStreamSynchronize(void *stream G_GNUC_UNUSED)
 {
     standin.waits++;
@@ -273,7 +285,8 @@ int hipGraphInstantiateWithFlags(void **replay, void *graph, unsigned long long 
 
 int hipGraphLaunch(void *replay, void *stream)
 {
-    ((Clock *)stream)->us += ((Clock *)replay)->us;
+    if ((uintptr_t)stream > PAGE)
+        ((Clock *)stream)->us += ((Clock *)replay)->us;
     return 0;
 }
 
@@ -298,4 +311,5 @@ SAME_AS(hipGraphDestroy, hipStreamDestroy)
 SAME_AS(hipGraphExecDestroy, hipStreamDestroy)
 #define CUDA_TOO(member, hip, cuda, Result, parameters) SAME_AS(cuda, hip)
 GPU_SHARED_CALLS(CUDA_TOO)
+GPU_OPTIONAL_CALLS(CUDA_TOO)
 PLATFORM_CALLS(CUDA_TOO)

@@ -106,6 +106,14 @@ static void assign_new_uids(Graph *graph, Tensor *const *original, int original_
     }
 }
 
+static bool has_weights(const Graph *graph)
+{
+    for (int i = 0; i < graph->tensor_count; i++)
+        if (graph->tensors[i]->kind == TENSOR_WEIGHTS)
+            return true;
+    return false;
+}
+
 bool graph_optimize(Graph *graph, const OptimizeOptions *options, Diag *diag)
 {
     static const struct {
@@ -125,7 +133,8 @@ bool graph_optimize(Graph *graph, const OptimizeOptions *options, Diag *diag)
     Optimizer optimizer = {.graph = graph, .check = {.graph = graph, .diag = diag}};
     sweep(&optimizer);
     for (size_t i = 0; i < G_N_ELEMENTS(passes) && diag->errors == errors; i++) {
-        if ((passes[i].needs_weights && !options->weights) || (passes[i].fuses && options->no_fuse))
+        if ((passes[i].needs_weights && !has_weights(graph)) ||
+            (passes[i].fuses && options->no_fuse))
             continue;
         passes[i].run(&optimizer);
         sweep(&optimizer);

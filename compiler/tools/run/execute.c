@@ -44,7 +44,9 @@ static bool load(Executor *executor, Diag *diag)
     size_t size;
     const void *data = g_bytes_get_data(executor->model->file, &size);
     hgc_error why;
-    return loader_passed(hgc_load_on(&filtered, data, size, &executor->graph, &why), &why, diag);
+    return loader_passed(hgc_load_on(&filtered, (FileBytes){data, size, false}, &(hgc_load_args){0},
+                                     &executor->graph, &why),
+                         &why, diag);
 }
 
 Executor *executor_open(const Model *model, Placement placement, const ExecuteOptions *options,

@@ -15,7 +15,8 @@ typedef struct {
     Diag *diag;
     Job flush_job;
     DeviceKernel flush;
-    void *flush_memory, *stream, *graph, *replay;
+    void *flush_memory, *stream;
+    hgc_prepared *prepared;
     int event_count;
     void **events; /* before and after each run */
 } Clock;
@@ -69,21 +70,16 @@ static bool flush_cache(Clock *clock)
 static bool capture(Clock *clock, const bool *only)
 {
     Executor *executor = clock->executor;
-    const PlatformApi *api = &executor->api;
-    if (!passed(clock, api->stream_create(&clock->stream, 0), "create a stream") ||
-        !passed(clock, api->capture_begin(clock->stream, CAPTURE_THIS_THREAD), "capture the graph"))
-        return false;
+    hgc_error why;
+    hgc_status status = hgc_stream_create(executor->graph, &clock->stream, &why);
     hgc_launch_args args = executor->args;
     args.stream = clock->stream;
     executor->only = only;
     executor->has_launched = false;
-    hgc_error why;
-    hgc_status status = hgc_launch(executor->graph, &args, &why);
+    if (!status)
+        status = hgc_prepare(executor->graph, &args, &clock->prepared, &why);
     executor->only = NULL;
-    int result = api->capture_end(clock->stream, &clock->graph);
-    return loader_passed(status, &why, clock->diag) && passed(clock, result, "capture the graph") &&
-           passed(clock, api->replay_create(&clock->replay, clock->graph, 0),
-                  "instantiate the graph");
+    return loader_passed(status, &why, clock->diag);
 }
 
 /* All runs are queued before any is awaited, so that the GPU never waits for the host. */
@@ -95,10 +91,11 @@ static bool queue_runs(Clock *clock)
     for (int e = 0; e < clock->event_count; e++)
         if (!passed(clock, api->event_create(&clock->events[e], flags), "create an event"))
             return false;
+    hgc_error why;
     for (int e = 0; e < clock->event_count; e += 2)
         if (!flush_cache(clock) ||
             !passed(clock, api->event_record(clock->events[e], clock->stream), "record an event") ||
-            !passed(clock, api->replay(clock->replay, clock->stream), "replay the graph") ||
+            !loader_passed(hgc_replay(clock->prepared, &why), &why, clock->diag) ||
             !passed(clock, api->event_record(clock->events[e + 1], clock->stream),
                     "record an event"))
             return false;
@@ -131,9 +128,8 @@ static void release(Clock *clock)
     for (int e = 0; e < clock->event_count && clock->events[e]; e++)
         executor->api.event_destroy(clock->events[e]);
     g_free((void *)clock->events);
-    g_clear_pointer(&clock->replay, executor->api.replay_destroy);
-    g_clear_pointer(&clock->graph, executor->api.graph_destroy);
-    g_clear_pointer(&clock->stream, executor->api.stream_destroy);
+    hgc_prepared_free(clock->prepared);
+    hgc_stream_free(executor->graph, clock->stream);
     hgc_device_free(executor->graph, clock->flush_memory);
     if (clock->flush.module)
         executor->device.driver->unload(&executor->device, &clock->flush);

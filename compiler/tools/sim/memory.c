@@ -65,11 +65,6 @@ void *memory_allocate(Memory *memory, size_t bytes)
     return pages;
 }
 
-void memory_release(Memory *memory, void *start)
-{
-    g_tree_remove(memory->allocations, start);
-}
-
 /* The allocation whose pages or guards hold `address`, or NULL. */
 static Allocation *find(const Memory *memory, const void *address)
 {
@@ -81,6 +76,21 @@ static Allocation *find(const Memory *memory, const void *address)
         (uintptr_t)limit - (uintptr_t)allocation->pages >= allocation->page_bytes + 2 * guard_bytes)
         return NULL;
     return allocation;
+}
+
+bool memory_release(Memory *memory, void *start)
+{
+    const Allocation *allocation = find(memory, start);
+    return allocation && (start == allocation->pages || start == allocation->start) &&
+           g_tree_remove(memory->allocations, allocation->pages);
+}
+
+bool memory_overruns(const Memory *memory, const void *start, size_t bytes)
+{
+    const Allocation *allocation = find(memory, start);
+    return allocation &&
+           (bytes > allocation->bytes ||
+            (uintptr_t)start - (uintptr_t)allocation->start > allocation->bytes - bytes);
 }
 
 void memory_describe(Memory *memory, void *start, size_t bytes, const char *label, bool read_only)

@@ -12,7 +12,10 @@ void memory_free(Memory *memory);
 
 /* Pages take no room until they are touched. NULL if address space runs out. */
 void *memory_allocate(Memory *memory, size_t bytes);
-void memory_release(Memory *memory, void *start);
+/* False unless `start` is that of an allocation, or of the part of one that was described. */
+bool memory_release(Memory *memory, void *start);
+/* Whether the bytes start in or near an allocation, but do not all lie in its described part. */
+bool memory_overruns(const Memory *memory, const void *start, size_t bytes);
 /* See sim_describe. */
 void memory_describe(Memory *memory, void *start, size_t bytes, const char *label, bool read_only);
 

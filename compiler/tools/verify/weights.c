@@ -41,8 +41,7 @@ bool weights_supply(const Model *model, const char *path, TensorSet *set, Diag *
         HostTensor *tensor = set->tensors[i];
         const Tensor *stored = g_hash_table_lookup(by_uid, &tensor->uid);
         const HostTensor *entry = file ? tensor_file_find(file, tensor->uid, tensor->name) : NULL;
-        bool is_weight =
-            model_built_with(model, "--weights") && !(stored && tensor_is_bound(stored));
+        bool is_weight = !(stored && tensor_is_bound(stored));
         if (tensor->is_output || tensor->data)
             continue;
         if (entry ? !tensor_file_take(file, entry, set, tensor, diag)

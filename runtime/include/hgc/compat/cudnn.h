@@ -132,6 +132,8 @@ HGC_CUDNN_INLINE cudnnStatus_t hgc_cudnn_status(hgc_status status)
     case HGC_BAD_BINDING:
     case HGC_BAD_WORKSPACE:
     case HGC_BAD_SYMBOL:
+    case HGC_BAD_STATE:
+    case HGC_BAD_WEIGHTS:
         return CUDNN_STATUS_BAD_PARAM;
     case HGC_UNSUPPORTED:
         return CUDNN_STATUS_NOT_SUPPORTED;
