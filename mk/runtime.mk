@@ -2,9 +2,13 @@
 SONAME := libhgc.so.1
 RUNTIME_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(wildcard runtime/*.c)))
 
+# The library is built for size, since its time goes into the driver. The checksum is the exception.
+RUNTIME_CFLAGS = $(patsubst -O2,-Os,$(CFLAGS))
+$(BUILD)/obj/runtime/bytes.o: RUNTIME_CFLAGS = $(CFLAGS)
+
 $(BUILD)/obj/runtime/%.o: runtime/%.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) -Iruntime/include -fPIC -fvisibility=hidden $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(BASE_CFLAGS) -Iruntime/include -fPIC -fvisibility=hidden $(RUNTIME_CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/libhgc.a: $(RUNTIME_OBJECTS)
 	@rm -f $@

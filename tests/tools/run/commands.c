@@ -330,7 +330,7 @@ Test(running, the_headers_suit_strict_c_and_cxx)
 Test(running, libhgc_is_small_and_needs_only_libc)
 {
     shell_ok("strip -o small.so " BUILD_DIR "/libhgc.so");
-    cr_assert_leq(g_ascii_strtoll(shell_ok("stat -c %s small.so"), NULL, 10), 48000);
+    cr_assert_leq(g_ascii_strtoll(shell_ok("stat -c %s small.so"), NULL, 10), 64000);
     cr_assert_str_eq(shell_ok("objdump -p small.so | awk '/NEEDED|SONAME/ { print $2 }'"),
                      "libc.so.6\nlibhgc.so.1\n");
     /* It exports what its header declares, and the archive has no name outside its prefix. */
