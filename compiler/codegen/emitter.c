@@ -1,6 +1,7 @@
 #include "codegen/emitter.h"
 
 #include "codegen/launches.h"
+#include "graph/sizes.h"
 
 #include <string.h>
 
@@ -33,7 +34,9 @@ void emitter_record_choices(const Emitter *emitter, guint first, const int64_t *
         launch->candidate_count = (int)choices->candidates->len;
         launch->candidates = (const Schedule *)(void *)choices->candidates->data;
         launch->tuned = choices->tuned != NULL;
-        launch->tuning_symbols = ARENA_COPY(emitter->arena, int64_t, symbols, MAX_SYMBOLS);
+        int64_t *values = ARENA_COPY(emitter->arena, int64_t, symbols, MAX_SYMBOLS);
+        graph_meet_requirements(emitter->ir->graph, values);
+        launch->tuning_symbols = values;
     }
 }
 

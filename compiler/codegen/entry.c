@@ -84,6 +84,8 @@ static const char *parameter_comment(const Kernel *kernel, const Parameter *para
                                            [ARG_FAULT] =
                                                "set if an index in that tensor is out of range"};
     const Buffer *buffer = parameter->buffer;
+    if (parameter->formula)
+        return source_comment(kernel->emitter->arena, parameter->formula);
     if (!buffer)
         return comments[parameter->arg.kind];
     return arena_printf(kernel->emitter->arena, "%s, strides %s",

@@ -14,11 +14,10 @@ static void print_factor(Kernel *kernel, GString *out, Extent value, bool times)
         g_string_append_printf(out, "%" PRId64, ABS(value.factor));
         join = " * ";
     }
-    for (int s = 0; s < MAX_SYMBOLS; s++) {
-        for (int i = 0; i < extent_power(value, s); i++) {
-            g_string_append_printf(out, "%s%s", join, kernel_symbol(kernel, s));
-            join = " * ";
-        }
+    for (int i = 0; i < extent_variable_count(value); i++) {
+        g_string_append_printf(out, "%s%s", join,
+                               kernel_variable(kernel, extent_variable(value, i)));
+        join = " * ";
     }
     if (times)
         g_string_append(out, join);
@@ -57,7 +56,9 @@ static const char *atom_text(Kernel *kernel, const Atom *atom, bool bracket)
         return atom->name;
     g_assert(atom->inner);
     const char *inner = kernel_index_text(kernel, atom->inner);
-    const char *limit = kernel_extent_text(kernel, atom->limit);
+    /* An element of an empty tensor is evaluated too, under a guard that fails. */
+    const char *limit = kernel_extent_text(
+        kernel, atom->kind == ATOM_OUT_OF_RANGE ? atom->limit : extent_never_zero(atom->limit));
     if (atom->kind == ATOM_CLAMP)
         return arena_printf(arena, "clamp_index<Index>(%s, %s)", inner, limit);
     if (atom->buffer)

@@ -162,23 +162,36 @@ const char *kernel_fault(Kernel *kernel, const Tensor *tensor)
     return made->name;
 }
 
-const char *kernel_workgroups(Kernel *kernel)
+const char *kernel_size(Kernel *kernel, const Size *size, const char *name)
 {
-    const Size *width = kernel->grid[0];
-    if (!width || width->kind == SIZE_CONSTANT)
-        return kernel_extent_text(kernel, extent_of(width ? width->value : 1));
-    Parameter *made = parameter(kernel, ARG_SIZE, width, "workgroups", "_dim");
-    made->arg = (Arg){ARG_SIZE, .size = 8, .value = width};
+    if (size->kind == SIZE_CONSTANT)
+        return kernel_extent_text(kernel, extent_of(size->value));
+    Parameter *made = parameter(kernel, ARG_SIZE, size, name, "_dim");
+    made->arg = (Arg){ARG_SIZE, .size = 8, .value = size};
+    kernel_reaches(kernel, size->max);
     return made->name;
 }
 
-const char *kernel_symbol(Kernel *kernel, int symbol)
+const char *kernel_workgroups(Kernel *kernel)
 {
+    return kernel->grid[0] ? kernel_size(kernel, kernel->grid[0], "workgroups") : "1";
+}
+
+const char *kernel_variable(Kernel *kernel, Extent variable)
+{
+    Arena *arena = kernel->emitter->arena;
     const Symbol *symbols = kernel->emitter->ir->graph->symbols;
-    Parameter *made = parameter(kernel, ARG_SIZE, &symbols[symbol], symbols[symbol].name, "_dim");
-    const Size *value =
-        size_of(kernel->emitter->arena, extent_symbol(symbol, &symbols[symbol]), symbols);
-    made->arg = (Arg){ARG_SIZE, .size = 8, .value = value};
+    const int symbol = extent_only_symbol(variable);
+    Parameter *made = parameter(kernel, ARG_SIZE, variable.variables,
+                                symbol < 0 ? "size" : symbols[symbol].name, "_dim");
+    if (made->arg.value)
+        return made->name;
+    made->arg = (Arg){ARG_SIZE, .size = 8, .value = size_of(arena, variable, symbols)};
+    if (symbol < 0) {
+        GString *formula = arena_text(arena);
+        extent_print(formula, variable, symbols);
+        made->formula = formula->str;
+    }
     return made->name;
 }
 

@@ -69,6 +69,8 @@ void kernel_discount_arguments(Kernel *kernel);
 const char *kernel_reads(Kernel *kernel, const Buffer *buffer);
 const char *kernel_writes(Kernel *kernel, const Buffer *buffer);
 const char *kernel_scalar(Kernel *kernel, const Tensor *tensor);
+/* A number if the size is one; else an argument that is called after `name`. */
+const char *kernel_size(Kernel *kernel, const Size *size, const char *name);
 /* A `u32 *` member for record_fault(), to report that an index in `tensor` is out of range. */
 const char *kernel_fault(Kernel *kernel, const Tensor *tensor);
 /* Has the kernel make the check when its work is done. Printing a guard that names one does too. */

@@ -6,7 +6,8 @@
 
 typedef struct {
     const char *name;
-    const void *source; /* the Buffer, Tensor, Symbol or Size; NULL for a tensor map */
+    const void *source;  /* the Buffer, Tensor, variable or Size; NULL for a tensor map */
+    const char *formula; /* of a size that is worked out from the symbols; else NULL */
     const Buffer *buffer;
     bool written;
     Arg arg;
@@ -26,7 +27,8 @@ typedef struct KernelState {
 
 /* Notes a number that Index must hold. */
 void kernel_reaches(Kernel *kernel, int64_t magnitude);
-const char *kernel_symbol(Kernel *kernel, int symbol);
+/* The argument for one of an extent's variables. */
+const char *kernel_variable(Kernel *kernel, Extent variable);
 /* For a comment: the buffer's name and dims. */
 const char *kernel_buffer_text(const Kernel *kernel, const Buffer *buffer);
 /* The text of the grid's width. */

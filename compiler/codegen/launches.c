@@ -23,6 +23,9 @@ const Region *launches_region(Emitter *emitter, const Buffer *buffer)
         region = ARENA_NEW(arena, Region, 1);
         region->name = buffer->name;
         region->bytes = size_of(arena, bytes, emitter->ir->graph->symbols);
+        /* A load that its guards rule out still reads a buffer's first vector. */
+        if (!bytes.min)
+            region->bytes = size_with(arena, SIZE_GREATEST, region->bytes, WORKSPACE_ALIGNMENT);
         region->first_launch = (int)launches->launches->len;
         g_hash_table_insert(launches->region_of_buffer, (void *)buffer, region);
         g_ptr_array_add(launches->regions, region);

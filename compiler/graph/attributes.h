@@ -136,9 +136,15 @@ typedef struct {
     bool stats_use_log2;
 } SoftmaxAttributes;
 
-/* Gather and concatenate. */
+/* How a scatter joins an update to what is there, and a scan an element to those before it. */
+typedef enum { COMBINE_REPLACE, COMBINE_ADD, COMBINE_MUL, COMBINE_MIN, COMBINE_MAX } CombineMode;
+
+/* The nodes that work along one axis. A sort's result has the dims that it keeps. */
 typedef struct {
     int axis;
+    CombineMode mode; /* scatter, index_copy and scan */
+    bool reverse;     /* a scan starts at the end, and a sort with the largest */
+    bool exclusive;   /* a scan leaves each element out of its own result */
 } AxisAttributes;
 
 typedef struct {
@@ -150,10 +156,17 @@ typedef struct {
     int permutation[MAX_RANK]; /* y.dims[i] = x.dims[permutation[i]] */
 } TransposeAttributes;
 
-/* The result's dims say where each slice ends. */
+/* The result's dims say where each slice ends. Padding is a slice that starts before 0, or ends
+ * past the end. */
 typedef struct {
-    int64_t start[MAX_RANK], step[MAX_RANK];
+    Extent start[MAX_RANK];
+    int64_t step[MAX_RANK];
 } SliceAttributes;
+
+typedef struct {
+    int count;
+    Extent sizes[MAX_RANK];
+} SizeAttributes;
 
 typedef struct {
     const char *id;

@@ -92,6 +92,14 @@ Extent *node_extents(Node *node, int *count)
         *count = node->contraction.label_count;
         return (Extent *)node->contraction.label_extents;
     }
+    if (node->kind == NODE_SLICE || node->kind == NODE_PAD) {
+        *count = node_tensor(node, ROLE_X)->rank;
+        return node->slice.start;
+    }
+    if (node->kind == NODE_SIZE) {
+        *count = node->size.count;
+        return node->size.sizes;
+    }
     *count = node->kind == NODE_SDPA || node->kind == NODE_SDPA_BWD;
     return *count ? &node->sdpa.keys : NULL;
 }
@@ -118,6 +126,7 @@ Graph *graph_copy(const Graph *graph)
     Graph *copy = graph_new();
     copy->name = graph->name;
     copy->symbol_count = graph->symbol_count;
+    copy->work_symbols = graph->work_symbols;
     memcpy(copy->symbols, graph->symbols, sizeof copy->symbols);
     for (int i = 0; i < graph->tensor_count; i++) {
         const Tensor *from = graph->tensors[i];

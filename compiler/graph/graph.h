@@ -56,7 +56,7 @@ typedef struct Tensor {
     int alignment; /* of the base pointer, in bytes */
     bool is_virtual;
     Number value;
-    const void *data; /* of weights: as they will lie in device memory, by `strides` */
+    const void *data;            /* of weights: as they will lie in device memory, by `strides` */
     const struct Recipe *recipe; /* of weights that have no `data`: how to work them out */
     bool is_state;               /* an input that lasts between launches */
     struct Tensor *updates;      /* of an output: the state that it is the next value of, or NULL */
@@ -100,6 +100,13 @@ typedef enum {
     NODE_TRANSPOSE,
     NODE_SLICE,
     NODE_CONCATENATE,
+    NODE_PAD,
+    NODE_SIZE,
+    NODE_SCATTER,
+    NODE_INDEX_COPY,
+    NODE_SCAN,
+    NODE_SORT,
+    NODE_NMS,
     /* No checked graph holds these: see graph/check/composites/. */
     NODE_FIRST_COMPOSITE,
     NODE_CAST = NODE_FIRST_COMPOSITE,
@@ -120,7 +127,6 @@ typedef enum {
     NODE_VARIANCE,
     NODE_TRIU,
     NODE_TRIL,
-    NODE_PAD,
     NODE_GROUPNORM,
     NODE_KIND_COUNT
 } NodeKind;
@@ -151,7 +157,9 @@ typedef enum {
     ROW(DESCALE_Q, "descale_q") ROW(DESCALE_K, "descale_k") ROW(DESCALE_V, "descale_v")            \
     ROW(DESCALE_S, "descale_s") ROW(SCALE_S, "scale_s") ROW(SCALE_O, "scale_o")                    \
     ROW(AMAX_S, "amax_s") ROW(AMAX_O, "amax_o") ROW(INPUT, "input") ROW(OUTPUT, "output")      \
-    ROW(CORRECTION, "correction") ROW(DIAGONAL, "diagonal") ROW(VALUE, "value")
+    ROW(CORRECTION, "correction") ROW(DIAGONAL, "diagonal") ROW(VALUE, "value")                    \
+    ROW(UPDATES, "updates") ROW(BOXES, "boxes") ROW(SCORES, "scores")                              \
+    ROW(IOU_THRESHOLD, "iou_threshold") ROW(SCORE_THRESHOLD, "score_threshold")
 /* clang-format on */
 
 #define ROLE_CONSTANT(constant, json) ROLE_##constant,
@@ -188,6 +196,7 @@ struct Node {
         RopeAttributes rope;
         TransposeAttributes transpose;
         SliceAttributes slice;
+        SizeAttributes size;
         CustomAttributes custom;
     };
     const Place *place;
@@ -212,6 +221,7 @@ typedef struct {
     Tensor **tensors;
     Node **nodes;
     Symbol symbols[MAX_SYMBOLS];
+    SymbolSet work_symbols; /* those that its time depends on most: see graph/sizes.h */
     int requirement_count;
     Requirement *requirements;
 } Graph;

@@ -33,6 +33,10 @@ const Name padding_names[] = {
     {"zero_pad", PAD_ZERO}, {"neg_inf_pad", PAD_NEG_INF}, {"edge_val_pad", PAD_EDGE},
     {"padding_not_set", PAD_ZERO}, {0}};
 
+const Name combine_names[] = {
+    {"replace", COMBINE_REPLACE}, {"add", COMBINE_ADD}, {"mul", COMBINE_MUL}, {"min", COMBINE_MIN},
+    {"max", COMBINE_MAX}, {0}};
+
 const Name conv_mode_names[] = {{"cross_correlation", 0}, {"convolution", 1}, {"unset", 0}, {0}};
 const Name diagonal_names[] = {{"top_left", 0}, {"bottom_right", 1}, {0}};
 const Name reshape_mode_names[] = {{"logical", 0}, {0}};

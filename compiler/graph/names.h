@@ -11,7 +11,8 @@ typedef struct {
 } Name;
 
 extern const Name pointwise_names[], reduction_names[], resample_names[], padding_names[],
-    conv_mode_names[], diagonal_names[], reshape_mode_names[], layout_names[], type_aliases[];
+    combine_names[], conv_mode_names[], diagonal_names[], reshape_mode_names[], layout_names[],
+    type_aliases[];
 
 extern const char *const role_names[ROLE_COUNT];
 extern const int pointwise_operands[PW_COUNT];

@@ -75,6 +75,15 @@ typedef enum {
     OPT_SLICES,
     OPT_SLICE_STRIDES,
     OPT_IN_PLACE_INDEX,
+    OPT_PAD_PRE,
+    OPT_PAD_POST,
+    OPT_SIZES,
+    OPT_SCATTER_MODE,
+    OPT_SCAN_MODE,
+    OPT_REVERSE,
+    OPT_EXCLUSIVE,
+    OPT_DESCENDING,
+    OPT_KEPT_COUNT,
     OPT_COUNT
 } OptionKey;
 
@@ -89,6 +98,7 @@ typedef enum {
     VALUE_INTEGERS,  /* integers: a list, or one alone */
     VALUE_FRACTIONS, /* fractions: a list, or one integer alone */
     VALUE_DIMS,      /* extents; -1 stands for what is left over */
+    VALUE_SIZES,     /* extents, which may be negative: a list, or one alone */
     VALUE_RANGES,    /* extents: `count` pairs of start and end; an end of -1 is the axis's end */
     VALUE_BYTES,     /* bytes */
     VALUE_NO_PEERS   /* an empty list */
@@ -134,7 +144,7 @@ typedef struct {
 } PortInfo;
 
 typedef struct {
-    const char *type;       /* hipDNN's name; NULL for a composite */
+    const char *type;       /* hipDNN's name, or one in its style; may be NULL */
     const char *short_type; /* the short form's */
     const PortInfo *ports;  /* inputs, then outputs */
     const OptionKey *options;

@@ -4,7 +4,7 @@
 
 /* clang-format off */
 const char *const graph_keys[] = {
-    "name", "tensors", "nodes", "symbols", "io_data_type", "intermediate_data_type",
+    "name", "tensors", "nodes", "symbols", "requires", "io_data_type", "intermediate_data_type",
     "compute_data_type", "io_type", "intermediate_type", "compute_type", "preferred_engine_id",
     "min_required_engine_api_version", "is_override_shape_enabled", "id", NULL};
 /* clang-format on */
@@ -59,6 +59,7 @@ static void read_hipdnn(Reader *reader, const Json *root)
             read_node(reader, node);
         for (int i = 0; i < reader->graph->node_count; i++)
             take_epsilon(reader, reader->graph->nodes[i]);
+        read_requirements(reader, json_get(root, "requires"));
     }
 }
 
@@ -75,7 +76,6 @@ Graph *graph_read_plain(const char *text, size_t size, const ReadOptions *option
     g_autoptr(Graph) graph = graph_new();
     g_autoptr(GHashTable) by_uid = g_hash_table_new(hash_uid, g_int64_equal);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) symbols = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) constants_read = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) epsilons = g_hash_table_new(g_str_hash, g_str_equal);
     Reader reader = {.graph = graph,
@@ -88,7 +88,7 @@ Graph *graph_read_plain(const char *text, size_t size, const ReadOptions *option
                                .from_format_1 = options->from_format_1},
                      .by_uid = by_uid,
                      .by_name = by_name,
-                     .symbols = symbols,
+                     .symbols = symbols_new(graph, diag),
                      .constants_read = constants_read,
                      .epsilons = epsilons};
     int errors = diag->errors;
@@ -102,8 +102,8 @@ Graph *graph_read_plain(const char *text, size_t size, const ReadOptions *option
     assign_uids(&reader);
     check_graph(&reader.check);
     assign_uids(&reader); /* to the tensors that composites have added */
-    if (diag->errors == errors)
-        check_overrides_used(&reader);
+    if (diag->errors == errors && symbols_settle_typical(reader.symbols))
+        symbols_check_overrides(reader.symbols);
     if (diag->errors == errors && plain)
         write_plain(&reader, root, plain);
     return diag->errors == errors ? g_steal_pointer(&graph) : NULL;

@@ -55,7 +55,8 @@ const Index *buffer_last(IndexPool *pool, const Buffer *buffer)
     const Index *at[MAX_IR_RANK];
     for (int i = 0; i < buffer->rank; i++)
         at[i] = index_plus(index_extent(pool, buffer->dims[i]), -1);
-    return buffer_offset(pool, buffer, at);
+    const Extent count = extent_product(buffer->dims, buffer->rank);
+    return index_mul(buffer_offset(pool, buffer, at), extent_least(count, extent_of(1)));
 }
 
 bool ragged_guard(const Buffer *buffer, Coords at, Guard *guard)
@@ -75,7 +76,7 @@ Access element_access(IndexPool *pool, const Buffer *buffer, Coords at, const Ac
     Guard *guards = ARENA_NEW(index_pool_arena(pool), Guard, context->guard_count + 1);
     bool inside = true;
     for (int i = 0; i < buffer->rank; i++)
-        inside &= index_within(at[i], buffer->dims[i]);
+        inside &= buffer->dims[i].min && index_within(at[i], buffer->dims[i]);
     bool looks_up = index_reads_memory(access.offset);
     for (int i = 0; i < context->guard_count; i++)
         if (!inside || (looks_up && !index_reads_memory(context->guards[i].index)))

@@ -14,7 +14,7 @@ typedef struct {
 
 const Index *buffer_offset(IndexPool *pool, const Buffer *buffer, Coords at);
 
-/* The offset of its last element, at the sizes of the launch. */
+/* The offset of its last element, at the sizes of the launch; 0 if it is empty. */
 const Index *buffer_last(IndexPool *pool, const Buffer *buffer);
 
 /* Whether the buffer is ragged. If so, `guard` holds for the rows that exist; the others read as 0.

@@ -86,7 +86,7 @@ static int compare_terms(const void *left, const void *right)
     const Term *a = left, *b = right;
     if (a->atom != b->atom)
         return a->atom->id - b->atom->id;
-    return (a->times.powers > b->times.powers) - (a->times.powers < b->times.powers);
+    return extent_compare_variables(a->times, b->times);
 }
 
 /* Sorts the terms, adds those that are alike and drops zeros. Returns how many are left. */
@@ -99,6 +99,7 @@ static int collect(Term *terms, int count)
         if (kept && compare_terms(&terms[kept - 1], &terms[i]) == 0) {
             Extent *sum = &terms[kept - 1].times;
             sum->factor = saturating_add(sum->factor, terms[i].times.factor);
+            sum->min = saturating_add(sum->min, terms[i].times.min);
             sum->typical = saturating_add(sum->typical, terms[i].times.typical);
             sum->max = saturating_add(sum->max, terms[i].times.max);
         } else {
@@ -113,7 +114,7 @@ static void find_range(Index *index)
 {
     for (int i = 0; i < index->count; i++) {
         const Term *term = &index->terms[i];
-        int64_t small = saturating_mul(term->times.factor, term->atom->low);
+        int64_t small = saturating_mul(term->times.min, term->atom->low);
         int64_t large = saturating_mul(term->times.max, term->atom->high);
         index->low = saturating_add(index->low, MIN(small, large));
         index->high = saturating_add(index->high, MAX(small, large));
@@ -152,6 +153,13 @@ const Index *index_of_atom(IndexPool *pool, Atom atom)
 const Index *index_extent(IndexPool *pool, Extent value)
 {
     return index_of_term(pool, (Term){value, pool->one});
+}
+
+const Index *index_signed_extent(IndexPool *pool, Extent value)
+{
+    const Extent zero = extent_of(0), opposite = extent_sub(zero, value);
+    return index_sub(index_extent(pool, extent_greatest(value, zero)),
+                     index_extent(pool, extent_greatest(opposite, zero)));
 }
 
 const Index *index_constant(IndexPool *pool, int64_t value)

@@ -57,7 +57,10 @@ IndexPool *index_pool_new(Arena *arena);
 Arena *index_pool_arena(IndexPool *pool);
 
 const Index *index_constant(IndexPool *pool, int64_t value);
+/* No variable of `value` may be negative at a launch. */
 const Index *index_extent(IndexPool *pool, Extent value);
+/* For a value that may have either sign. */
+const Index *index_signed_extent(IndexPool *pool, Extent value);
 const Index *index_axis(IndexPool *pool, int axis, Extent limit);
 /* `limit` need only be an upper bound. Past it, an index that uses the variable means nothing. With
  * a limit of 1, this and index_axis give the constant 0. */

@@ -1,11 +1,6 @@
 /* Quotients and remainders of indices, simplified as far as the ranges allow. */
 #include "ir/index_pool.h"
 
-static int64_t floor_div(int64_t a, int64_t b)
-{
-    return a / b - (a % b < 0);
-}
-
 static Extent bound_of(const Index *index);
 
 /* An extent that the atom stays below. */
@@ -48,7 +43,7 @@ bool index_within(const Index *index, Extent limit)
 {
     if (index->low < 0)
         return false;
-    return index->high < limit.factor ||
+    return index->high < limit.min ||
            (!extent_is_fixed(limit) && extent_at_most(bound_of(index), limit));
 }
 
@@ -125,7 +120,7 @@ static const Index *quotient(const Index *a, Extent divisor)
         return index_mod(index_div(only->inner, divisor), extent_div(only->limit, divisor));
 
     Atom atom = {.kind = ATOM_DIV, .inner = a, .limit = divisor};
-    atom.low = a->low / divisor.max;
+    atom.low = MAX(a->low, 0) / divisor.max;
     atom.high = MIN(a->high / divisor.factor, INT64_MAX - 1);
     atom.high = MIN(atom.high, atom_bound(&atom).max - 1);
     return index_of_atom(a->pool, atom);

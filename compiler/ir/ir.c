@@ -5,6 +5,8 @@
 #include "ir/function.h"
 #include "ir/intern.h"
 
+#include <math.h>
+
 Ir *ir_new(IndexPool *pool, const Graph *graph, const PlanOptions *options, Diag *diag)
 {
     Arena *arena = index_pool_arena(pool);
@@ -183,16 +185,26 @@ Value *ir_map(Ir *ir, int function, Value *a, Value *b, Value *c)
     return ir_map_in(ir, ir_arithmetic(ir), function, a, b, c);
 }
 
+double reducer_identity(Reducer reducer)
+{
+    static const double identities[REDUCER_COUNT] = {[REDUCER_PRODUCT] = 1,
+                                                     [REDUCER_MIN] = INFINITY,
+                                                     [REDUCER_MAX] = -INFINITY,
+                                                     [REDUCER_ARG_MAX] = -INFINITY,
+                                                     [REDUCER_SOFTMAX] = -INFINITY};
+    return identities[reducer];
+}
+
 Value *ir_reduce(Ir *ir, Reduce reduce, Value *a, Value *b)
 {
+    const DataType type = ir_arithmetic(ir);
+    a = ir_never_empty(ir, convert(ir, a, type), reduce.axes, reducer_identity(reduce.reducer));
     Extent dims[MAX_IR_RANK];
     for (int i = 0; i < a->rank; i++) {
         if (extent_is(a->dims[i], 1))
             reduce.axes &= ~(UINT64_C(1) << i);
         dims[i] = reduce.axes >> i & 1 ? extent_of(1) : a->dims[i];
     }
-    DataType type = ir_arithmetic(ir);
-    a = convert(ir, a, type);
     if (!reduce.axes && reduce.field == 0)
         return a;
     if (b)

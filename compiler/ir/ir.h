@@ -199,11 +199,15 @@ Value *ir_padded_view(Ir *ir, Value *source, int rank, const Extent *dims, Coord
 /* The general form. `args` are the source, then whatever lookups read. */
 Value *ir_make_view(Ir *ir, int rank, const Extent *dims, View view, int arg_count,
                     Value *const *args);
+/* Where one of those axes is empty, it gets one element of `fill`, so that a loop can run. */
+Value *ir_never_empty(Ir *ir, Value *source, uint64_t axes, double fill);
 Value *ir_broadcast(Ir *ir, Value *source, int rank, const Extent *dims);
 /* These two are invertible, so an epilogue can continue past them. */
 Value *ir_reshape(Ir *ir, Value *source, int rank, const Extent *dims);
 Value *ir_transpose(Ir *ir, Value *source, const int *permutation);
 
+/* What it makes of no elements. */
+double reducer_identity(Reducer reducer);
 /* In the type that the current node computes in. `b` is for REDUCER_ARG_MAX. */
 Value *ir_reduce(Ir *ir, Reduce reduce, Value *a, Value *b);
 

@@ -21,7 +21,8 @@ typedef struct Size {
     SizeKind kind;
     int64_t value; /* the constant, or the symbol's number */
     const struct Size *a, *b;
-    int64_t typical, max; /* what it comes to at the symbols' typical and largest values */
+    int64_t typical;  /* what it comes to at the symbols' typical values */
+    int64_t min, max; /* it stays within these */
 } Size;
 
 const Size *size_constant(Arena *arena, int64_t value);
@@ -29,6 +30,8 @@ const Size *size_of(Arena *arena, Extent extent, const Symbol *symbols);
 const Size *size_apply(Arena *arena, SizeKind kind, const Size *a, const Size *b);
 /* What it comes to with symbol s set to values[s]. */
 int64_t size_value(const Size *size, const int64_t *values);
+/* A number that it stays within while symbol s is within ranges[s]. */
+int64_t size_bound(const Size *size, const Bounds *ranges);
 /* size_apply with a constant for `b`. */
 const Size *size_with(Arena *arena, SizeKind kind, const Size *a, int64_t b);
 

@@ -79,10 +79,30 @@ Value *ir_padded_view(Ir *ir, Value *source, int rank, const Extent *dims, Coord
     return ir_make_view(ir, rank, dims, (View){map, NULL, guard_count, guards, fill}, 1, &source);
 }
 
+Value *ir_never_empty(Ir *ir, Value *source, uint64_t axes, double fill)
+{
+    Extent dims[MAX_IR_RANK];
+    Guard guards[MAX_IR_RANK];
+    int count = 0;
+    for (int i = 0; i < source->rank; i++) {
+        dims[i] = axes >> i & 1 ? extent_never_zero(source->dims[i]) : source->dims[i];
+        if (!extent_equal(dims[i], source->dims[i]))
+            guards[count++] = (Guard){index_axis(ir->pool, i, dims[i]), source->dims[i]};
+    }
+    return !count ? source
+                  : ir_padded_view(ir, source, source->rank, dims,
+                                   coords_axes(ir->pool, source->rank, dims), count, guards, fill);
+}
+
 Value *ir_reshape(Ir *ir, Value *source, int rank, const Extent *dims)
 {
     if (same_shape(source, rank, dims))
         return source;
+    /* An empty tensor's dims need not multiply to the same product. */
+    if (extent_is_empty(extent_product(dims, rank))) {
+        Value *zero = ir_constant(ir, source->type, (Number){0});
+        return ir_view(ir, zero, rank, dims, coords_axes(ir->pool, 1, zero->dims));
+    }
     const Index *map[MAX_IR_RANK], **inverse = ARENA_NEW(ir->arena, const Index *, rank);
     Coords own = coords_axes(ir->pool, rank, dims);
     Coords theirs = coords_axes(ir->pool, source->rank, source->dims);

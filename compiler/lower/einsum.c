@@ -19,6 +19,8 @@ void lower_matmul(Ir *ir)
     Einsum sum = {.count = c->rank + 1,
                   .kept = c->rank,
                   .operands = {ir_operand(ir, ROLE_A), ir_operand(ir, ROLE_B)}};
+    for (int side = 0; side < 2; side++)
+        sum.operands[side] = ir_never_empty(ir, sum.operands[side], UINT64_C(1) << (n - side), 0);
     for (int i = 0; i < c->rank; i++)
         sum.dims[i] = c->dims[i];
     sum.dims[k] = sum.operands[0]->dims[n];
@@ -126,7 +128,7 @@ static Value *scaled(Ir *ir, Role role, Value *value)
     const Tensor *tensor = node_tensor(ir->node, role);
     if (!tensor || is_constant(tensor, 1))
         return value;
-    Value *factor = ir_reshape(ir, ir_tensor(ir, tensor), 1, &(Extent){1, 1, 1, 0});
+    Value *factor = ir_reshape(ir, ir_tensor(ir, tensor), 1, (Extent[]){extent_of(1)});
     Value *result = ir_map(ir, PW_MUL, value, factor, NULL);
     if (tensor->kind == TENSOR_CONSTANT)
         return result;

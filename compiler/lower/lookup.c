@@ -57,7 +57,7 @@ IndexCheck *lookup_check(Ir *ir, Role role, const Value *indices, int first, Ext
     Access access;
     access_of(ir->pool, indices, coords_axes(ir->pool, indices->rank, indices->dims), &access);
     IndexCheck *check = ARENA_NEW(ir->arena, IndexCheck, 1);
-    Extent count = first ? extent_of(end.max - first) : end;
+    Extent count = extent_as_dim(extent_plus(end, -first));
     Guard valid = {index_out_of_range(access.buffer, access.offset, -first, count, check),
                    extent_of(1)};
     *check = (IndexCheck){

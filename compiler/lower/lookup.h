@@ -13,8 +13,8 @@ void lookup_check_known(Ir *ir, Role role, int64_t first, int64_t end);
 
 /* The check that every element of `indices`, the lookup_operand() in `role`, is at least `first`
  * and below `end`. Its one guard says the same of one element, and a kernel that tests that guard
- * makes the check. A constant or weights that would fail it are an error. `first` is 0 or, with a
- * fixed `end`, negative. The caller may append guards. */
+ * makes the check. A constant or weights that would fail it are an error. `first` is 0 or
+ * negative. The caller may append guards. */
 IndexCheck *lookup_check(Ir *ir, Role role, const Value *indices, int first, Extent end);
 
 #endif

@@ -2,7 +2,8 @@
 
 static void lower_matmul_or_attention(Ir *ir)
 {
-    if (ir->options->no_fuse || !lower_attention_pattern(ir))
+    const Tensor *a = node_tensor(ir->node, ROLE_A);
+    if (ir->options->no_fuse || !a->dims[a->rank - 1].min || !lower_attention_pattern(ir))
         lower_matmul(ir);
 }
 
@@ -36,6 +37,8 @@ static void (*const lowerings[NODE_FIRST_COMPOSITE])(Ir *ir) = {
     [NODE_TRANSPOSE] = lower_transpose,
     [NODE_SLICE] = lower_slice,
     [NODE_CONCATENATE] = lower_concatenate,
+    [NODE_PAD] = lower_pad,
+    [NODE_SIZE] = lower_size,
 };
 
 Ir *lower_graph(Arena *arena, const Graph *graph, const PlanOptions *options, Diag *diag)

@@ -22,6 +22,9 @@ Buffer *buffer_of_tensor(Ir *ir, const Tensor *tensor);
 /* The axes from slowest to fastest, by the strides that the graph declares. */
 const int *declared_order(Ir *ir, const Tensor *tensor);
 
+/* `value`, converted if a `type` needs another kind of register. */
+Value *in_registers_of(Ir *ir, Value *value, DataType type);
+
 /* Each of these lowers `ir->node`, and reports what it cannot do to ir->diag. */
 void lower_pointwise(Ir *ir);
 void lower_reduction(Ir *ir);
@@ -37,6 +40,8 @@ void lower_reshape(Ir *ir);
 void lower_transpose(Ir *ir);
 void lower_slice(Ir *ir);
 void lower_concatenate(Ir *ir);
+void lower_pad(Ir *ir);
+void lower_size(Ir *ir);
 void lower_gather(Ir *ir);
 void lower_rope(Ir *ir);
 void lower_custom(Ir *ir);

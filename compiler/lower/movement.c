@@ -22,50 +22,104 @@ void lower_slice(Ir *ir)
     const SliceAttributes *slice = &ir->node->slice;
     const Index **map = coords_axes(ir->pool, y->rank, y->dims);
     for (int i = 0; i < y->rank; i++)
-        map[i] = index_plus(index_times(map[i], slice->step[i]), slice->start[i]);
+        map[i] = index_add(index_times(map[i], slice->step[i]),
+                           index_signed_extent(ir->pool, slice->start[i]));
     ir_define(ir, ROLE_Y, ir_view(ir, ir_operand(ir, ROLE_X), y->rank, y->dims, map));
 }
 
-/* `part`, placed at `start` along `axis` of a value that is `length` long there. */
-static Value *place(Ir *ir, Value *part, int axis, int64_t start, int64_t length)
+/* `source` in a box of `dims` that starts at `start` in it, with 0 outside it. */
+static Value *window_on(Ir *ir, Value *source, const Extent *dims, const Extent *start)
 {
-    Extent *dims = ARENA_COPY(ir->arena, Extent, part->dims, part->rank);
-    dims[axis] = extent_of(length);
-    const Index **map = coords_axes(ir->pool, part->rank, dims);
-    map[axis] = index_plus(map[axis], -start);
-    Guard inside = {map[axis], part->dims[axis]};
-    return ir_padded_view(ir, part, part->rank, dims, map, 1, &inside, 0);
+    const Index **map = coords_axes(ir->pool, source->rank, dims);
+    Guard inside[MAX_RANK];
+    int count = 0;
+    for (int i = 0; i < source->rank; i++) {
+        map[i] = index_add(map[i], index_signed_extent(ir->pool, start[i]));
+        if (!extent_is(start[i], 0) || !extent_equal(dims[i], source->dims[i]))
+            inside[count++] = (Guard){map[i], source->dims[i]};
+    }
+    return ir_padded_view(ir, source, source->rank, dims, map, count, inside, 0);
 }
 
-/* Joins halves, so that many parts make a shallow expression. */
-static Value *concatenate(Ir *ir, Value **parts, int count, int axis)
+Value *in_registers_of(Ir *ir, Value *value, DataType type)
+{
+    return value->arithmetic == type_arithmetic(type) ? value : ir_cast(ir, value, type);
+}
+
+void lower_pad(Ir *ir)
+{
+    const Tensor *y = node_tensor(ir->node, ROLE_Y), *given = node_tensor(ir->node, ROLE_VALUE);
+    const Extent *start = ir->node->slice.start;
+    Value *x = in_registers_of(ir, ir_operand(ir, ROLE_X), y->type);
+    Value *padded = window_on(ir, x, y->dims, start);
+    if (given &&
+        (given->kind != TENSOR_CONSTANT || given->value.real != 0 || signbit(given->value.real))) {
+        Value *ones = ir_broadcast(ir, ir_integer(ir, 1), x->rank, x->dims);
+        Value *value = ir_reshape(ir, ir_tensor(ir, given), 1, (Extent[]){extent_of(1)});
+        padded =
+            ir_map_in(ir, x->arithmetic, PW_BINARY_SELECT, padded,
+                      in_registers_of(ir, value, y->type), window_on(ir, ones, y->dims, start));
+    }
+    ir_define(ir, ROLE_Y, padded);
+}
+
+/* `part`, placed at `start` along `axis` of a value that is `length` long there. */
+static Value *place(Ir *ir, Value *part, int axis, Extent start, Extent length)
+{
+    Extent dims[MAX_RANK], starts[MAX_RANK];
+    for (int i = 0; i < part->rank; i++) {
+        dims[i] = i == axis ? length : part->dims[i];
+        starts[i] = i == axis ? extent_scale(start, -1) : extent_of(0);
+    }
+    return window_on(ir, part, dims, starts);
+}
+
+/* Joins halves, so that many parts make a shallow expression. `length` is that of the whole, whose
+ * form may differ from that of a sum in another order. */
+static Value *concatenate(Ir *ir, Value **parts, int count, int axis, Extent length)
 {
     if (count == 1)
-        return parts[0];
-    Value *first = concatenate(ir, parts, count / 2, axis);
-    Value *second = concatenate(ir, parts + count / 2, count - count / 2, axis);
-    int64_t middle = first->dims[axis].factor, length = middle + second->dims[axis].factor;
-    first = place(ir, first, axis, 0, length);
+        return place(ir, parts[0], axis, extent_of(0), length);
+    Extent halves[2] = {0};
+    for (int i = 0; i < count; i++)
+        halves[i >= count / 2] = extent_add(halves[i >= count / 2], parts[i]->dims[axis]);
+    const Extent middle = halves[0];
+    Value *first = concatenate(ir, parts, count / 2, axis, middle);
+    Value *second = concatenate(ir, parts + count / 2, count - count / 2, axis, halves[1]);
+    first = place(ir, first, axis, extent_of(0), length);
     second = place(ir, second, axis, middle, length);
-    const Index *along = index_axis(ir->pool, axis, extent_of(length));
-    const Index *past = index_clamp(index_div(along, extent_of(middle)), extent_of(2));
+    const Index *along = index_axis(ir->pool, axis, length);
+    const Index *past = extent_is_fixed(middle)
+                            ? index_div(along, middle)
+                            : index_plus(index_sub(along, index_extent(ir->pool, middle)), 1);
     return ir_map_in(ir, first->arithmetic, PW_BINARY_SELECT, second, first,
-                     ir_index(ir, past, first->rank, first->dims));
+                     ir_index(ir, index_clamp(past, extent_of(2)), first->rank, first->dims));
+}
+
+void lower_size(Ir *ir)
+{
+    const SizeAttributes *size = &ir->node->size;
+    const Tensor *y = node_tensor(ir->node, ROLE_Y);
+    const Extent one = extent_of(1);
+    Value *parts[MAX_RANK] = {0};
+    for (int i = 0; i < size->count; i++)
+        parts[i] = in_registers_of(
+            ir, ir_index(ir, index_signed_extent(ir->pool, size->sizes[i]), 1, &one), y->type);
+    ir_define(ir, ROLE_Y, concatenate(ir, parts, size->count, 0, extent_of(size->count)));
 }
 
 void lower_concatenate(Ir *ir)
 {
     const Node *node = ir->node;
-    DataType type = node_tensor(node, ROLE_Y)->type;
+    const Tensor *y = node_tensor(node, ROLE_Y);
+    const int axis = node->along.axis;
     Value **parts = ARENA_NEW(ir->arena, Value *, node->port_count);
     int count = 0;
-    for (int i = 0; i < node->port_count; i++) {
-        if (node->ports[i].is_output)
-            continue;
-        Value *part = ir_tensor(ir, node->ports[i].tensor);
-        parts[count++] = part->arithmetic == type_arithmetic(type) ? part : ir_cast(ir, part, type);
-    }
-    ir_define(ir, ROLE_Y, concatenate(ir, parts, count, node->along.axis));
+    for (const Port *port = node->ports; port < node->ports + node->port_count; port++)
+        if (!port->is_output && !extent_is_empty(port->tensor->dims[axis]))
+            parts[count++] = in_registers_of(ir, ir_tensor(ir, port->tensor), y->type);
+    ir_define(ir, ROLE_Y,
+              count ? concatenate(ir, parts, count, axis, y->dims[axis]) : ir_number(ir, 0));
 }
 
 void lower_gather(Ir *ir)

@@ -36,6 +36,8 @@ void lower_reduction(Ir *ir)
     if (reduce.reducer == REDUCER_SUM && before == PW_IDENTITY &&
         sum_may_overflow(ir, x, reduce.axes))
         reduce.reducer = REDUCER_SAFE_SUM;
+    if (options->mode == REDUCE_AMAX)
+        x = ir_never_empty(ir, x, reduce.axes, 0);
     x = ir_reduce(ir, reduce, x, NULL);
     ir_define(ir, ROLE_OUT, ir_map(ir, after, x, after == PW_DIV ? length : NULL, NULL));
 }

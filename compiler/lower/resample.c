@@ -1,4 +1,5 @@
 /* Pooling and interpolation. */
+#include "ir/rows.h"
 #include "lower/lower.h"
 #include "lower/stencil.h"
 
@@ -53,7 +54,10 @@ static Value *index_of_tap(const Stencil *s, const Tensor *y, Value *winner)
             Value *pixel =
                 ir_integer_map(ir, PW_ADD, place, ir_index(ir, start, y->rank, y->dims), NULL);
             place = ir_integer_map(ir, PW_MAX, pixel, ir_integer(ir, 0), NULL);
-            place = ir_integer_map(ir, PW_MIN, place, ir_integer(ir, axis->in.factor - 1), NULL);
+            const Extent last = extent_plus(axis->in, -1);
+            place = ir_integer_map(
+                ir, PW_MIN, place,
+                extent_is_fixed(last) ? ir_integer(ir, last.factor) : ir_extent(ir, last), NULL);
             if (s->options->padding != PAD_EDGE)
                 real = ir_integer_map(ir, PW_BINARY_SELECT, real, ir_integer(ir, 0),
                                       ir_integer_map(ir, PW_CMP_EQ, place, pixel, NULL));
@@ -67,8 +71,7 @@ static Value *index_of_tap(const Stencil *s, const Tensor *y, Value *winner)
 static bool may_be_empty(const Stencil *s)
 {
     for (int i = 0; i < s->spatial; i++)
-        if (window_end(&s->axes[i], s->at[2 + i])->low <= 0 ||
-            window_start(&s->axes[i], s->at[2 + i])->high >= s->axes[i].in.factor)
+        if (window_end(&s->axes[i], s->at[2 + i])->low <= 0 || window_overrun(&s->axes[i], 0) >= 0)
             return true;
     return false;
 }

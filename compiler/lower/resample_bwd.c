@@ -20,7 +20,7 @@ static Reach reach_of(const Stencil *s, int i)
     if (stencil_clamps(s)) {
         const Index *o = index_axis(s->ir->pool, 0, axis->out);
         int64_t before = MAX(-window_start(axis, o)->low, 0);
-        int64_t after = MAX(window_end(axis, o)->high - axis->in.factor, 0);
+        int64_t after = MAX(ceil_div(window_overrun(axis, axis->window), axis->unit), 0);
         reach.first =
             index_add(pixel, index_times(index_plus(index_clamp(pixel, extent_of(2)), -1), before));
         reach.end = index_add(reach.end, index_times(index_div(reach.end, axis->in), after));

@@ -183,13 +183,19 @@ static Attention *read_attention(Ir *ir)
     Value **operands = attention->operands;
     for (size_t i = 0; i < G_N_ELEMENTS(plain); i++)
         operands[plain[i].operand] = operand(ir, plain[i].role);
+    /* With no keys the result is 0, as it is with one key whose value is 0. */
+    for (int i = OPERAND_K; i <= OPERAND_V; i++)
+        operands[i] = ir_never_empty(ir, operands[i], 1U << ATTENTION_ROW, 0);
+    if (operands[OPERAND_BIAS])
+        operands[OPERAND_BIAS] =
+            ir_never_empty(ir, operands[OPERAND_BIAS], 1U << ATTENTION_COLUMN, 0);
     if (!check_matrices(ir, attention))
         return NULL;
 
     attention->batch = operands[OPERAND_Q]->dims[ATTENTION_BATCH];
     attention->heads = operands[OPERAND_Q]->dims[ATTENTION_HEAD].factor;
     attention->queries = operands[OPERAND_Q]->dims[ATTENTION_ROW];
-    attention->keys = options->keys;
+    attention->keys = extent_never_zero(options->keys);
     if (!check_positions(ir, attention))
         return NULL;
     /* A bound that no pair of positions can pass is none. */

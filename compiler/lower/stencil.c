@@ -25,13 +25,18 @@ static int64_t pixels_in_window(const StencilAxis *axis)
     return ceil_div(axis->unit - step + phase + axis->window, axis->unit);
 }
 
+int64_t window_overrun(const StencilAxis *axis, int64_t steps)
+{
+    const Extent last = extent_scale(extent_plus(axis->out, -1), axis->stride);
+    return extent_bounds(extent_sub(last, extent_scale(axis->in, axis->unit))).high - axis->pre +
+           steps;
+}
+
 static int64_t windows_on_pixel(const StencilAxis *axis, bool clamps)
 {
     int64_t reach = axis->window + axis->unit - 1;
-    if (clamps) {
-        int64_t end = (axis->out.factor - 1) * axis->stride - axis->pre + axis->window;
-        reach += MAX(axis->pre, 0) + MAX(end - axis->in.factor * axis->unit, 0);
-    }
+    if (clamps)
+        reach += MAX(axis->pre, 0) + MAX(window_overrun(axis, axis->window), 0);
     return ceil_div(reach, axis->stride);
 }
 
@@ -94,7 +99,7 @@ Value *stencil_sizes(const Stencil *s, const Tensor *y, bool real)
         const StencilAxis *axis = &s->axes[i];
         const Index *o = index_axis(s->ir->pool, 2 + i, axis->out);
         const Index *start = window_start(axis, o), *end = window_end(axis, o);
-        Extent edge = extent_of(axis->in.factor + 1);
+        Extent edge = extent_plus(axis->in, 1);
         const Index *count = real ? index_sub(index_clamp(end, edge), index_clamp(start, edge))
                                   : index_sub(end, start);
         Value *along = ir_index(s->ir, count, y->rank, y->dims);

@@ -36,6 +36,8 @@ bool stencil_clamps(const Stencil *s);
 /* The first pixel that output `o` touches, and the one after its last. */
 const Index *window_start(const StencilAxis *axis, const Index *o);
 const Index *window_end(const StencilAxis *axis, const Index *o);
+/* The most that the point `steps` into the last window lies past the input's end, in steps. */
+int64_t window_overrun(const StencilAxis *axis, int64_t steps);
 /* The bilinear weight of output `o` on its first pixel, if `second` is 0, or else on its second. */
 Value *stencil_weight(const Stencil *s, int axis, const Index *o, const Index *second);
 

@@ -9,7 +9,7 @@ Array *array_try_new(const int64_t *dims, int rank)
         array.dims[d] = dims[d];
         array.count = saturating_mul(array.count, dims[d]);
     }
-    array.real = g_try_new0(double, array.count);
+    array.real = g_try_new0(double, MAX(array.count, 1));
     return array.real ? g_memdup2(&array, sizeof array) : NULL;
 }
 
@@ -53,7 +53,7 @@ static void load_range(void *context, int64_t begin, int64_t end)
 void array_load(Array *array, const HostTensor *from)
 {
     parallel_for(array->count, 10, load_range, &(Load){array, from});
-    if (from->type == TYPE_I64) {
+    if (from->type == TYPE_I64 && array->count) {
         array_keep_whole(array);
         memcpy(array->whole, from->data, array->count * sizeof(int64_t));
     }
@@ -61,7 +61,7 @@ void array_load(Array *array, const HostTensor *from)
 
 void array_store(const Array *array, HostTensor *to)
 {
-    if (to->type == TYPE_I64 && array->whole)
+    if (to->type == TYPE_I64 && array->whole && array->count)
         memcpy(to->data, array->whole, array->count * sizeof(int64_t));
     else
         type_encode_all(to->type, array->real, array->count, to->data);
@@ -78,7 +78,7 @@ HostTensor array_view(const Array *array)
 void array_keep_whole(Array *array)
 {
     if (!array->whole)
-        array->whole = g_new0(int64_t, array->count);
+        array->whole = g_new0(int64_t, MAX(array->count, 1));
 }
 
 double array_largest(const Array *array)

@@ -13,7 +13,12 @@ bool node_only_moves(const Node *node)
     case NODE_SLICE:
     case NODE_CONCATENATE:
     case NODE_GATHER:
+    case NODE_PAD:
+    case NODE_SIZE:
         return true;
+    case NODE_SCATTER:
+    case NODE_INDEX_COPY:
+        return node->along.mode == COMBINE_REPLACE;
     case NODE_POINTWISE:
         return node->pointwise.mode == PW_IDENTITY || node->pointwise.mode == PW_BINARY_SELECT ||
                node->pointwise.mode == PW_GEN_INDEX;
@@ -42,8 +47,9 @@ bool port_holds_data(const Node *node, const Port *port)
 
 DataType operand_type(const Node *node, const Port *input)
 {
-    /* Pooling compares its pixels as they are. */
-    if (!port_holds_data(node, input) || (node_only_moves(node) && node->kind == NODE_RESAMPLE))
+    /* Pooling and sorting compare their elements as they are. */
+    if (!port_holds_data(node, input) || node->kind == NODE_SORT ||
+        (node_only_moves(node) && node->kind == NODE_RESAMPLE))
         return input->tensor->type;
     if (node_only_moves(node))
         return moved_result(node)->type;
@@ -52,8 +58,8 @@ DataType operand_type(const Node *node, const Port *input)
 
 DataType unrounded_type(const Node *node, const Port *output)
 {
-    bool direct =
-        node_only_moves(node) || !port_holds_data(node, output) || node->kind == NODE_QUANTIZE;
+    bool direct = node_only_moves(node) || !port_holds_data(node, output) ||
+                  node->kind == NODE_QUANTIZE || node->kind == NODE_SORT;
     return direct ? output->tensor->type : arithmetic_of(node);
 }
 

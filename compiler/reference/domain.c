@@ -192,7 +192,16 @@ static void survey_kind(const Survey *s)
     case NODE_CONTRACTION:
         survey_contraction(s);
         break;
+    case NODE_SCAN:
+        if (node->along.mode == COMBINE_MUL)
+            restrict_role(s, ROLE_X, factors(dim_of(s, ROLE_X, node->along.axis), REDUCE_MUL));
+        break;
+    case NODE_NMS:
+        restrict_role(s, ROLE_IOU_THRESHOLD, (Domain){.low = 0.2, .high = 0.6});
+        break;
     case NODE_GATHER:
+    case NODE_SCATTER:
+    case NODE_INDEX_COPY:
         survey_gather(s);
         break;
     default:

@@ -42,6 +42,13 @@ static const struct {
     [NODE_TRANSPOSE] = {.evaluate = evaluate_transpose},
     [NODE_SLICE] = {.evaluate = evaluate_slice},
     [NODE_CONCATENATE] = {.evaluate = evaluate_concatenate},
+    [NODE_PAD] = {.evaluate = evaluate_pad},
+    [NODE_SIZE] = {.evaluate = evaluate_size},
+    [NODE_SCATTER] = {.evaluate = evaluate_scatter},
+    [NODE_INDEX_COPY] = {.evaluate = evaluate_scatter},
+    [NODE_SCAN] = {.evaluate = evaluate_scan},
+    [NODE_SORT] = {.evaluate = evaluate_sort},
+    [NODE_NMS] = {.evaluate = evaluate_nms},
 };
 
 typedef struct {
@@ -201,7 +208,7 @@ static bool run_step(Evaluation *e, Step *step)
     }
     if (step->variant)
         vary_operands(step, e->scratch);
-    if (!evaluators[node->kind].evaluate(step))
+    if (!evaluate_if_empty(step) && !evaluators[node->kind].evaluate(step))
         return false;
     for (int p = 0; p < node->port_count; p++)
         if (node->ports[p].is_output)
@@ -292,7 +299,7 @@ static bool save_inputs(const Evaluation *e, const Step *backward, const bool *r
     for (int i = 0; i < 2; i++)
         if (backward->role[roles[i]])
             g_ptr_array_add(scratch, forward.role[roles[i]] = array_like(backward->role[roles[i]]));
-    if (!evaluators[node->kind].save(&forward))
+    if (!evaluate_if_empty(&forward) && !evaluators[node->kind].save(&forward))
         return false;
     for (int i = 0; i < 2; i++) {
         const Tensor *tensor = saved_input(node, i, replaceable);

@@ -24,7 +24,10 @@ static bool pointwise_is_exact(const Node *node)
 
 bool node_is_exact(const Node *node)
 {
-    if (node_only_moves(node))
+    if (node_only_moves(node) || node->kind == NODE_SORT || node->kind == NODE_NMS)
+        return true;
+    if ((node->kind == NODE_SCATTER || node->kind == NODE_INDEX_COPY || node->kind == NODE_SCAN) &&
+        (node->along.mode == COMBINE_MIN || node->along.mode == COMBINE_MAX))
         return true;
     if (node->kind == NODE_POINTWISE)
         return pointwise_is_exact(node);

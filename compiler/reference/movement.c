@@ -36,9 +36,41 @@ bool evaluate_slice(Step *step)
     Cursor from = {0};
     for (int d = 0; d < x->rank; d++) {
         cursor_add_axis(&from, step->role[ROLE_Y]->dims[d], slice->step[d] * array_stride(x, d));
-        from.offset += slice->start[d] * array_stride(x, d);
+        from.offset += extent_value(slice->start[d], step->symbols) * array_stride(x, d);
     }
     return copy_through(step, from);
+}
+
+bool evaluate_pad(Step *step)
+{
+    const Array *x = step->role[ROLE_X], *value = step->role[ROLE_VALUE];
+    Array *y = step->role[ROLE_Y];
+    int64_t start[MAX_RANK] = {0};
+    for (int d = 0; d < x->rank; d++)
+        start[d] = extent_value(step->node->slice.start[d], step->symbols);
+    if (node_tensor(step->node, ROLE_Y)->type == TYPE_I64)
+        array_keep_whole(y);
+    for (int64_t i = 0; i < y->count; i++) {
+        int64_t offset = 0, rest = i, stride = 1;
+        bool inside = true;
+        for (int d = x->rank - 1; inside && d >= 0; stride *= x->dims[d], rest /= y->dims[d--]) {
+            const int64_t at = rest % y->dims[d] + start[d];
+            inside = at >= 0 && at < x->dims[d];
+            offset += inside ? at * stride : 0;
+        }
+        if (inside || value)
+            array_move(y, i, inside ? x : value, inside ? offset : 0);
+    }
+    return true;
+}
+
+bool evaluate_size(Step *step)
+{
+    const SizeAttributes *size = &step->node->size;
+    array_keep_whole(step->role[ROLE_Y]);
+    for (int i = 0; i < size->count; i++)
+        array_set_whole(step->role[ROLE_Y], i, extent_value(size->sizes[i], step->symbols));
+    return true;
 }
 
 bool evaluate_concatenate(Step *step)

@@ -83,7 +83,12 @@ static void jitter(const Step *step, const Port *port, Array *array, Jitter how)
 static int64_t terms_of(const Step *step)
 {
     Array *const *role = step->role;
+    for (int p = 0; p < step->node->port_count; p++)
+        if (!step->ports[p]->count)
+            return 0;
     switch (step->node->kind) {
+    case NODE_SCAN:
+        return role[ROLE_X]->dims[step->node->along.axis];
     case NODE_REDUCTION:
         return role[ROLE_IN]->count / role[ROLE_OUT]->count;
     case NODE_MATMUL:
@@ -107,7 +112,9 @@ static int64_t terms_of(const Step *step)
 static double errors_of_sum(const Step *step)
 {
     double terms = (double)terms_of(step);
-    return step->node->kind == NODE_REDUCTION ? sqrt(terms) : terms / TERMS_AN_ERROR;
+    return step->node->kind == NODE_REDUCTION || step->node->kind == NODE_SCAN
+               ? sqrt(terms)
+               : terms / TERMS_AN_ERROR;
 }
 
 /* Sums of whole numbers, such as counts, are exact in any order while the significand holds them.
@@ -117,6 +124,7 @@ static bool is_exact_sum(const Step *step)
     const Node *node = step->node;
     double bound = (double)terms_of(step);
     if (bound == 0 || node->kind == NODE_CONTRACTION ||
+        (node->kind == NODE_SCAN && node->along.mode != COMBINE_ADD) ||
         (node->kind == NODE_REDUCTION && node->reduction.mode != REDUCE_ADD))
         return false;
     for (int p = 0; p < node->port_count; p++) {

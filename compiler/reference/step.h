@@ -42,7 +42,11 @@ Evaluator evaluate_pointwise, evaluate_reduction, evaluate_softmax, evaluate_mat
     evaluate_contraction, evaluate_norm, evaluate_norm_bwd, evaluate_resample,
     evaluate_resample_bwd, evaluate_quantize, evaluate_dequantize, evaluate_sdpa, evaluate_sdpa_bwd,
     evaluate_gather, evaluate_rope, evaluate_reshape, evaluate_transpose, evaluate_slice,
-    evaluate_concatenate;
+    evaluate_concatenate, evaluate_pad, evaluate_size, evaluate_scatter, evaluate_scan,
+    evaluate_sort, evaluate_nms;
+
+/* If the node has an empty tensor, and its evaluator is not made for that, gives it its results. */
+bool evaluate_if_empty(Step *step);
 
 /* Given a backward node, writes the index that pooling some input would have saved. */
 Evaluator save_pooling_index;
@@ -57,6 +61,10 @@ int64_t pointwise_whole(const PointwiseAttributes *attributes, DataType arithmet
 double reduce_values(ReductionMode mode, const double *values, int64_t count);
 /* The same in int32 or int64. */
 int64_t reduce_whole(ReductionMode mode, DataType arithmetic, const int64_t *values, int64_t count);
+/* Joins element `j` of `from` to element `i` of `to`, in the step's arithmetic. */
+void combine_into(const Step *step, Array *to, int64_t i, const Array *from, int64_t j);
+/* Sets an element to what that reduction makes of no elements. */
+void set_reduction_of_nothing(const Step *step, ReductionMode mode, Array *array, int64_t i);
 /* Sums over the axes along which `sum` would be broadcast. `sum` may be NULL. */
 void sum_into(Array *sum, const Array *terms);
 

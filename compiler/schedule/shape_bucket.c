@@ -1,64 +1,55 @@
 #include "schedule/shape_bucket.h"
 
+#include "graph/sizes.h"
+
 enum {
     BUCKET_RATIO = 4, /* of the largest volumes of neighbouring buckets */
     MOST_BUCKET_RATIO = 1024,
-    LAST_BUCKET_RATIO = 256, /* the widest range that is left to the smallest bucket */
-    MOST_BUCKETED_SYMBOLS = 3,
+    LAST_BUCKET_RATIO = 256,    /* the widest range that is left to the smallest bucket */
     SMALL_ELEMENTS = 128 * 1024 /* below this a kernel's time is mostly its launch */
 };
 
-static int64_t product_except(const int64_t *values, int count, int except)
+static int64_t volume_of(const int64_t *values, SymbolSet counted)
 {
     int64_t product = 1;
-    for (int s = 0; s < count; s++)
-        product = s == except ? product : saturating_mul(product, values[s]);
+    for (int s = 0; s < MAX_SYMBOLS; s++)
+        product = counted >> s & 1 ? saturating_mul(product, MAX(values[s], 1)) : product;
     return product;
 }
 
 BucketShape shape_within(const Graph *graph, int64_t min, int64_t max)
 {
-    BucketShape shape = {.volume = max};
-    int count = graph->symbol_count;
+    BucketShape shape = {graph->work_symbols, .volume = max};
     int64_t least[MAX_SYMBOLS] = {0};
-    for (int s = 0; s < count; s++) {
-        least[s] = graph->symbols[s].min;
+    for (int s = 0; s < graph->symbol_count; s++) {
+        least[s] = MAX(graph->symbols[s].min, 1);
         shape.typical[s] = graph->symbols[s].typical;
+        shape.largest[s] = graph->symbols[s].max;
     }
     /* The earlier symbols, such as a batch, move first. */
-    int64_t own = product_except(shape.typical, count, -1);
-    for (int s = 0; s < count; s++) {
-        shape.largest[s] = MIN(graph->symbols[s].max, max / product_except(least, count, s));
+    const int64_t own = volume_of(shape.typical, shape.counted);
+    for (int s = 0; s < graph->symbol_count; s++) {
+        const SymbolSet others = shape.counted & ~(1U << s);
+        if (others == shape.counted)
+            continue;
+        shape.largest[s] = MIN(graph->symbols[s].max, max / volume_of(least, others));
         if (own < min || own > max)
-            shape.typical[s] = CLAMP(max / product_except(shape.typical, count, s), least[s],
-                                     graph->symbols[s].max);
+            shape.typical[s] =
+                CLAMP(max / volume_of(shape.typical, others), least[s], graph->symbols[s].max);
     }
     return shape;
 }
 
 int64_t shape_typical(const BucketShape *shape, Extent extent)
 {
-    return shape ? extent_value(extent, shape->typical) : extent.typical;
+    const int64_t value = shape ? extent_value(extent, shape->typical) : extent.typical;
+    return extent.factor > 0 ? MAX(value, extent.factor) : value;
 }
 
 int64_t shape_largest(const BucketShape *shape, Extent extent)
 {
-    if (!shape)
-        return extent.max;
-    /* The symbols are not all at their largest at once. */
-    int64_t bound = extent.factor;
-    for (int s = 0, power = 0; s < MAX_SYMBOLS; s++)
-        for (; power < extent_power(extent, s); power++)
-            bound = saturating_mul(bound, shape->volume);
-    return MIN(bound, extent_value(extent, shape->largest));
-}
-
-static void retarget(Extent *extents, int count, const BucketShape *shape)
-{
-    for (int i = 0; i < count; i++) {
-        extents[i].typical = extent_value(extents[i], shape->typical);
-        extents[i].max = extent_value(extents[i], shape->largest);
-    }
+    return shape ? extent_largest(extent, shape->largest, shape->counted, shape->volume)
+                 : extent.max;
 }
 
 static void release_graph(void *graph)
@@ -70,24 +61,17 @@ const Graph *graph_for_bucket(Arena *arena, const Graph *graph, const ShapeBucke
 {
     if (!bucket->when[BY_VOLUME].value)
         return graph;
-    BucketShape shape = bucket->shape;
     Graph *copy = arena_own(arena, graph_copy(graph), release_graph);
+    Symbol symbols[MAX_SYMBOLS];
     for (int s = 0; s < graph->symbol_count; s++) {
-        /* An axis that can only be 1 drops out of addresses, and its bucket could share no kernel.
-         */
-        shape.largest[s] = MAX(shape.largest[s], MIN(graph->symbols[s].max, 2));
-        copy->symbols[s].max = shape.largest[s];
-        copy->symbols[s].typical = shape.typical[s];
+        symbols[s] = graph->symbols[s];
+        /* An axis that can only be 1 drops out of addresses, and one that has only one size out of
+         * guards. Its bucket could share no kernel. */
+        symbols[s].max = MAX(bucket->shape.largest[s], MAX(symbols[s].min, 1) + 1);
+        symbols[s].max = MIN(symbols[s].max, graph->symbols[s].max);
+        symbols[s].typical = bucket->shape.typical[s];
     }
-    for (int i = 0; i < copy->tensor_count; i++) {
-        retarget(copy->tensors[i]->dims, copy->tensors[i]->rank, &shape);
-        retarget(copy->tensors[i]->strides, copy->tensors[i]->rank, &shape);
-    }
-    for (int i = 0; i < copy->node_count; i++) {
-        int count;
-        Extent *extents = node_extents(copy->nodes[i], &count);
-        retarget(extents, count, &shape);
-    }
+    graph_set_symbols(copy, symbols);
     return copy;
 }
 
@@ -96,7 +80,7 @@ static bool is_large(const Graph *graph, BucketShape shape)
 {
     for (int i = 0; i < graph->tensor_count; i++) {
         Extent count = extent_product(graph->tensors[i]->dims, graph->tensors[i]->rank);
-        if (!extent_is_fixed(count) && shape_typical(&shape, count) > SMALL_ELEMENTS)
+        if (extent_symbols(count) & shape.counted && shape_typical(&shape, count) > SMALL_ELEMENTS)
             return true;
     }
     return false;
@@ -105,15 +89,12 @@ static bool is_large(const Graph *graph, BucketShape shape)
 bool graph_volume_range(Arena *arena, const Graph *graph, Condition *range)
 {
     Extent volume = extent_of(1);
-    int64_t least = 1;
-    for (int s = 0; s < graph->symbol_count; s++) {
-        volume = extent_mul(volume, extent_symbol(s, &graph->symbols[s]));
-        least = saturating_mul(least, graph->symbols[s].min);
-    }
-    if (graph->symbol_count > MOST_BUCKETED_SYMBOLS || volume.max == INT64_MAX ||
-        volume.max == least)
+    for (int s = 0; s < graph->symbol_count; s++)
+        if (graph->work_symbols >> s & 1)
+            volume = extent_mul(volume, extent_never_zero(extent_symbol(s, &graph->symbols[s])));
+    if (volume.max == volume.min)
         return false;
-    *range = (Condition){size_of(arena, volume, graph->symbols), least, volume.max};
+    *range = (Condition){size_of(arena, volume, graph->symbols), volume.min, volume.max};
     return is_large(graph, shape_within(graph, volume.max, volume.max));
 }
 
@@ -152,17 +133,30 @@ int graph_buckets(Arena *arena, const Graph *graph, ShapeBucket buckets[MOST_GRA
     }
 }
 
-/* Covers the volumes up to `most` with boxes that double along each symbol, and takes each box's
- * far corner. `near` is the product of the earlier symbols at the near corner. */
-static int64_t bound_from(const Graph *graph, int64_t most, const Size *size, int symbol,
-                          int64_t near, int64_t *far)
+/* The volumes up to `most`, covered by boxes that grow by `ratio` along each symbol. */
+typedef struct {
+    const Graph *graph;
+    const Size *size;
+    int64_t most, ratio;
+    Bounds box[MAX_SYMBOLS];
+} Cover;
+
+/* `near` is the product of the earlier symbols at the box's near corner. */
+static int64_t bound_from(Cover *cover, int number, int64_t near)
 {
-    if (symbol == graph->symbol_count)
-        return size_value(size, far);
-    int64_t bound = 0, last = MIN(graph->symbols[symbol].max, most / near);
-    for (int64_t low = graph->symbols[symbol].min; low <= last; low = far[symbol] + 1) {
-        far[symbol] = MIN(saturating_add(low, low - 1), last);
-        int64_t inner = bound_from(graph, most, size, symbol + 1, near * low, far);
+    if (number == cover->graph->symbol_count)
+        return size_bound(cover->size, cover->box);
+    const Symbol *symbol = &cover->graph->symbols[number];
+    Bounds *side = &cover->box[number];
+    *side = (Bounds){symbol->min, symbol->max};
+    if (!(cover->graph->work_symbols >> number & 1))
+        return bound_from(cover, number + 1, near);
+    int64_t bound = 0;
+    for (const int64_t last = MIN(symbol->max, cover->most / near); side->low <= last;
+         side->low = side->high + 1) {
+        const int64_t low = MAX(side->low, 1);
+        side->high = MIN(saturating_mul(low, cover->ratio) - 1, last);
+        const int64_t inner = bound_from(cover, number + 1, near * low);
         bound = MAX(bound, inner);
     }
     return bound;
@@ -170,6 +164,9 @@ static int64_t bound_from(const Graph *graph, int64_t most, const Size *size, in
 
 int64_t bucket_bound(const Graph *graph, const ShapeBucket *bucket, const Size *size)
 {
-    int64_t far[MAX_SYMBOLS] = {0};
-    return bound_from(graph, bucket->when[BY_VOLUME].max, size, 0, 1, far);
+    /* More symbols get larger boxes, which keeps their number within a few thousand. */
+    static const int64_t ratios[MAX_SYMBOLS + 1] = {2, 2, 2, 2, 4, 16, 64, 256, 1024};
+    Cover cover = {graph, size, bucket->when[BY_VOLUME].max,
+                   .ratio = ratios[__builtin_popcount(graph->work_symbols)]};
+    return bound_from(&cover, 0, 1);
 }

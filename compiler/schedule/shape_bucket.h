@@ -2,7 +2,8 @@
  * buckets. Each gets the kernels that suit its representative shape, and the loader launches those
  * of the bucket that it is in.
  *
- * The whole graph is cut first, by its volume: the product of the symbols. It is lowered and fused
+ * The whole graph is cut first, by its volume: the product of Graph.work_symbols, each taken
+ * as at least 1. It is lowered and fused
  * once for each of those buckets. A group may then cut its bucket further: a product by volume
  * again (kernels/bucket_planner.h), and attention by the sequence's length. */
 #ifndef HGC_SCHEDULE_SHAPE_BUCKET_H
@@ -14,7 +15,8 @@ enum { MOST_GRAPH_BUCKETS = 6 };
 
 /* A representative shape: the values of the symbols that a kernel is scheduled for. */
 typedef struct {
-    int64_t volume; /* the most that their product comes to */
+    SymbolSet counted; /* in the volume */
+    int64_t volume;    /* the most that their product comes to */
     int64_t typical[MAX_SYMBOLS], largest[MAX_SYMBOLS];
 } BucketShape;
 
@@ -43,7 +45,7 @@ bool graph_volume_range(Arena *arena, const Graph *graph, Condition *range);
 int graph_buckets(Arena *arena, const Graph *graph, ShapeBucket buckets[MOST_GRAPH_BUCKETS]);
 /* The graph with the typical and largest values of one of its buckets. */
 const Graph *graph_for_bucket(Arena *arena, const Graph *graph, const ShapeBucket *bucket);
-/* A number that `size`, which grows with each symbol, stays within all through the bucket. `graph`
+/* A number that `size` stays within all through the bucket. `graph`
  * is that of graph_for_bucket. */
 int64_t bucket_bound(const Graph *graph, const ShapeBucket *bucket, const Size *size);
 

@@ -4,22 +4,34 @@
 
 #include <inttypes.h>
 
-/* If `extent` has just one symbol of unknown value, gives it the one that makes it `size`. */
+/* The least value of the symbol at which `extent`, which grows with it, reaches `size`. */
+static int64_t least_reaching(Extent extent, int symbol, int64_t size, int64_t *values)
+{
+    int64_t low = 0, high = INT64_C(1) << 40;
+    while (low < high) {
+        values[symbol] = low + (high - low) / 2;
+        if (extent_value(extent, values) >= size)
+            high = values[symbol];
+        else
+            low = values[symbol] + 1;
+    }
+    values[symbol] = SYMBOL_UNKNOWN;
+    return low;
+}
+
+/* If `extent` has just one symbol of unknown value, and only one value makes it `size`, sets it. */
 static void solve(const Graph *graph, Extent extent, int64_t size, int64_t *values)
 {
-    int64_t rest = extent.factor, *unknown = NULL;
-    for (int s = 0; s < graph->symbol_count; s++) {
-        for (int power = extent_power(extent, s); power > 0; power--) {
-            if (!values[s] && unknown)
-                return;
-            if (values[s])
-                rest = saturating_mul(rest, values[s]);
-            else
-                unknown = &values[s];
-        }
-    }
-    if (unknown && size % rest == 0)
-        *unknown = size / rest;
+    SymbolSet unknown = 0;
+    for (int s = 0; s < graph->symbol_count; s++)
+        unknown |= (SymbolSet)(values[s] == SYMBOL_UNKNOWN) << s;
+    unknown &= extent_symbols(extent);
+    if (!is_power_of_two(unknown) || !extent_is_increasing(extent))
+        return;
+    const int symbol = __builtin_ctz(unknown);
+    const int64_t value = least_reaching(extent, symbol, size, values);
+    if (least_reaching(extent, symbol, saturating_add(size, 1), values) == value + 1)
+        values[symbol] = value;
 }
 
 /* A file's shape may have more or fewer dims of size 1 than the tensor's. Then only the number of
@@ -45,7 +57,7 @@ bool symbols_resolve(const Graph *graph, TensorFile *const *files, int64_t *valu
             learn_from(graph, *file, values);
     for (int s = 0; s < graph->symbol_count; s++) {
         const Symbol *symbol = &graph->symbols[s];
-        if (!values[s])
+        if (values[s] == SYMBOL_UNKNOWN)
             values[s] = symbol->typical;
         if (values[s] < symbol->min || values[s] > symbol->max)
             return diag_fail(diag, STATUS_BAD_INPUT,

@@ -4,8 +4,10 @@
 
 #include "tensors/file.h"
 
-/* Sets each values[s] that is 0: from the shapes of the inputs in `files` (NULL-terminated; may be
- * NULL) where one tells it, else to the typical value. Fails if a value is out of range. */
+enum { SYMBOL_UNKNOWN = -1 };
+
+/* Sets each values[s] that is unknown: from the shapes of the inputs in `files` (NULL-terminated;
+ * may be NULL) where one tells it, else to the typical value. Fails if a value is out of range. */
 bool symbols_resolve(const Graph *graph, TensorFile *const *files, int64_t *values, Diag *diag);
 
 #endif

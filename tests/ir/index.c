@@ -12,11 +12,6 @@ typedef struct {
     int64_t batch[MAX_SYMBOLS];
 } Point;
 
-static int64_t floor_div(int64_t a, int64_t b)
-{
-    return a / b - (a % b < 0);
-}
-
 static int64_t value_at(const Index *index, const Point *point)
 {
     int64_t sum = 0;

@@ -64,6 +64,13 @@ void compose_integers(const Composer *composer, Node *node, OptionKey key, const
         ARENA_COPY(composer->check->graph->arena, int64_t, values, count);
 }
 
+void compose_extents(const Composer *composer, Node *node, OptionKey key, const Extent *values,
+                     int count)
+{
+    add_option(composer, node, key, count)->extents =
+        ARENA_COPY(composer->check->graph->arena, Extent, values, count);
+}
+
 void compose_axes(const Composer *composer, Node *node, Axes axes)
 {
     int64_t list[MAX_RANK] = {0};
@@ -113,6 +120,13 @@ Tensor *compose_index(const Composer *composer, int axis, Tensor *into)
     return finish(composer, node, ROLE_OUT_0, into, TYPE_UNSET);
 }
 
+Tensor *compose_size(const Composer *composer, Extent size)
+{
+    Node *node = compose_node(composer, NODE_SIZE);
+    compose_extents(composer, node, OPT_SIZES, &size, 1);
+    return finish(composer, node, ROLE_Y, NULL, TYPE_I64);
+}
+
 Tensor *compose_reduction(const Composer *composer, ReductionMode mode, Tensor *in, Axes axes,
                           Tensor *into)
 {
@@ -141,8 +155,7 @@ Tensor *compose_reshape(const Composer *composer, Tensor *x, const Extent *dims,
                         Tensor *into)
 {
     Node *node = compose_node(composer, NODE_RESHAPE);
-    add_option(composer, node, OPT_DIM, rank)->extents =
-        ARENA_COPY(composer->check->graph->arena, Extent, dims, rank);
+    compose_extents(composer, node, OPT_DIM, dims, rank);
     return finish_view(composer, node, x, into);
 }
 

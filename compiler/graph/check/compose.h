@@ -25,6 +25,8 @@ void compose_port(const Composer *composer, Node *node, Role role, Tensor *tenso
 void compose_integer(const Composer *composer, Node *node, OptionKey key, int64_t value);
 void compose_integers(const Composer *composer, Node *node, OptionKey key, const int64_t *values,
                       int count);
+void compose_extents(const Composer *composer, Node *node, OptionKey key, const Extent *values,
+                     int count);
 void compose_axes(const Composer *composer, Node *node, Axes axes);
 
 /* Each of these returns `into`, or if that is NULL a new virtual tensor: of the compute type after
@@ -35,6 +37,8 @@ Tensor *compose_select(const Composer *composer, Tensor *condition, Tensor *a, T
                        Tensor *into);
 /* Each element's index along `axis`. `into` must be given, with its dims. */
 Tensor *compose_index(const Composer *composer, int axis, Tensor *into);
+/* One int64 that holds the size. */
+Tensor *compose_size(const Composer *composer, Extent size);
 Tensor *compose_reduction(const Composer *composer, ReductionMode mode, Tensor *in, Axes axes,
                           Tensor *into);
 Tensor *compose_matmul(const Composer *composer, Tensor *a, Tensor *b, Tensor *into);

@@ -79,6 +79,12 @@ static Growth growth_of(const Node *node)
         if (node->resample.mode != RESAMPLE_MAXPOOL && node->resample.mode != RESAMPLE_NEAREST)
             return NOT_INTEGRAL;
         return node->kind == NODE_RESAMPLE ? PICKS : ADDS;
+    case NODE_SCATTER:
+    case NODE_INDEX_COPY:
+    case NODE_SCAN:
+        return node->along.mode == COMBINE_ADD   ? ADDS
+               : node->along.mode == COMBINE_MUL ? UNBOUNDED
+                                                 : PICKS;
     default:
         return node_info[node->kind].needs_float ? NOT_INTEGRAL : PICKS;
     }
@@ -114,6 +120,11 @@ static double terms_of(const Node *node)
         for (int i = 0; i < node->contraction.label_count; i++)
             points *= (double)node->contraction.label_extents[i].max;
         return points / count_of(node, ROLE_D) + (node_port(node, ROLE_C) != NULL);
+    case NODE_SCATTER:
+    case NODE_INDEX_COPY:
+        return count_of(node, ROLE_INDICES);
+    case NODE_SCAN:
+        return (double)node_tensor(node, ROLE_X)->dims[node->along.axis].max;
     default:
         return 1;
     }
@@ -287,7 +298,12 @@ static double known_magnitude(const Node *node, Growth growth, const Operands *i
     if (node->kind == NODE_POINTWISE && node->pointwise.mode >= PW_CMP_EQ &&
         node->pointwise.mode <= PW_LOGICAL_NOT)
         return 1;
-    if (!growth || in->has_reals || node->kind == NODE_CUSTOM || node->kind == NODE_RESAMPLE)
+    /* A maximum or a minimum of nothing is the end of the type's range. */
+    const bool may_be_of_nothing =
+        (node->kind == NODE_REDUCTION && !tensor_elements(node_tensor(node, ROLE_IN)).min) ||
+        (node->kind == NODE_SCAN && node->along.exclusive);
+    if (!growth || in->has_reals || node->kind == NODE_CUSTOM || node->kind == NODE_RESAMPLE ||
+        (may_be_of_nothing && growth != ADDS))
         return 0;
     return MIN(result_magnitude(node, growth, in), type_magnitude(type));
 }

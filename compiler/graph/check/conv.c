@@ -21,13 +21,13 @@ static bool read_padding(Check *check, OptionKey side, int64_t *values)
     return read_spatial(check, OPT_CONV_PADDING, 0, values);
 }
 
-/* Only the batch may be symbolic, and a filter has none. */
 static bool check_operand(Check *check, Role role, int rank)
 {
+    const bool is_filter = role == ROLE_W || role == ROLE_DW;
     if (!need_rank(check, role, rank, rank))
         return false;
-    for (int i = role == ROLE_W || role == ROLE_DW ? 0 : 1; i < rank; i++)
-        if (!need_fixed(check, role, i, "a convolution's channels and spatial sizes"))
+    for (int i = is_filter ? 0 : 1; i < (is_filter ? rank : 2); i++)
+        if (!need_fixed(check, role, i, "a convolution's channels and filter"))
             return false;
     return true;
 }
@@ -69,13 +69,15 @@ static bool check_forward(Check *check, Role x_role, Role w_role, Role y_role)
                           conv->groups);
     Shape y = {x->rank, {x->dims[0], w->dims[0]}};
     for (int i = 0; i < conv->spatial; i++) {
-        int64_t padded = x->dims[2 + i].factor + conv->pre[i] + conv->post[i];
-        int64_t reach = filter_reach(conv, w, i);
-        if (reach > padded)
-            return role_error(check, w_role,
-                              "in dim %d it covers %" PRId64 ", and the padded input only %" PRId64,
-                              2 + i, reach, padded);
-        y.dims[2 + i] = extent_of((padded - reach) / conv->stride[i] + 1);
+        const Extent padded = extent_plus(x->dims[2 + i], conv->pre[i] + conv->post[i]);
+        const int64_t reach = filter_reach(conv, w, i);
+        if (reach > padded.min)
+            return role_error(
+                check, w_role,
+                "in dim %d it covers %" PRId64 ", and the padded input only %" PRId64 "%s", 2 + i,
+                reach, padded.min, extent_is_fixed(padded) ? "" : " at its least size");
+        y.dims[2 + i] = extent_plus(
+            extent_floor_div(extent_plus(padded, -reach), extent_of(conv->stride[i])), 1);
     }
     return need_shape(check, y_role, y, x);
 }
@@ -85,9 +87,10 @@ bool rule_conv(Check *check)
     return begin(check, ROLE_X, ROLE_W) && check_forward(check, ROLE_X, ROLE_W, ROLE_Y);
 }
 
-static Extent usable_size(int64_t size)
+/* A later check then says what is wrong with a size that does not fit. */
+static Extent usable_size(Extent size)
 {
-    return extent_of(CLAMP(size, 1, MAX_TENSOR_SIZE));
+    return extent_is_fixed(size) ? extent_of(CLAMP(size.factor, 1, MAX_TENSOR_SIZE)) : size;
 }
 
 bool rule_conv_dgrad(Check *check)
@@ -101,9 +104,9 @@ bool rule_conv_dgrad(Check *check)
     /* The smallest input that gives dy, as in a transposed convolution. */
     Shape least = {dy->rank, {dy->dims[0], extent_scale(w->dims[1], conv->groups)}};
     for (int i = 0; i < conv->spatial; i++) {
-        int64_t last = saturating_mul(dy->dims[2 + i].factor - 1, conv->stride[i]);
-        least.dims[2 + i] = usable_size(saturating_add(last, filter_reach(conv, w, i)) -
-                                        conv->pre[i] - conv->post[i]);
+        const Extent last = extent_scale(extent_plus(dy->dims[2 + i], -1), conv->stride[i]);
+        least.dims[2 + i] =
+            usable_size(extent_plus(last, filter_reach(conv, w, i) - conv->pre[i] - conv->post[i]));
     }
     return need_shape(check, ROLE_DX, dx->dims ? shape_of(dx) : least, dy) &&
            check_operand(check, ROLE_DX, dy->rank) &&
@@ -117,12 +120,15 @@ bool rule_conv_wgrad(Check *check)
     const ConvAttributes *conv = &check->node->conv;
     const Tensor *x = tensor_in(check, ROLE_X), *dy = tensor_in(check, ROLE_DY);
     const Tensor *dw = tensor_in(check, ROLE_DW);
-    Shape filter = {x->rank, {dy->dims[1], usable_size(x->dims[1].factor / conv->groups)}};
+    Shape filter = {x->rank,
+                    {dy->dims[1], usable_size(extent_of(x->dims[1].factor / conv->groups))}};
     for (int i = 0; !dw->dims && i < conv->spatial; i++) {
         if (conv->stride[i] > 1)
             return role_error(check, ROLE_DW, "give them, as a stride leaves several possible");
-        int64_t padded = x->dims[2 + i].factor + conv->pre[i] + conv->post[i];
-        filter.dims[2 + i] = usable_size((padded - dy->dims[2 + i].factor) / conv->dilation[i] + 1);
+        const Extent spare =
+            extent_plus(extent_sub(x->dims[2 + i], dy->dims[2 + i]), conv->pre[i] + conv->post[i]);
+        filter.dims[2 + i] =
+            usable_size(extent_plus(extent_floor_div(spare, extent_of(conv->dilation[i])), 1));
     }
     return need_shape(check, ROLE_DW, dw->dims ? shape_of(dw) : filter, x) &&
            check_operand(check, ROLE_DW, x->rank) && check_forward(check, ROLE_X, ROLE_DW, ROLE_DY);

@@ -230,7 +230,9 @@ void check_graph(Check *check)
         return;
     link_producers(check);
     check_sources(check);
+    check_states(check);
     sort_nodes(check);
     check_nodes(check);
     finish_tensors(check);
+    graph->work_symbols = graph_work_symbols(graph);
 }

@@ -1,22 +1,28 @@
 /* Rules for the nodes that only move elements. */
 #include "graph/check/rules.h"
 
-bool rule_gather(Check *check)
+bool shape_gathered(Check *check, int axis, Shape *shape)
 {
     const Tensor *x = tensor_in(check, ROLE_X), *indices = tensor_in(check, ROLE_INDICES);
-    int *axis = &check->node->along.axis;
-    if (!option_axis(check, OPT_AXIS, x->rank, 0, axis))
-        return false;
     if (x->rank - 1 + indices->rank > MAX_RANK)
         return role_error(check, ROLE_INDICES, "the result would have over %d dims", MAX_RANK);
-    Shape y = {0};
+    shape->rank = 0;
     for (int i = 0; i < x->rank; i++) {
-        if (i != *axis)
-            y.dims[y.rank++] = x->dims[i];
-        for (int j = 0; i == *axis && j < indices->rank; j++)
-            y.dims[y.rank++] = indices->dims[j];
+        if (i != axis)
+            shape->dims[shape->rank++] = x->dims[i];
+        for (int j = 0; i == axis && j < indices->rank; j++)
+            shape->dims[shape->rank++] = indices->dims[j];
     }
-    return need_shape(check, ROLE_Y, y, x);
+    return true;
+}
+
+bool rule_gather(Check *check)
+{
+    const Tensor *x = tensor_in(check, ROLE_X);
+    int *axis = &check->node->along.axis;
+    Shape y = {0};
+    return option_axis(check, OPT_AXIS, x->rank, 0, axis) && shape_gathered(check, *axis, &y) &&
+           need_shape(check, ROLE_Y, y, x);
 }
 
 static bool shape_from_option(Check *check, const Option *dims, Extent elements, Shape *shape)
@@ -25,13 +31,17 @@ static bool shape_from_option(Check *check, const Option *dims, Extent elements,
     Extent known = extent_of(1);
     shape->rank = dims->count;
     for (int i = 0; i < dims->count; i++) {
-        shape->dims[i] = dims->extents[i];
+        shape->dims[i] = extent_as_dim(dims->extents[i]);
         if (!extent_is(shape->dims[i], -1))
             known = extent_mul(known, shape->dims[i]);
         else if (open >= 0)
             return option_error(check, OPT_DIM, "found -1 twice; only one size can be left open");
         else
             open = i;
+    }
+    if (open >= 0 && extent_is_empty(elements) && known.min) {
+        shape->dims[open] = extent_empty();
+        return true;
     }
     if (open >= 0 && !extent_divides(known, elements))
         return option_error(check, OPT_DIM, "the other sizes make %s, which does not divide x's %s",
@@ -70,7 +80,7 @@ bool rule_reshape(Check *check)
         return role_error(check, ROLE_Y, "give them, or give the node \"dim\"");
     }
     Extent made = extent_product(shape.dims, shape.rank);
-    if (!extent_equal(made, elements) || made.max != elements.max)
+    if (!extent_equal(made, elements) && !extent_is(extent_sub(made, elements), 0))
         return role_error(check, ROLE_X, "its %s elements cannot fill %s, which has %s",
                           size_text(check, elements), shape_text(check, shape),
                           size_text(check, made));
@@ -106,34 +116,23 @@ bool rule_transpose(Check *check)
     return need_shape(check, ROLE_Y, y, &view);
 }
 
-static int64_t least_value(const Graph *graph, Extent extent)
-{
-    int64_t values[MAX_SYMBOLS] = {0};
-    for (int s = 0; s < graph->symbol_count; s++)
-        values[s] = graph->symbols[s].min;
-    return extent_value(extent, values);
-}
-
-/* A symbolic slice must be an extent, so it starts at 0 and has a step of 1. */
 static bool slice_axis(Check *check, int axis, Extent start, Extent end, Extent *size)
 {
-    const SliceAttributes *slice = &check->node->slice;
-    Extent whole = *size;
+    const Graph *graph = check->graph;
+    const Extent whole = *size;
     if (extent_is(end, -1))
         end = whole;
-    if (!extent_is_fixed(start) ||
-        (!extent_is_fixed(end) && (start.factor || slice->step[axis] > 1)))
-        return option_error(check, OPT_SLICES,
-                            "in dim %d, a slice with a symbolic end must start at 0 and step by 1",
-                            axis);
-    if (start.factor >= end.max ||
-        !(extent_at_most(end, whole) || end.max <= least_value(check->graph, whole)))
+    if (!graph_proves_at_most(graph, extent_of(0), start) ||
+        !graph_proves_at_most(graph, start, end) || !graph_proves_at_most(graph, end, whole)) {
+        const bool fixed = extent_is_fixed(start) && extent_is_fixed(end) && extent_is_fixed(whole);
         return option_error(check, OPT_SLICES,
                             "dim %d is sliced from %s to %s; need a part of 0 to %s%s", axis,
                             size_text(check, start), size_text(check, end), size_text(check, whole),
-                            extent_is_fixed(whole) ? "" : " at that symbolic size's least value");
-    *size = extent_is_fixed(end) ? extent_of(ceil_div(end.factor - start.factor, slice->step[axis]))
-                                 : end;
+                            fixed ? ""
+                                  : " at every size: narrow the ranges, use min(), or say under "
+                                    "\"requires\" what makes it so");
+    }
+    *size = extent_ceil_div(extent_sub(end, start), extent_of(check->node->slice.step[axis]));
     return true;
 }
 
@@ -153,7 +152,7 @@ bool rule_slice(Check *check)
     Shape y = shape_of(x);
     for (int i = 0; i < x->rank; i++) {
         const Extent *range = ranges->extents + (ptrdiff_t)2 * i;
-        check->node->slice.start[i] = range[0].factor;
+        check->node->slice.start[i] = range[0];
         check->node->slice.step[i] = steps && i < steps->count ? steps->integers[i] : 1;
         if (!slice_axis(check, i, range[0], range[1], &y.dims[i]))
             return false;
@@ -169,18 +168,57 @@ bool rule_concatenate(Check *check)
     if (!option_axis(check, OPT_AXIS, first->rank, 0, axis))
         return false;
     Shape y = shape_of(first), others = shape_reduced(y, 1U << *axis);
-    int64_t total = 0;
+    Extent total = extent_of(0);
     for (const Port *port = node->ports; port < node->ports + node->port_count; port++) {
         if (port->is_output)
             continue;
         if (!shape_equal(shape_reduced(shape_of(port->tensor), 1U << *axis), others))
             return port_error(check, port, "but for dim %d it must equal the first input, %s",
                               *axis, shape_text(check, shape_of(first)));
-        if (!extent_is_fixed(port->tensor->dims[*axis]))
-            return port_error(check, port, "cannot concatenate along dim %d, which is symbolic",
-                              *axis);
-        total = saturating_add(total, port->tensor->dims[*axis].factor);
+        if (extent_length(total) <= MAX_EXTENT_LENGTH)
+            total = extent_add(total, port->tensor->dims[*axis]);
     }
-    y.dims[*axis] = extent_of(total);
+    y.dims[*axis] = total;
     return need_shape(check, ROLE_Y, y, first);
+}
+
+bool rule_pad(Check *check)
+{
+    static const OptionKey sides[] = {OPT_PAD_PRE, OPT_PAD_POST};
+    const Tensor *x = tensor_in(check, ROLE_X);
+    const Option *pre = node_option(check->node, OPT_PAD_PRE);
+    Shape y = shape_of(x);
+    for (size_t i = 0; i < G_N_ELEMENTS(sides); i++) {
+        const Option *option = node_option(check->node, sides[i]);
+        if (option && option->count != x->rank)
+            return option_error(check, sides[i],
+                                "found %d entries; need one for each of x's %d dims", option->count,
+                                x->rank);
+        for (int axis = 0; option && axis < x->rank; axis++)
+            y.dims[axis] = extent_add(y.dims[axis], option->extents[axis]);
+    }
+    for (int axis = 0; axis < x->rank; axis++) {
+        check->node->slice.start[axis] = pre ? extent_scale(pre->extents[axis], -1) : extent_of(0);
+        check->node->slice.step[axis] = 1;
+    }
+    return need_shape(check, ROLE_Y, y, x);
+}
+
+bool rule_size(Check *check)
+{
+    const Option *sizes = need_option(check, OPT_SIZES);
+    Tensor *y = tensor_in(check, ROLE_Y);
+    if (!sizes)
+        return false;
+    if (!sizes->count)
+        return option_error(check, OPT_SIZES, "found no size; need at least one");
+    check->node->size.count = sizes->count;
+    for (int i = 0; i < sizes->count; i++) {
+        const Bounds bounds = extent_bounds(check->node->size.sizes[i] = sizes->extents[i]);
+        y->magnitude = MAX(y->magnitude, (double)MAX(bounds.high, -bounds.low));
+    }
+    if (y->type && y->magnitude > type_info[y->type].largest)
+        return role_error(check, ROLE_Y, "%s cannot hold a size of %.0f", type_info[y->type].json,
+                          y->magnitude);
+    return need_elements(check, ROLE_Y, (Shape){1, {extent_of(sizes->count)}});
 }

@@ -31,6 +31,13 @@ static Rule *const rules[NODE_FIRST_COMPOSITE] = {
     [NODE_TRANSPOSE] = rule_transpose,
     [NODE_SLICE] = rule_slice,
     [NODE_CONCATENATE] = rule_concatenate,
+    [NODE_PAD] = rule_pad,
+    [NODE_SIZE] = rule_size,
+    [NODE_SCATTER] = rule_scatter,
+    [NODE_INDEX_COPY] = rule_index_copy,
+    [NODE_SCAN] = rule_scan,
+    [NODE_SORT] = rule_sort,
+    [NODE_NMS] = rule_nms,
 };
 
 static bool has_required_ports(Check *check, const Node *node)
@@ -136,7 +143,8 @@ bool check_node(Check *check, Node *node)
             node->name =
                 arena_printf(check->graph->arena, "%s_%d", node_type_name(node), node->number);
         good = good && (expands ? expand_composite(check)
-                                : check_keys_take_effect(check) && settle_compute(check));
+                                : check_keys_take_effect(check) && check_empty_axes(check) &&
+                                      settle_compute(check));
         node->state = good ? CHECKED : FAULTY;
     }
     for (int i = 0; node->state == FAULTY && i < node->port_count; i++)

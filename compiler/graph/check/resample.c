@@ -49,19 +49,11 @@ static bool read_geometry(Check *check, ResampleAttributes *to)
     return true;
 }
 
-static bool check_spatial_dims(Check *check, Role role)
-{
-    for (int i = 2; i < tensor_in(check, role)->rank; i++)
-        if (!need_fixed(check, role, i, "a resampled size"))
-            return false;
-    return true;
-}
-
 static bool begin(Check *check, Role input)
 {
     ResampleAttributes *to = &check->node->resample;
     const Option *mode = need_option(check, OPT_RESAMPLE_MODE);
-    if (!mode || !need_rank(check, input, 3, 2 + MAX_SPATIAL) || !check_spatial_dims(check, input))
+    if (!mode || !need_rank(check, input, 3, 2 + MAX_SPATIAL))
         return false;
     to->spatial = tensor_in(check, input)->rank - 2;
     to->mode = (ResampleMode)mode->integer;
@@ -101,13 +93,15 @@ static bool check_forward(Check *check, Role x_role, Role y_role)
         Steps steps = {.stride = 1};
         if (!steps_of(check, i - 2, &steps))
             return false;
-        int64_t size = saturating_mul(x->dims[i].factor, steps.unit);
-        if (size > MAX_TENSOR_SIZE)
+        const Extent size = extent_scale(x->dims[i], steps.unit);
+        if (size.max > MAX_TENSOR_SIZE)
             return role_error(check, x_role, "dim %d overflows in fractions of a pixel", i);
-        if (size + steps.padding < steps.window)
-            return role_error(check, x_role, "with its padding, dim %d is shorter than the window",
-                              i);
-        y.dims[i] = extent_of((size + steps.padding - steps.window) / steps.stride + 1);
+        if (size.min + steps.padding < steps.window)
+            return role_error(check, x_role,
+                              "with its padding, dim %d is shorter than the window%s", i,
+                              extent_is_fixed(size) ? "" : " at its least size");
+        const Extent spare = extent_plus(size, steps.padding - steps.window);
+        y.dims[i] = extent_plus(extent_floor_div(spare, extent_of(steps.stride)), 1);
     }
     return need_shape(check, y_role, y, x) && need_shape(check, ROLE_INDEX, y, x);
 }
@@ -139,11 +133,11 @@ bool rule_resample_bwd(Check *check)
         Steps steps = {0};
         if (!steps_of(check, i - 2, &steps))
             return false;
-        int64_t size = saturating_add(saturating_mul(dy->dims[i].factor - 1, steps.stride),
-                                      steps.window - steps.padding);
-        least.dims[i] = extent_of(CLAMP(size, 1, MAX_TENSOR_SIZE));
+        const Extent size = extent_plus(extent_scale(extent_plus(dy->dims[i], -1), steps.stride),
+                                        steps.window - steps.padding);
+        least.dims[i] =
+            extent_is_fixed(size) ? extent_of(CLAMP(size.max, 1, MAX_TENSOR_SIZE)) : size;
     }
     return need_shape(check, ROLE_DX, dx->dims ? shape_of(dx) : least, dy) &&
-           need_rank(check, ROLE_DX, dy->rank, dy->rank) && check_spatial_dims(check, ROLE_DX) &&
-           check_forward(check, ROLE_DX, ROLE_DY);
+           need_rank(check, ROLE_DX, dy->rank, dy->rank) && check_forward(check, ROLE_DX, ROLE_DY);
 }

@@ -85,6 +85,8 @@ bool need_shape(Check *check, Role role, Shape shape, const Tensor *like)
     Tensor *tensor = tensor_in(check, role);
     if (!tensor)
         return true;
+    for (int i = 0; i < shape.rank; i++)
+        shape.dims[i] = extent_as_dim(shape.dims[i]);
     if (!tensor->dims) {
         if (tensor->rank && tensor->rank != shape.rank)
             return role_error(check, role, "its layout is for %d dims, but the result is %s",
@@ -133,8 +135,11 @@ bool need_rank(Check *check, Role role, int least, int most)
 
 bool need_fixed(Check *check, Role role, int axis, const char *what)
 {
-    return extent_is_fixed(tensor_in(check, role)->dims[axis]) ||
-           role_error(check, role, "%s cannot be symbolic, so dim %d needs a number", what, axis);
+    const Extent size = tensor_in(check, role)->dims[axis];
+    return extent_is_fixed(size) ||
+           role_error(check, role, "%s cannot be %s, so dim %d needs a%s number", what,
+                      extent_is_empty(size) ? "0" : "symbolic", axis,
+                      extent_is_empty(size) ? " positive" : "");
 }
 
 bool need_with(Check *check, Role a, Role b)

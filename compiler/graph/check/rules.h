@@ -6,6 +6,7 @@
 #include "graph/check/check.h"
 #include "graph/layout.h"
 #include "graph/node_table.h"
+#include "graph/sizes.h"
 
 #include <inttypes.h>
 
@@ -14,7 +15,8 @@ typedef bool Rule(Check *check);
 Rule rule_pointwise, rule_reduction, rule_softmax, rule_rope, rule_custom, rule_quantize,
     rule_dequantize, rule_matmul, rule_contraction, rule_conv, rule_conv_dgrad, rule_conv_wgrad,
     rule_batchnorm, rule_layernorm, rule_rmsnorm, rule_resample, rule_resample_bwd, rule_sdpa,
-    rule_gather, rule_reshape, rule_transpose, rule_slice, rule_concatenate;
+    rule_gather, rule_reshape, rule_transpose, rule_slice, rule_concatenate, rule_pad, rule_size,
+    rule_scatter, rule_index_copy, rule_scan, rule_sort, rule_nms;
 
 /* Before the rule: gives the node the compute type that its file states, or TYPE_UNSET. */
 bool state_compute(Check *check);
@@ -22,6 +24,12 @@ bool state_compute(Check *check);
 bool settle_compute(Check *check);
 /* After the rule, too: refuses a key that the node would otherwise ignore. */
 bool check_keys_take_effect(Check *check);
+/* After the rule, too: refuses an axis that may be empty where the node has no result for that. */
+bool check_empty_axes(Check *check);
+/* Before the nodes: checks each state, and gives its next value its shape, type and strides. */
+void check_states(Check *check);
+/* Whether no two elements share a place; reports it if they may. */
+bool check_elements_apart(Check *check, const Tensor *tensor);
 /* Rounds a constant to its type, which must hold it. */
 bool check_constant(Check *check, Tensor *tensor);
 
@@ -35,6 +43,8 @@ Shape shape_of(const Tensor *tensor);
 Shape shape_padded(const Tensor *tensor, int rank);
 Shape shape_reduced(Shape shape, Axes axes);
 bool shape_equal(Shape a, Shape b);
+/* The dims of `x`, with those of `indices` in place of one axis. */
+bool shape_gathered(Check *check, int axis, Shape *shape);
 const char *shape_text(const Check *check, Shape shape);
 const char *size_text(const Check *check, Extent size);
 
@@ -57,6 +67,9 @@ bool need_elements(Check *check, Role role, Shape shape);
 bool need_broadcast(Check *check, Role role, Shape shape);
 bool need_rank(Check *check, Role role, int least, int most);
 bool need_fixed(Check *check, Role role, int axis, const char *what);
+/* Kernels count the places in a row that they sort in 32 bits. */
+enum { MAX_SORTED = 1 << 30 };
+bool need_countable(Check *check, Role role, Extent length);
 /* Both or neither. */
 bool need_together(Check *check, Role a, Role b);
 /* If there is an `a`, there is a `b`. */

@@ -44,7 +44,7 @@ static bool strides_nest(const Tensor *tensor, const DimOrder *order)
         Extent dim = tensor->dims[order->axes[i]], stride = tensor->strides[order->axes[i]];
         if (extent_is(dim, 1))
             continue;
-        if (!extent_at_most(inside, stride) && reach(tensor, order, i + 1) >= stride.factor)
+        if (!extent_at_most(inside, stride) && reach(tensor, order, i + 1) >= stride.min)
             return false;
         inside = extent_mul(dim, stride);
     }
@@ -69,9 +69,10 @@ static bool can_meet(const Tensor *tensor, const DimOrder *order, int level, int
     return false;
 }
 
-static bool check_overlap(Check *check, const Tensor *tensor, const DimOrder *order)
+bool check_elements_apart(Check *check, const Tensor *tensor)
 {
-    if (strides_nest(tensor, order))
+    const DimOrder own = tensor_order(tensor), *order = &own;
+    if (strides_nest(tensor, order) || extent_is_empty(tensor_elements(tensor)))
         return true;
     int steps = SEARCH_STEPS;
     for (int i = 0; i < tensor->rank; i++)
@@ -80,7 +81,8 @@ static bool check_overlap(Check *check, const Tensor *tensor, const DimOrder *or
     if (steps > 0 && !can_meet(tensor, order, 0, 0, false, &steps))
         return true;
     return tensor_error(check, tensor,
-                        "is an output whose strides %s: %s; each element needs a place of its own",
+                        "is %s whose strides %s: %s; each element needs a place of its own",
+                        tensor->is_state ? "state" : "an output",
                         steps < 0 ? "may overlap" : "overlap", strides_text(check, tensor));
 }
 
@@ -114,8 +116,7 @@ static bool check_memory(Check *check, const Tensor *tensor)
     Tensor batch = *tensor;
     Shape shape = shape_reduced(shape_of(tensor), tensor->ragged_offsets ? 1 : 0);
     batch.dims = shape.dims;
-    order = tensor_order(&batch);
-    return check_overlap(check, &batch, &order);
+    return check_elements_apart(check, &batch);
 }
 
 bool check_constant(Check *check, Tensor *tensor)
@@ -138,6 +139,23 @@ bool check_constant(Check *check, Tensor *tensor)
     return true;
 }
 
+static bool check_sizes(Check *check, const Tensor *tensor, const Extent *sizes)
+{
+    for (int i = 0; sizes && i < tensor->rank; i++) {
+        if (extent_length(sizes[i]) > MAX_EXTENT_LENGTH)
+            return tensor_error(check, tensor,
+                                "has a size in dim %d whose formula passes the limit of %d terms",
+                                i, MAX_EXTENT_LENGTH);
+        if (sizes[i].max <= MAX_TENSOR_SIZE &&
+            (sizes[i].factor < 0 || !graph_proves_at_most(check->graph, extent_of(0), sizes[i])))
+            return tensor_error(check, tensor,
+                                "has the size %s, which may be negative; narrow the ranges, or say "
+                                "under \"requires\" what rules that out",
+                                size_text(check, sizes[i]));
+    }
+    return true;
+}
+
 static bool settle(Check *check, Tensor *tensor)
 {
     if (!tensor->type)
@@ -147,6 +165,8 @@ static bool settle(Check *check, Tensor *tensor)
                             "has no type; give it \"data_type\", or the graph \"io_data_type\"");
     /* Some writers put 1 for "unknown"; no element lies off its own alignment. */
     tensor->alignment = MAX(tensor->alignment, type_info[tensor->type].bits / 8);
+    if (!check_sizes(check, tensor, tensor->dims) || !check_sizes(check, tensor, tensor->strides))
+        return false;
     if (!tensor->strides)
         tensor_pack(check->graph, tensor, layout_order(tensor->layout, tensor->rank));
     if (tensor->kind == TENSOR_CONSTANT && !tensor->is_untyped && !check_constant(check, tensor))

@@ -40,8 +40,13 @@ static bool read_fraction(Reader *reader, const OptionInfo *info, const Json *js
 static bool read_dim(Reader *reader, const OptionInfo *info, const Json *json, void *to)
 {
     (void)info;
-    return read_extent(reader, json, -1, to) &&
-           (!extent_is(*(Extent *)to, 0) || wrong_value(reader, json, "a positive size"));
+    return read_extent(reader, json, -1, to);
+}
+
+static bool read_size(Reader *reader, const OptionInfo *info, const Json *json, void *to)
+{
+    (void)info;
+    return read_extent(reader, json, -MAX_TENSOR_SIZE, to);
 }
 
 static bool read_range(Reader *reader, const OptionInfo *info, const Json *json, void *to)
@@ -55,7 +60,7 @@ static bool read_range(Reader *reader, const OptionInfo *info, const Json *json,
     if (json->kind != JSON_ARRAY || json->count != 2)
         return wrong_value(reader, json, "[start, end], or null for the whole dim");
     return read_extent(reader, &json->items[0], 0, &range[0]) &&
-           (json->items[1].kind == JSON_NULL || read_extent(reader, &json->items[1], 1, &range[1]));
+           (json->items[1].kind == JSON_NULL || read_extent(reader, &json->items[1], 0, &range[1]));
 }
 
 static bool read_list(Reader *reader, const OptionInfo *info, const Json *json, Option *option)
@@ -69,10 +74,13 @@ static bool read_list(Reader *reader, const OptionInfo *info, const Json *json, 
         [VALUE_INTEGERS] = {read_integer_item, sizeof(int64_t), MAX_RANK, true},
         [VALUE_FRACTIONS] = {read_fraction, sizeof(Fraction), MAX_RANK, true},
         [VALUE_DIMS] = {read_dim, sizeof(Extent), MAX_RANK, false},
+        [VALUE_SIZES] = {read_size, sizeof(Extent), MAX_RANK, true},
         [VALUE_RANGES] = {read_range, 2 * sizeof(Extent), MAX_RANK, false},
         [VALUE_BYTES] = {read_byte, 1, INT32_MAX, false},
     };
-    option->is_list = json->kind != JSON_NUMBER || !lists[info->kind].may_be_single;
+    const bool is_one =
+        json->kind == JSON_NUMBER || (json->kind == JSON_STRING && info->kind == VALUE_SIZES);
+    option->is_list = !is_one || !lists[info->kind].may_be_single;
     if (option->is_list && !need_list(reader, json, lists[info->kind].most, "on rank"))
         return false;
     option->count = option->is_list ? json->count : 1;

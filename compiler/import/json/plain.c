@@ -30,7 +30,7 @@ static bool is_kept(const Writer *writer, const Json *parent, const Json *item)
     if (parent->kind == JSON_ARRAY || !key_is_private(item->key))
         return true;
     if (parent == writer->symbols)
-        return symbol_is_used(writer->reader, item->key);
+        return symbols_is_used(writer->reader->symbols, item->key);
     return parent == writer->tensors && cudnn_is_tensor(item);
 }
 

@@ -7,6 +7,7 @@
 #include "graph/node_table.h"
 #include "import/json/json.h"
 #include "import/read.h"
+#include "import/symbols.h"
 
 #include <inttypes.h>
 
@@ -15,9 +16,9 @@ typedef struct {
     Arena *arena;
     Diag *diag;
     Check check;
-    GHashTable *by_uid;         /* of the tensors that have a uid so far */
-    GHashTable *by_name;        /* of tensors; NULL for a name that several have */
-    GHashTable *symbols;        /* name -> DeclaredSymbol */
+    GHashTable *by_uid;  /* of the tensors that have a uid so far */
+    GHashTable *by_name; /* of tensors; NULL for a name that several have */
+    SymbolTable *symbols;
     GHashTable *constants_read; /* untyped constants that a node already reads */
     GHashTable *epsilons;       /* of the forward norms; NULL where those of one layer disagree */
     bool is_cudnn; /* a string of 8 hex digits is a float's bits, and no size is symbolic */
@@ -52,10 +53,9 @@ bool check_keys(Reader *reader, const Json *object, const char *const *known);
 /* symbol.c */
 
 bool declare_symbols(Reader *reader, const Json *symbols, const char *const *overrides);
-bool symbol_is_used(const Reader *reader, const char *name);
-/* Refuses a --dim that names no symbolic dimension. */
-void check_overrides_used(Reader *reader);
-/* A number of at least `min`, or a product such as "4*batch". */
+/* After the tensors and the nodes, whose sizes give the symbols their order. */
+void read_requirements(Reader *reader, const Json *list);
+/* A number of at least `min`, or a formula such as "4*batch". */
 bool read_extent(Reader *reader, const Json *json, int64_t min, Extent *extent);
 
 /* tensor.c */

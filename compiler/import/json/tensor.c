@@ -10,7 +10,7 @@ enum { MAX_ALIGNMENT = 1 << 30, RAW_BYTE = TYPE_COUNT };
 const char *const tensor_keys[] = {
     "uid", "name", "dims", "strides", "layout", "data_type", "virtual", "value", "value_type",
     "is_runtime_pass_by_value", "alignment", "ragged_offset_tensor_uid", "ragged_offset",
-    "ragged_offset_multiplier", "reordering_type", NULL};
+    "ragged_offset_multiplier", "reordering_type", "state", "updates", NULL};
 
 const Name value_type_names[] = {
     {"Float32Value", TYPE_F32}, {"Float64Value", TYPE_F64}, {"Float16Value", TYPE_F16},
@@ -37,10 +37,13 @@ static bool read_extents(Reader *reader, const Json *json, int64_t min, Extent *
 
 bool read_shape(Reader *reader, Tensor *tensor, const Json *dims, const Json *strides)
 {
-    if (!read_extents(reader, dims, 1, &tensor->dims) ||
+    if (!read_extents(reader, dims, 0, &tensor->dims) ||
         !read_extents(reader, strides, -MAX_TENSOR_SIZE, &tensor->strides))
         return false;
     tensor->rank = tensor->dims ? dims->count : 0;
+    bool is_empty = false;
+    for (int i = 0; i < tensor->rank; i++)
+        is_empty |= extent_is_empty(tensor->dims[i] = extent_as_dim(tensor->dims[i]));
     if (!tensor->strides)
         return true;
     if (tensor->dims && strides->count != dims->count)
@@ -51,7 +54,7 @@ bool read_shape(Reader *reader, Tensor *tensor, const Json *dims, const Json *st
     for (int i = 0; i < tensor->rank; i++) {
         if (tensor->strides[i].factor > 0)
             continue;
-        if (!tensor->dims || !extent_is(tensor->dims[i], 1))
+        if (!is_empty && (!tensor->dims || !extent_is(tensor->dims[i], 1)))
             return wrong_value(reader, &strides->items[i], "a positive stride");
         tensor->strides[i] = extent_of(1);
     }
@@ -183,6 +186,7 @@ static void read_tensor(Reader *reader, const Json *json)
     good &= read_text(reader, json_get(json, "name"), &tensor->name);
     good &= claim_uid(reader, tensor, json_get(json, "uid"));
     good &= read_flag(reader, json_get(json, "virtual"), &tensor->is_virtual);
+    good &= read_flag(reader, json_get(json, "state"), &tensor->is_state);
     good &= read_alignment(reader, tensor, json_get(json, "alignment"));
     good &= read_enum(reader, json_get(json, "reordering_type"), tiling_names, &tiling);
     good &= read_integer(reader, json_get(json, "ragged_offset_multiplier"), 1, INT32_MAX,
@@ -221,12 +225,28 @@ static void link_ragged_offsets(Reader *reader, Tensor *tensor, const Json *json
         tensor->state = FAULTY;
 }
 
+static void link_state(Reader *reader, Tensor *tensor, const Json *name)
+{
+    if (!name)
+        return;
+    Tensor *state =
+        name->kind == JSON_STRING ? g_hash_table_lookup(reader->by_name, name->text) : NULL;
+    if (state && state != tensor && (state->is_state || state->state == FAULTY)) {
+        tensor->updates = state;
+        return;
+    }
+    wrong_value(reader, name, "the name of one other tensor, which has \"state\": true");
+    tensor->state = FAULTY;
+}
+
 void read_tensors(Reader *reader, const Json *tensors)
 {
     JSON_EACH (json, tensors)
         read_tensor(reader, json);
-    for (int i = 0; i < tensors->count; i++)
+    for (int i = 0; i < tensors->count; i++) {
         link_ragged_offsets(reader, reader->graph->tensors[i], &tensors->items[i]);
+        link_state(reader, reader->graph->tensors[i], json_get(&tensors->items[i], "updates"));
+    }
 }
 
 void assign_uids(Reader *reader)

@@ -79,7 +79,7 @@ enum { MAX_PASSES = 4, MOST_LENGTH_BUCKETS = 5 };
 int schedule_passes(const Task *task, const Attention *attention, ScheduledPass passes[MAX_PASSES]);
 
 /* Cuts the emitter's shape bucket by the sequence's length, longest first. Returns 0 if that length
- * is not a multiple of one symbol. */
+ * does not grow with just one symbol. */
 int attention_buckets(const Emitter *emitter, const Attention *attention,
                       ShapeBucket buckets[MOST_LENGTH_BUCKETS]);
 

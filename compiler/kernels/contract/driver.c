@@ -12,9 +12,8 @@ static char *likeness_of(const Product *product)
 {
     GString *text = g_string_new("");
     for (Dimension d = 0; d < DIMENSION_COUNT; d++) {
-        Extent extent = product_extent(product, d);
-        g_string_append_printf(text, "%d %" G_GINT64_FORMAT " %" G_GUINT64_FORMAT " ",
-                               product->axis_count[d], extent.factor, extent.powers);
+        extent_print(text, product_extent(product, d), NULL);
+        g_string_append_printf(text, ", %d; ", product->axis_count[d]);
     }
     const Im2col *im2col = product->piece->im2col;
     g_string_append_printf(text, "%d %d %d %d %d", product->products, product->operands[0].type,

@@ -35,12 +35,7 @@ static const char *size_text(Kernel *kernel, const Size *size)
     Arena *arena = kernel->emitter->arena;
     if (size->kind == SIZE_CONSTANT)
         return arena_printf(arena, "Index(%s)", kernel_extent_text(kernel, extent_of(size->value)));
-    if (size->kind == SIZE_SYMBOL)
-        return kernel_symbol(kernel, (int)size->value);
-    const char *a = size_text(kernel, size->a), *b = size_text(kernel, size->b);
-    if (size->kind == SIZE_CEIL_DIV)
-        return arena_printf(arena, "ceil_div(%s, %s)", a, b);
-    return arena_printf(arena, "(%s %c %s)", a, size->kind == SIZE_ADD ? '+' : '*', b);
+    return kernel_size(kernel, size, "size");
 }
 
 static void declare_data(Kernel *kernel, const CustomAttributes *custom)

@@ -25,7 +25,6 @@ static const struct {
     [NODE_VARIANCE] = {rule_variance, expand_variance},
     [NODE_TRIU] = {rule_triangle, expand_triangle},
     [NODE_TRIL] = {rule_triangle, expand_triangle},
-    [NODE_PAD] = {rule_pad, expand_pad},
     [NODE_GROUPNORM] = {rule_groupnorm, expand_groupnorm},
 };
 

@@ -26,11 +26,11 @@ Rule rule_composite;
 bool expand_composite(Check *check);
 
 Rule rule_like_x, rule_broadcasts, rule_along_axis, rule_arg_extreme, rule_variance, rule_triangle,
-    rule_pad, rule_groupnorm;
+    rule_groupnorm;
 Expand expand_cast, expand_trunc, expand_sign, expand_isinf, expand_leaky_relu, expand_selu,
     expand_hardsigmoid, expand_hardswish, expand_remainder, expand_floor_div, expand_softmax_along,
     expand_log_softmax, expand_arg_extreme, expand_variance, expand_cumsum, expand_triangle,
-    expand_pad, expand_groupnorm;
+    expand_groupnorm;
 
 Tensor *step_number(const Expansion *e, double value);
 /* The tensor in an optional role, or else that number. */

@@ -5,9 +5,7 @@ bool rule_along_axis(Check *check)
 {
     const Tensor *x = tensor_in(check, ROLE_X);
     int axis;
-    /* A running sum adds an axis of its own. */
-    return need_rank(check, ROLE_X, 1, MAX_RANK - (check->node->kind == NODE_CUMSUM)) &&
-           option_axis(check, OPT_AXIS, x->rank, -1, &axis) && rule_like_x(check);
+    return option_axis(check, OPT_AXIS, x->rank, -1, &axis) && rule_like_x(check);
 }
 
 /* x less its maximum along the axis, the exponentials of that, and their sum. */
@@ -37,25 +35,16 @@ void expand_log_softmax(const Expansion *e)
     step_into(e, PW_SUB, row.shifted, step(e, PW_LOG, row.total, NULL, e->real), e->y);
 }
 
-/* There is no scan kernel, so each element sums the whole axis through a mask. */
 void expand_cumsum(const Expansion *e)
 {
-    const Tensor *x = e->x;
-    const int axis = expansion_axis(e), later = x->rank - 1 - axis;
-    Tensor *term = step_positions(e, x->dims[axis], later);
-    Tensor *counts =
-        step(e, PW_CMP_LE, term, step_positions(e, x->dims[axis], later + 1), TYPE_BOOL);
-
-    Extent dims[MAX_RANK];
-    for (int i = 0; i <= x->rank; i++)
-        dims[i] = i == axis ? extent_of(1) : x->dims[i - (i > axis)];
-    Composer views = e->composer;
-    views.compute = type_arithmetic(x->type);
-    Tensor *rows = compose_reshape(&views, e->x, dims, x->rank + 1, NULL);
-    Tensor *terms = step_select(e, counts, rows, step_number(e, 0), step_result(e, x->type));
-    Tensor *sums = step_reduce(e, REDUCE_ADD, terms, 1U << (axis + 1), step_result(e, e->y->type));
-    views.compute = type_arithmetic(e->y->type);
-    compose_reshape(&views, sums, x->dims, x->rank, e->y);
+    Composer composer = e->composer;
+    const bool is_real = type_is_float(e->x->type) || type_is_float(e->y->type);
+    composer.compute = is_real ? e->real : type_arithmetic(e->y->type);
+    Node *scan = compose_node(&composer, NODE_SCAN);
+    compose_integer(&composer, scan, OPT_AXIS, expansion_axis(e));
+    compose_port(&composer, scan, ROLE_X, e->x);
+    compose_port(&composer, scan, ROLE_Y, e->y);
+    check_node(composer.check, scan);
 }
 
 bool rule_arg_extreme(Check *check)
@@ -99,7 +88,6 @@ bool rule_variance(Check *check)
     return need_shape(check, ROLE_Y, shape, x) && need_shape(check, ROLE_MEAN, shape, x);
 }
 
-/* A graph has no operand for a size that is chosen at launch, so that is a sum of ones. */
 static Tensor *count_along(const Expansion *e, Axes axes)
 {
     Extent count = extent_of(1);
@@ -108,9 +96,9 @@ static Tensor *count_along(const Expansion *e, Axes axes)
             count = extent_mul(count, e->x->dims[axis]);
     if (extent_is_fixed(count))
         return step_number(e, (double)count.factor);
-    Tensor *ones = step_into(e, PW_IDENTITY, step_number(e, 1), NULL,
-                             step_tensor(e, TYPE_I64, (Shape){1, {count}}));
-    return step_reduce(e, REDUCE_ADD, ones, 1, step_result(e, TYPE_I64));
+    Composer composer = e->composer;
+    composer.compute = TYPE_I64;
+    return compose_size(&composer, count);
 }
 
 void expand_variance(const Expansion *e)
