@@ -103,7 +103,7 @@ Graph *graph_read_plain(const char *text, size_t size, const ReadOptions *option
     check_graph(&reader.check);
     assign_uids(&reader); /* to the tensors that composites have added */
     if (diag->errors == errors && symbols_settle_typical(reader.symbols))
-        symbols_check_overrides(reader.symbols);
+        symbols_check_overrides(reader.symbols, options->dims_used);
     if (diag->errors == errors && plain)
         write_plain(&reader, root, plain);
     return diag->errors == errors ? g_steal_pointer(&graph) : NULL;

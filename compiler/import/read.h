@@ -10,6 +10,8 @@ typedef struct {
     bool cudnn_sdpa;         /* cuDNN's meanings of the same */
     bool from_format_1;      /* the graph of a format 1 model, which was read by looser rules */
     const char *const *dims; /* "batch=1:256", "batch=1:256:32" or "batch=8"; NULL-terminated */
+    /* If set, it has a flag for each of `dims`, and one that the graph does not use is no error. */
+    bool *dims_used;
     const char *path;        /* of the graph's file, for what lies beside it; may be NULL */
 } ReadOptions;
 

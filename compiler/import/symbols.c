@@ -9,6 +9,7 @@
 typedef struct {
     Symbol symbol;
     int number; /* in the graph, once a size uses it; else -1 */
+    int override; /* which --dim names it, if one does */
     bool is_used, is_overridden, is_faulty;
 } DeclaredSymbol;
 
@@ -48,7 +49,7 @@ void symbols_declare(SymbolTable *table, const char *name, const Symbol *range)
 }
 
 /* NAME=VALUE, NAME=MIN:MAX or NAME=MIN:MAX:TYPICAL. */
-static bool apply_override(SymbolTable *table, const char *text)
+static bool apply_override(SymbolTable *table, const char *text, int number)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     g_auto(GStrv) sides = g_strsplit(valid, "=", 2);
@@ -74,13 +75,14 @@ static bool apply_override(SymbolTable *table, const char *text)
     declared->symbol = (Symbol){declared->symbol.name, min, max,
                                 MAX(count == 3 ? values[2] : CLAMP(typical, min, max), 1)};
     declared->is_overridden = true;
+    declared->override = number;
     return true;
 }
 
 bool symbols_override(SymbolTable *table, const char *const *dims)
 {
-    for (; dims && *dims; dims++)
-        if (!apply_override(table, *dims))
+    for (int i = 0; dims && dims[i]; i++)
+        if (!apply_override(table, dims[i], i))
             return false;
     return true;
 }
@@ -97,13 +99,15 @@ bool symbols_is_used(const SymbolTable *table, const char *name)
     return declared && declared->is_used;
 }
 
-void symbols_check_overrides(const SymbolTable *table)
+void symbols_check_overrides(const SymbolTable *table, bool *used)
 {
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, table->declared);
     for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
         const DeclaredSymbol *declared = value;
-        if (declared->is_overridden && !declared->is_used)
+        if (declared->is_overridden && used)
+            used[declared->override] |= declared->is_used;
+        else if (declared->is_overridden && !declared->is_used)
             diag_error(table->diag, NULL, "--dim names \"%s\", but no size in the graph does",
                        declared->symbol.name);
     }

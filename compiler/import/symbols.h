@@ -21,8 +21,8 @@ bool symbols_has_range(const SymbolTable *table, const char *name);
 /* The symbol as a size. The graph's symbols are numbered in the order of their first use. */
 bool symbols_use(SymbolTable *table, const Place *place, const char *name, Extent *size);
 bool symbols_is_used(const SymbolTable *table, const char *name);
-/* Refuses a --dim that names no symbolic dimension. */
-void symbols_check_overrides(const SymbolTable *table);
+/* Refuses a --dim that names no symbolic dimension, or with `used`, flags those that name one. */
+void symbols_check_overrides(const SymbolTable *table, bool *used);
 
 /* Reads a size such as "4*batch" or "(height + 1)/2". It may be negative. */
 bool symbols_parse(SymbolTable *table, const Place *place, const char *text, Extent *size);

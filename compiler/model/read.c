@@ -3,6 +3,7 @@
  * yields a harmless value, so the code needs no early returns. */
 #include "base/file.h"
 #include "format.h"
+#include "model/formulas.h"
 #include "model/model.h"
 #include "target/card.h"
 
@@ -13,8 +14,7 @@ typedef struct {
     ModelFile file;
     GBytes *bytes;
     Graph *graph;
-    const Size **formulas;
-    Extent *extents; /* of the formulas that are products; else with a factor of 0 */
+    Formulas *formulas;
     const Tensor **updates;
     bool malformed;
 } Reader;
@@ -65,48 +65,21 @@ static const char *source_at(Reader *reader, Slice slice)
 
 static const Size *size_at(Reader *reader, SizeRef ref)
 {
-    if (!require(reader, file_has_size(&reader->file, ref)))
+    if (!require(reader, reader->formulas && file_has_size(&reader->file, ref)))
         return size_constant(reader->arena, 1);
-    if (ref & FORMULA_BIT)
-        return reader->formulas[ref & ~FORMULA_BIT];
-    return size_constant(reader->arena, reader->file.constants[ref]);
+    return formulas_size(reader->formulas, ref);
 }
 
-static Extent extent_at(const Reader *reader, SizeRef ref)
-{
-    return ref & FORMULA_BIT ? reader->extents[ref & ~FORMULA_BIT]
-                             : extent_of(reader->file.constants[ref]);
-}
-
-static void read_formulas(Reader *reader)
-{
-    uint64_t count = reader->file.count[TABLE_FORMULAS];
-    reader->formulas = ARENA_NEW(reader->arena, const Size *, count);
-    reader->extents = ARENA_NEW(reader->arena, Extent, count);
-    const Symbol *symbols = reader->graph->symbols;
-    for (uint64_t i = 0; i < count; i++) {
-        const FileFormula *formula = &reader->file.formulas[i];
-        if (formula->op == OP_SYMBOL) {
-            reader->extents[i] = extent_symbol((int)formula->a, &symbols[formula->a]);
-            reader->formulas[i] = size_of(reader->arena, reader->extents[i], symbols);
-            continue;
-        }
-        const Size *a = size_at(reader, formula->a), *b = size_at(reader, formula->b);
-        if (!require(reader, formula->op != OP_CEIL_DIV || (b->typical > 0 && b->max > 0)))
-            return;
-        reader->formulas[i] = size_apply(reader->arena, (SizeKind)formula->op, a, b);
-        if (formula->op == OP_MUL)
-            reader->extents[i] =
-                extent_mul(extent_at(reader, formula->a), extent_at(reader, formula->b));
-    }
-}
-
-static Extent *read_extents(Reader *reader, uint32_t first, int rank, int64_t least)
+static Extent *read_extents(Reader *reader, uint32_t first, int rank, bool are_dims)
 {
     Extent *extents = ARENA_NEW(reader->arena, Extent, rank);
     for (int i = 0; i < rank; i++) {
-        extents[i] = extent_at(reader, reader->file.lists[first + (uint32_t)i]);
-        require(reader, extents[i].factor >= least);
+        SizeRef ref = reader->file.lists[first + (uint32_t)i];
+        if (!require(reader, formulas_extent(reader->formulas, ref, &extents[i]) &&
+                                 extents[i].factor >= 0))
+            extents[i] = extent_of(1);
+        if (are_dims)
+            extents[i] = extent_as_dim(extents[i]);
     }
     return extents;
 }
@@ -135,8 +108,8 @@ static void read_tensor(Reader *reader, int number)
         .kind = (TensorKind)below(reader, record->kind, TENSOR_WEIGHTS + 1),
         .type = (DataType)below(reader, record->type, TYPE_COUNT),
         .rank = rank,
-        .dims = read_extents(reader, record->dims.first, rank, 1),
-        .strides = read_extents(reader, record->strides, rank, 0),
+        .dims = read_extents(reader, record->dims.first, rank, true),
+        .strides = read_extents(reader, record->strides, rank, false),
         .tiling = (Tiling)below(reader, record->tiling, TILING_BLOCKS_SECOND_LAST + 1),
         .alignment = below(reader, record->alignment, INT_MAX),
         .is_virtual = record->is_virtual,
@@ -201,7 +174,8 @@ static void read_graph(Reader *reader)
         graph->symbols[s] =
             (Symbol){text_at(reader, symbol->name), symbol->min, symbol->max, symbol->typical};
     }
-    read_formulas(reader);
+    if (!require(reader, (reader->formulas = formulas_read(reader->arena, file, graph->symbols))))
+        return;
 
     graph->tensor_count = (int)file->count[TABLE_TENSORS];
     graph->tensors = ARENA_NEW(reader->arena, Tensor *, graph->tensor_count);

@@ -44,7 +44,11 @@ static const Size *span_elements(Arena *arena, const Tensor *tensor, const Symbo
         const Size *stride = size_of(arena, tensor->strides[d], symbols);
         elements = size_apply(arena, SIZE_ADD, elements, size_apply(arena, SIZE_MUL, last, stride));
     }
-    return elements;
+    const Extent count = extent_product(tensor->dims, tensor->rank);
+    if (count.min)
+        return elements;
+    return size_apply(arena, SIZE_MUL, size_with(arena, SIZE_GREATEST, elements, 0),
+                      size_with(arena, SIZE_LEAST, size_of(arena, count, symbols), 1));
 }
 
 const Size *tensor_size(Arena *arena, const Tensor *tensor, const Symbol *symbols)

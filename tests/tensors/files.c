@@ -219,7 +219,7 @@ Test(tensor_files, shapes_give_symbols_through_products_and_missing_ones)
     cr_assert(host_allocate(set, add(set, 1, "z", TYPE_F32, 5, 2), &(Diag){0}));
     cr_assert(tensor_set_write(set, false, "in", &(Diag){0}));
     g_autoptr(TensorFile) file = tensor_file_open("in", &(Diag){0});
-    int64_t values[MAX_SYMBOLS] = {0};
+    int64_t values[MAX_SYMBOLS] = {SYMBOL_UNKNOWN, SYMBOL_UNKNOWN};
     cr_assert(symbols_resolve(graph, (TensorFile *[]){file, NULL}, values, &(Diag){0}));
     cr_assert(values[0] == 3 && values[1] == 5);
 }

@@ -7,13 +7,13 @@ static bool read_dim(Invocation *call, const Graph *graph, const char *given, in
 {
     const char *equals = strrchr(given, '=');
     gint64 value;
-    if (!equals || !g_ascii_string_to_signed(equals + 1, 10, 1, INT64_MAX, &value, NULL))
+    if (!equals || !g_ascii_string_to_signed(equals + 1, 10, 0, INT64_MAX, &value, NULL))
         return command_misused(call, "--dim is \"%s\"; need one size, such as batch=8", given);
     const char *name = arena_printf(call->arena, "%.*s", (int)(equals - given), given);
     GString *known = arena_text(call->arena);
     for (int s = 0; s < graph->symbol_count; s++) {
         if (strcmp(graph->symbols[s].name, name) == 0) {
-            if (values[s])
+            if (values[s] != SYMBOL_UNKNOWN)
                 return command_misused(call, "--dim gives \"%s\" twice", name);
             values[s] = value;
             return true;
@@ -28,7 +28,9 @@ static bool read_dim(Invocation *call, const Graph *graph, const char *given, in
 TensorSet *feed_tensors(Invocation *call, const Graph *graph, const char *const *dims,
                         char *const *files)
 {
-    int64_t values[MAX_SYMBOLS] = {0};
+    int64_t values[MAX_SYMBOLS];
+    for (int s = 0; s < MAX_SYMBOLS; s++)
+        values[s] = SYMBOL_UNKNOWN;
     for (; dims && *dims; dims++)
         if (!read_dim(call, graph, *dims, values))
             return NULL;
