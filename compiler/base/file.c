@@ -33,6 +33,14 @@ const char *file_label(const char *path)
     return is_standard_input(path) ? "<stdin>" : path;
 }
 
+char *file_stem(const char *path)
+{
+    char *name = g_path_get_basename(path), *dot = strrchr(name, '.');
+    if (dot && dot != name)
+        *dot = '\0';
+    return name;
+}
+
 static void release_input(void *item)
 {
     FileRead *input = item;
@@ -76,8 +84,7 @@ GBytes *file_read_descriptor(int fd, size_t limit)
     struct stat status;
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
         return read_stream(fd, limit);
-    g_autoptr(GMappedFile) mapped = g_mapped_file_new_from_fd(fd, false, NULL);
-    return mapped ? g_mapped_file_get_bytes(mapped) : NULL;
+    return file_map_descriptor(fd);
 }
 
 GBytes *file_read(const char *path, size_t limit, Diag *diag)

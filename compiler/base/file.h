@@ -3,11 +3,15 @@
 #define HGC_BASE_FILE_H
 
 #include "base/diag.h"
+#include "base/sink.h"
 
 #include <sys/stat.h>
 
 /* What messages call `path`, which is "-" for standard input. */
 const char *file_label(const char *path);
+
+/* The file's name without its folder and its extension, for g_free. */
+char *file_stem(const char *path);
 
 /* The open descriptor that a name such as /dev/stdout stands for, or -1. The name "-" stands for
  * the descriptor `standard`. */
@@ -27,6 +31,13 @@ GPtrArray *file_inputs_new(void);
  * than `limit` bytes. A regular file is mapped, so no NUL follows the bytes. */
 GBytes *file_read(const char *path, size_t limit, Diag *diag);
 
+/* Maps a regular file that is not empty. NULL, with errno set, on failure. */
+GBytes *file_map_descriptor(int fd);
+/* Whether the address is in a file that file_read mapped. */
+bool file_is_mapped(const void *address);
+/* If it is, gives back the memory that reading those bytes took. They can still be read. */
+void file_release_pages(const void *address, size_t size);
+
 /* Fails if the output `path` is one of `diag->inputs`, under whatever name. file_write checks this
  * too. */
 bool file_check_not_input(const char *path, Diag *diag);
@@ -43,6 +54,9 @@ bool file_write(const char *path, const void *data, size_t size, Diag *diag);
 typedef struct {
     const char *path;
     GBytes *bytes;
+    /* Without `bytes`, the output is streamed. */
+    Producer *produce;
+    const void *subject;
 } Output;
 
 /* Writes files that belong together: none is replaced until all are on disk. */
@@ -50,6 +64,13 @@ bool file_write_all(const Output *outputs, int count, Diag *diag);
 
 /* As file_write_all. New files get the permissions `mode`, less the umask. */
 bool file_write_with_mode(const Output *outputs, int count, mode_t mode, Diag *diag);
+
+/* For a process that must end while file_write is at work. It may run in a signal handler. */
+void file_abandon_writes(void);
+
+/* Locks the folder that `path` is written in, against other callers of this. Returns a descriptor
+ * to close, or -1 after reporting why. */
+int file_lock_folder(const char *path, Diag *diag);
 
 /* Reading and writing an open file. They fail with errno set. Reading stops soon after `limit`
  * bytes. */

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -68,15 +69,55 @@ static bool cannot_write(const char *path, int cause, Diag *diag)
                      is_stdout ? "to standard output" : path, strerror(cause));
 }
 
+static bool will_be_interrupted(void)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    for (size_t i = 0; i < G_N_ELEMENTS(interruptions); i++) {
+        struct sigaction action;
+        sigaction(interruptions[i], NULL, &action);
+        if (sigismember(&pending, interruptions[i]) && action.sa_handler != SIG_IGN)
+            return true;
+    }
+    return false;
+}
+
+typedef struct {
+    Sink sink;
+    int fd, cause;
+} FileSink;
+
+/* A large output takes long, so a signal that is being held back stops it early. */
+static bool put_in_file(Sink *sink, const void *data, size_t size)
+{
+    FileSink *file = (FileSink *)sink;
+    if (sink->patch && will_be_interrupted())
+        file->cause = EINTR;
+    else if (!file_write_descriptor(file->fd, data, size))
+        file->cause = errno;
+    return !file->cause;
+}
+
+static bool patch_file(Sink *sink, uint64_t offset, const void *data, size_t size)
+{
+    FileSink *file = (FileSink *)sink;
+    if (pwrite(file->fd, data, size, (off_t)offset) != (ssize_t)size)
+        file->cause = errno;
+    return !file->cause;
+}
+
 /* Closes `fd`, which is negative if it could not be opened. Returns 0 or an errno. */
-static int fill(int fd, GBytes *bytes)
+static int fill(int fd, const Output *output, bool is_temporary)
 {
     if (fd < 0)
         return errno;
-    size_t size;
-    const void *data = g_bytes_get_data(bytes, &size);
-    int cause = file_write_descriptor(fd, data, size) ? 0 : errno;
-    return close(fd) == 0 || cause ? cause : errno;
+    FileSink file = {{put_in_file, is_temporary ? patch_file : NULL, 0}, fd, 0};
+    if (output->bytes)
+        sink_write(&file.sink, g_bytes_get_data(output->bytes, NULL),
+                   g_bytes_get_size(output->bytes));
+    else
+        output->produce(output->subject, &file.sink);
+    return close(fd) == 0 || file.cause ? file.cause : errno;
 }
 
 /* A file that is written under a temporary name, beside the one that it will replace. */
@@ -117,27 +158,25 @@ static int stage(Staged *staged, mode_t mode)
                             (int)(staged->replaces ? staged->old.st_mode & S_IRWXU : mode));
     staged->created = fd >= 0;
     if (!staged->created || !staged->replaces || inherit_access(fd, staged))
-        return fill(fd, staged->output->bytes);
+        return fill(fd, staged->output, true);
     int cause = errno;
     close(fd);
     return cause;
 }
 
-static bool will_be_interrupted(void)
+/* The files that a streamed output's producer would leave behind if it ran out of memory. */
+static const Staged *volatile unfinished;
+static volatile int unfinished_count;
+
+void file_abandon_writes(void)
 {
-    sigset_t pending;
-    sigpending(&pending);
-    for (size_t i = 0; i < G_N_ELEMENTS(interruptions); i++) {
-        struct sigaction action;
-        sigaction(interruptions[i], NULL, &action);
-        if (sigismember(&pending, interruptions[i]) && action.sa_handler != SIG_IGN)
-            return true;
-    }
-    return false;
+    for (int i = 0; i < unfinished_count; i++)
+        if (unfinished[i].created)
+            unlink(unfinished[i].temporary);
 }
 
-/* While a temporary file exists, signals such as SIGINT are blocked and nothing is allocated. A
- * signal or a failed allocation would end the process and leave the file behind. */
+/* While a temporary file exists, signals such as SIGINT are blocked, as one would end the process
+ * and leave the file behind. */
 static bool replace_all(Staged *files, int count, mode_t mode, Diag *diag)
 {
     sigset_t held, before;
@@ -147,8 +186,17 @@ static bool replace_all(Staged *files, int count, mode_t mode, Diag *diag)
     pthread_sigmask(SIG_BLOCK, &held, &before);
 
     int cause = 0, last = 0;
-    for (int i = 0; !cause && i < count; i++)
+    for (int i = 0; !cause && i < count; i++) {
+        /* Only the main thread streams. Others write whole kernels to the cache. */
+        bool streams = !files[i].output->bytes;
+        if (streams) {
+            unfinished = files;
+            unfinished_count = count;
+        }
         cause = stage(&files[last = i], mode);
+        if (streams)
+            unfinished_count = 0;
+    }
     if (!cause && will_be_interrupted())
         cause = EINTR;
     for (int i = 0; i < count; i++) {
@@ -176,7 +224,7 @@ bool file_write_with_mode(const Output *outputs, int count, mode_t mode, Diag *d
         file.replaces = stat(output->path, &file.old) == 0;
         if (fd >= 0 || (file.replaces && !S_ISREG(file.old.st_mode))) {
             cause =
-                fill(fd >= 0 ? dup(fd) : open(output->path, O_WRONLY | O_CLOEXEC), output->bytes);
+                fill(fd >= 0 ? dup(fd) : open(output->path, O_WRONLY | O_CLOEXEC), output, false);
         } else if (!file.replaces && errno != ENOENT) {
             cause = errno;
         } else {
@@ -199,5 +247,17 @@ bool file_write_all(const Output *outputs, int count, Diag *diag)
 bool file_write(const char *path, const void *data, size_t size, Diag *diag)
 {
     g_autoptr(GBytes) bytes = g_bytes_new_static(data, size);
-    return file_write_all(&(Output){path, bytes}, 1, diag);
+    return file_write_all(&(Output){path, .bytes = bytes}, 1, diag);
+}
+
+int file_lock_folder(const char *path, Diag *diag)
+{
+    g_autofree char *final = file_destination(path), *folder = g_path_get_dirname(final);
+    int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock >= 0 && flock(lock, LOCK_EX) == 0)
+        return lock;
+    cannot_write(path, errno, diag);
+    if (lock >= 0)
+        close(lock);
+    return -1;
 }

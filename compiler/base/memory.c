@@ -9,17 +9,18 @@
 #include <unistd.h>
 
 /* It allocates nothing, and may run in a signal handler. */
-static _Noreturn void give_up(void)
+void memory_give_up(void)
 {
     static const char message[] = "hgc: error: out of memory\n";
     file_write_descriptor(STDERR_FILENO, message, sizeof message - 1);
+    file_abandon_writes();
     _exit(STATUS_ENVIRONMENT);
 }
 
 static void on_glib_error(const char *domain, GLogLevelFlags level, const char *message, void *data)
 {
     if (!message || strstr(message, "failed to allocate") || strstr(message, "creating thread"))
-        give_up();
+        memory_give_up();
     g_log_default_handler(domain, level, message, data);
 }
 
@@ -27,7 +28,7 @@ static void on_glib_error(const char *domain, GLogLevelFlags level, const char *
 static void on_abort(int number G_GNUC_UNUSED)
 {
     if (errno == ENOMEM)
-        give_up();
+        memory_give_up();
 }
 
 void memory_report_exhaustion(void)

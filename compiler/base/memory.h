@@ -6,4 +6,7 @@
  * message and STATUS_ENVIRONMENT. */
 void memory_report_exhaustion(void);
 
+/* Ends it in that way now. */
+_Noreturn void memory_give_up(void);
+
 #endif

@@ -1,7 +1,5 @@
 #include "model/header.h"
 
-#include "model/model.h"
-
 #include <inttypes.h>
 #include <string.h>
 
@@ -110,48 +108,114 @@ static void define_symbols(Header *header, const Graph *graph)
     }
 }
 
-static void declare_model(GString *out, const char *prefix)
+static void define_entry(Header *header, const Model *entry)
 {
-    g_string_append_printf(
-        out,
-        "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n"
-        "extern const unsigned char %s_model[];\n"
-        "extern const size_t %s_model_size;\n"
-        "#ifdef __cplusplus\n}\n#endif\n\n"
-        "static inline hgc_status %s_load(hgc_graph **graph, hgc_error *why)\n"
-        "{\n    return hgc_load_memory(%s_model, %s_model_size, graph, why);\n}\n",
-        prefix, prefix, prefix, prefix, prefix);
-}
-
-GBytes *header_text(Plan *const *plans, int plan_count, const char *prefix, bool linked)
-{
-    const Graph *graph = plans[0]->graph;
-    g_autoptr(Arena) arena = arena_new();
-    g_autofree char *capitals = g_ascii_strup(prefix, -1);
-    GString *out = g_string_new("/* Written by hgc from the graph ");
-    Header header = {arena, out, capitals, arena_table(arena, g_str_hash, g_str_equal)};
-    append_quoted(out, graph->name);
-    g_string_append_printf(out, ". */\n#ifndef %s_HGC_H\n#define %s_HGC_H\n\n#include <hgc.h>\n",
-                           capitals, capitals);
-
+    const Graph *graph = entry->graph;
     int bound = 0;
+    g_hash_table_remove_all(header->taken);
     for (int i = 0; i < graph->tensor_count; i++) {
-        if (tensor_is_bound(graph->tensors[i])) {
-            define_tensor(&header, graph, graph->tensors[i]);
+        if (tensor_is_binding(graph->tensors[i])) {
+            define_tensor(header, graph, graph->tensors[i]);
             bound++;
         }
     }
-    define_symbols(&header, graph);
+    define_symbols(header, graph);
     int64_t workspace = 0;
-    for (int t = 0; t < plan_count; t++)
-        workspace = MAX(workspace, plans[t]->workspace_bytes->max);
-    g_string_append_printf(out,
+    for (int t = 0; t < entry->target_count; t++)
+        workspace = MAX(workspace, entry->targets[t].plan->workspace_bytes->max);
+    g_string_append_printf(header->out,
                            "\n#define %s_TENSOR_COUNT %d\n"
                            "#define %s_WORKSPACE_BYTES ((size_t)%" PRId64
                            ") /* enough on every target */\n",
-                           capitals, bound, capitals, workspace);
+                           header->prefix, bound, header->prefix, workspace);
+}
+
+/* With several entries, each one's names start with its own. */
+static void define_entries(Header *header, const Model *model)
+{
+    Header own = *header;
+    own.taken = arena_table(header->arena, g_str_hash, g_str_equal);
+    int number = 0;
+    for (const Model *entry = model; entry; entry = entry->next, number++) {
+        if (model->next) {
+            const char *name = unique_name(header, entry->graph->name, number);
+            g_string_append(header->out, "\n/* The entry ");
+            append_quoted(header->out, entry->graph->name);
+            g_string_append_printf(header->out, ", for hgc_entry_at. */\n#define %s_ENTRY_%s %d\n",
+                                   header->prefix, name, number);
+            own.prefix = arena_printf(header->arena, "%s_%s", header->prefix, name);
+        }
+        define_entry(&own, entry);
+    }
+}
+
+static void define_shared(Header *header, const ModelImage *image)
+{
+    GString *out = header->out;
+    const GPtrArray *states = image->states->list;
+    if (states->len)
+        g_string_append(out, "\n/* Places for hgc_state_memory, and sizes. */\n");
+    g_hash_table_remove_all(header->taken);
+    for (guint s = 0; s < states->len; s++) {
+        const Tensor *tensor = ((const SharedState *)states->pdata[s])->tensor;
+        const char *name = unique_name(header, tensor->name, s);
+        g_string_append_printf(out,
+                               "#define %s_STATE_INDEX_%s %u\n"
+                               "#define %s_STATE_BYTES_%s ((size_t)%" PRId64 ")\n",
+                               header->prefix, name, s, header->prefix, name,
+                               weights_bytes(tensor));
+    }
+    if (image->pieces->bytes)
+        g_string_append_printf(out, "\n#define %s_WEIGHTS_BYTES ((size_t)%" PRIu64 ")\n",
+                               header->prefix, image->pieces->bytes);
+}
+
+static void declare_model(GString *out, const char *prefix, bool has_weights_file)
+{
+    g_string_append_printf(out,
+                           "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n"
+                           "extern const unsigned char %s_model[];\n"
+                           "extern const size_t %s_model_size;\n"
+                           "#ifdef __cplusplus\n}\n#endif\n\n"
+                           "static inline hgc_status %s_load(",
+                           prefix, prefix, prefix);
+    if (has_weights_file)
+        g_string_append_printf(out,
+                               "const char *weights_path, hgc_graph **graph, hgc_error *why)\n{\n"
+                               "    hgc_load_args args;\n"
+                               "    memset(&args, 0, sizeof args);\n"
+                               "    args.struct_size = sizeof args;\n"
+                               "    args.data = %s_model;\n"
+                               "    args.size = %s_model_size;\n"
+                               "    args.weights_path = weights_path;\n"
+                               "    return hgc_load(&args, graph, why);\n}\n",
+                               prefix, prefix);
+    else
+        g_string_append_printf(
+            out,
+            "hgc_graph **graph, hgc_error *why)\n"
+            "{\n    return hgc_load_memory(%s_model, %s_model_size, graph, why);\n}\n",
+            prefix, prefix);
+}
+
+GBytes *header_text(const ModelImage *image, const char *prefix, bool linked)
+{
+    const Model *model = image->model;
+    g_autoptr(Arena) arena = arena_new();
+    g_autofree char *capitals = g_ascii_strup(prefix, -1);
+    GString *out = g_string_new("/* Written by hgc from the graph");
+    Header header = {arena, out, capitals, arena_table(arena, g_str_hash, g_str_equal)};
+    for (const Model *entry = model; entry; entry = entry->next) {
+        g_string_append(out, entry != model ? ", " : model->next ? "s " : " ");
+        append_quoted(out, entry->graph->name);
+    }
+    g_string_append_printf(out, ". */\n#ifndef %s_HGC_H\n#define %s_HGC_H\n\n#include <hgc.h>\n%s",
+                           capitals, capitals,
+                           linked && model->weights_name ? "#include <string.h>\n" : "");
+    define_entries(&header, model);
+    define_shared(&header, image);
     if (linked)
-        declare_model(out, prefix);
+        declare_model(out, prefix, model->weights_name);
     g_string_append(out, "\n#endif\n");
     return g_string_free_to_bytes(out);
 }

@@ -2,13 +2,12 @@
 #ifndef HGC_MODEL_HEADER_H
 #define HGC_MODEL_HEADER_H
 
-#include "ir/plan.h"
+#include "model/image.h"
 
 /* The nearest to `name` that can start the header's C names. For g_free. */
 char *header_prefix(const char *name);
 
-/* `plans` are those of one graph, one for each target.
- * With `linked`, it also declares what linkable_object defines, and a function that loads it. */
-GBytes *header_text(Plan *const *plans, int plan_count, const char *prefix, bool linked);
+/* With `linked`, it also declares what linkable_output defines, and a function that loads it. */
+GBytes *header_text(const ModelImage *image, const char *prefix, bool linked);
 
 #endif

@@ -1,8 +1,15 @@
 /* Look-ups in a model. */
 #include "model/model.h"
-#include "format.h"
+
+#include "base/file.h"
 
 #include <string.h>
+
+FileBytes file_bytes_of(GBytes *bytes)
+{
+    const void *data = g_bytes_get_data(bytes, NULL);
+    return (FileBytes){data, g_bytes_get_size(bytes), file_is_mapped(data)};
+}
 
 bool model_has_magic(const void *data, size_t size)
 {
@@ -12,6 +19,11 @@ bool model_has_magic(const void *data, size_t size)
 bool model_built_with(const Model *model, const char *flag)
 {
     return model->options && strstr(model->options, flag);
+}
+
+bool model_stores(const Model *model, const Tensor *tensor)
+{
+    return model->records->tensors[tensor->number].weights != UINT64_MAX;
 }
 
 const ModelTarget *model_target(const Model *model, const char *arch, Diag *diag)

@@ -6,12 +6,14 @@
 #include "model/formulas.h"
 #include "model/model.h"
 #include "target/card.h"
+#include "tensors/weights.h"
 
 #include <string.h>
 
 typedef struct {
     Arena *arena;
     ModelFile file;
+    const char *weights_name;
     GBytes *bytes;
     Graph *graph;
     Formulas *formulas;
@@ -75,8 +77,8 @@ static Extent *read_extents(Reader *reader, uint32_t first, int rank, bool are_d
     Extent *extents = ARENA_NEW(reader->arena, Extent, rank);
     for (int i = 0; i < rank; i++) {
         SizeRef ref = reader->file.lists[first + (uint32_t)i];
-        if (!require(reader, formulas_extent(reader->formulas, ref, &extents[i]) &&
-                                 extents[i].factor >= 0))
+        if (!require(reader,
+                     formulas_extent(reader->formulas, ref, &extents[i]) && extents[i].factor >= 0))
             extents[i] = extent_of(1);
         if (are_dims)
             extents[i] = extent_as_dim(extents[i]);
@@ -94,6 +96,15 @@ static Node *node_at(Reader *reader, uint32_t number)
 {
     const Graph *graph = reader->graph;
     return require(reader, number < (uint32_t)graph->node_count) ? graph->nodes[number] : NULL;
+}
+
+/* Whether stored values are as large as the tensor's shape says. */
+static bool has_its_bytes(const Reader *reader, const Tensor *tensor, const FileTensor *record)
+{
+    for (int d = 0; d < tensor->rank; d++)
+        if (!extent_is_fixed(tensor->dims[d]) || !extent_is_fixed(tensor->strides[d]))
+            return false;
+    return !reader->malformed && weights_bytes(tensor) == reader->file.constants[record->bytes];
 }
 
 static void read_tensor(Reader *reader, int number)
@@ -114,13 +125,48 @@ static void read_tensor(Reader *reader, int number)
         .alignment = below(reader, record->alignment, INT_MAX),
         .is_virtual = record->is_virtual,
         .value = {record->real, record->integer},
-        .data = record->weights == UINT64_MAX ? NULL : reader->file.weights + record->weights,
+        .is_state = record->role == HGC_STATE,
         .ragged_multiplier = record->ragged_multiplier,
     };
     if (record->ragged_offsets != FORMAT_NONE)
         tensor->ragged_offsets = tensor_at(reader, record->ragged_offsets);
-    require(reader, tensor_is_bound(tensor) == (record->role != 0) &&
-                        (tensor->tiling == TILING_NONE || rank >= 2));
+    require(reader, tensor->tiling == TILING_NONE || rank >= 2);
+    if (record->weights == UINT64_MAX || !require(reader, has_its_bytes(reader, tensor, record)))
+        return;
+    if (!reader->weights_name)
+        tensor->data = reader->file.weights + record->weights;
+}
+
+static void read_states(Reader *reader)
+{
+    const ModelFile *file = &reader->file;
+    Tensor **tensors = reader->graph->tensors;
+    for (uint64_t s = 0; s < file->count[TABLE_STATES]; s++) {
+        const FileState *state = &file->states[s];
+        if (state->next == FORMAT_NONE)
+            continue;
+        Tensor *old = tensors[state->tensor], *next = tensors[state->next];
+        next->updates = old;
+        require(reader, tensor_is_bound(next) && next->producer && next->type == old->type &&
+                            tensor_dims_equal(next, old));
+    }
+    for (int t = 0; t < reader->graph->tensor_count; t++)
+        require(reader, (tensor_is_bound(tensors[t]) && !tensors[t]->updates) ==
+                            (file->tensors[t].role != 0));
+}
+
+static void read_requirements(Reader *reader)
+{
+    Graph *graph = reader->graph;
+    graph->requirement_count = (int)reader->file.count[TABLE_REQUIREMENTS];
+    graph->requirements = ARENA_NEW(reader->arena, Requirement, graph->requirement_count);
+    for (int r = 0; r < graph->requirement_count; r++) {
+        const FileRequirement *record = &reader->file.requirements[r];
+        Requirement *test = &graph->requirements[r];
+        test->text = text_at(reader, record->text);
+        require(reader, formulas_extent(reader->formulas, record->lesser, &test->lesser) &&
+                            formulas_extent(reader->formulas, record->greater, &test->greater));
+    }
 }
 
 static Role role_named(Reader *reader, const char *name)
@@ -190,6 +236,8 @@ static void read_graph(Reader *reader)
     uint32_t next_port = 0;
     for (int n = 0; n < graph->node_count; n++)
         graph->nodes[n] = read_node(reader, n, &next_port);
+    read_states(reader);
+    read_requirements(reader);
 }
 
 static const TensorMap *read_map(Reader *reader, const FileMap *record)
@@ -368,45 +416,61 @@ static Model *read_header(Reader *reader, uint32_t *next)
         .stripped = header->flags & FILE_STRIPPED,
         .arena = reader->arena,
         .file = reader->bytes,
+        .weights_name = reader->weights_name,
+        .records = ARENA_COPY(reader->arena, ModelFile, &reader->file, 1),
         .format_version = (int)header->version,
         .producer = text_at(reader, header->producer),
     };
     return ARENA_COPY(reader->arena, Model, &model, 1);
 }
 
-Model *model_read(GBytes *file, const char *name, Diag *diag)
+/* `status` and `why` are from opening `reader->file`. */
+static Model *read_entry(Reader *reader, hgc_status status, const hgc_error *why, const char *name,
+                         Diag *diag)
 {
-    g_autoptr(Arena) arena = arena_new();
-    Reader reader = {.arena = arena, .bytes = arena_own(arena, g_bytes_ref(file), release_bytes)};
-    hgc_error why;
-    hgc_status status = hgc_file_open(
-        &reader.file, (FileBytes){g_bytes_get_data(file, NULL), g_bytes_get_size(file), false},
-        true, &why);
-    arena_own(arena, reader.file.header, free);
+    arena_own(reader->arena, reader->file.header, free);
     if (status) {
         diag_fail(diag, status == HGC_OUT_OF_MEMORY ? STATUS_ENVIRONMENT : STATUS_BAD_INPUT,
-                  "%s: %s", name, why.message);
+                  "%s: %s", name, why->message);
         return NULL;
     }
+    if (reader->file.count[TABLE_EXTERNAL])
+        reader->weights_name = text_at(reader, reader->file.external->name);
     uint32_t next[TABLE_COUNT] = {0};
-    read_graph(&reader);
-    Model *model = read_header(&reader, next);
-    for (int t = 0; t < model->target_count && !reader.malformed; t++) {
-        const FileTarget *record = &reader.file.targets[t];
-        model->targets[t] = read_target(&reader, record, next);
-        if (!reader.malformed && !model->targets[t].plan->target) {
+    read_graph(reader);
+    Model *model = read_header(reader, next);
+    for (int t = 0; t < model->target_count && !reader->malformed; t++) {
+        const FileTarget *record = &reader->file.targets[t];
+        model->targets[t] = read_target(reader, record, next);
+        if (!reader->malformed && !model->targets[t].plan->target) {
             diag_fail(diag, STATUS_BAD_INPUT, "%s: it has code for %s, which needs a later hgc",
-                      name, text_at(&reader, record->arch));
+                      name, text_at(reader, record->arch));
             return NULL;
         }
     }
-    if (reader.malformed) {
+    if (reader->malformed)
         diag_fail(diag, STATUS_BAD_INPUT,
                   "%s: its description of the graph is malformed, or needs a later hgc", name);
-        return NULL;
+    return reader->malformed ? NULL : model;
+}
+
+Model *model_read(GBytes *file, const char *name, Diag *diag)
+{
+    g_autoptr(Arena) arena = arena_new();
+    Reader first = {.arena = arena, .bytes = arena_own(arena, g_bytes_ref(file), release_bytes)};
+    hgc_error why;
+    hgc_status status = hgc_file_open(&first.file, file_bytes_of(file), true, &why);
+    Model *model = read_entry(&first, status, &why, name, diag), *last = model;
+    for (uint32_t e = 0; last && e < first.file.count[TABLE_ENTRIES]; e++) {
+        Reader reader = {.arena = arena, .bytes = file, .weights_name = first.weights_name};
+        status = hgc_file_open_entry(&reader.file, &first.file, e, &why);
+        last->next = read_entry(&reader, status, &why, name, diag);
+        if ((last = last->next))
+            last->entry = (int)e + 1;
     }
-    arena = NULL;
-    return model;
+    if (last)
+        arena = NULL;
+    return last ? model : NULL;
 }
 
 Model *model_read_file(const char *path, Diag *diag)

@@ -8,12 +8,14 @@ _Static_assert((int)SIZE_SYMBOL == OP_SYMBOL && (int)SIZE_GREATEST == OP_GREATES
 typedef struct {
     const void *data;
     Slice slice;
-} Piece;
+} Run;
 
 struct Tables {
     Arena *arena;
     const Symbol *symbols;
-    GArray *records[TABLE_COUNT]; /* Pieces, for a blob table */
+    Tables *first;
+    GHashTable *blobs[TABLE_COUNT]; /* GBytes -> Slice */
+    GArray *records[TABLE_COUNT];   /* Runs, for a blob table */
     uint64_t bulk_bytes[TABLE_COUNT];
     GArray *intervals; /* of each formula */
     GHashTable *texts, *constants, *formulas, *sizes_seen;
@@ -30,14 +32,15 @@ static gboolean formula_equal(const void *a, const void *b)
     return memcmp(a, b, sizeof(FileFormula)) == 0;
 }
 
-Tables *tables_new(Arena *arena, const Symbol *symbols)
+Tables *tables_new(Arena *arena, const Symbol *symbols, Tables *first)
 {
     Tables *tables = ARENA_NEW(arena, Tables, 1);
     tables->arena = arena;
     tables->symbols = symbols;
+    tables->first = first ? first : tables;
     for (int t = 0; t < TABLE_COUNT; t++)
         tables->records[t] =
-            arena_array(arena, !table_is_blob(t) ? hgc_record_bytes[t] : sizeof(Piece));
+            arena_array(arena, !table_is_blob(t) ? hgc_record_bytes[t] : sizeof(Run));
     tables->intervals = arena_array(arena, sizeof(Interval));
     tables->texts = arena_table(arena, g_str_hash, g_str_equal);
     tables->constants = arena_table(arena, g_int64_hash, g_int64_equal);
@@ -66,11 +69,20 @@ void *tables_at(Tables *tables, TableId table, uint32_t number)
 
 Slice tables_add_blob(Tables *tables, TableId table, const void *data, size_t size)
 {
-    int64_t alignment = table == TABLE_WEIGHTS ? FORMAT_ALIGNMENT : 8;
-    Piece piece = {data, {(uint64_t)round_up((int64_t)tables->bulk_bytes[table], alignment), size}};
-    tables->bulk_bytes[table] = piece.slice.offset + size;
-    tables_add(tables, table, &piece);
-    return piece.slice;
+    tables = tables->first;
+    if (!tables->blobs[table])
+        tables->blobs[table] = arena_table(tables->arena, g_bytes_hash, g_bytes_equal);
+    GBytes *bytes =
+        arena_own(tables->arena, g_bytes_new_static(data, size), (GDestroyNotify)g_bytes_unref);
+    const Slice *known = g_hash_table_lookup(tables->blobs[table], bytes);
+    if (known)
+        return *known;
+    Run run = {data, {(uint64_t)round_up((int64_t)tables->bulk_bytes[table], 8), size}};
+    tables->bulk_bytes[table] = run.slice.offset + size;
+    tables_add(tables, table, &run);
+    g_hash_table_insert(tables->blobs[table], bytes,
+                        ARENA_COPY(tables->arena, Slice, &run.slice, 1));
+    return run.slice;
 }
 
 static bool recall(GHashTable *table, const void *key, uint32_t *number)
@@ -153,37 +165,39 @@ static void copy_table(char *to, const GArray *records, const FileTable *table, 
     if (!blob && table->count)
         memcpy(to, records->data, table->count * table->record_bytes);
     for (guint i = 0; blob && i < records->len; i++) {
-        const Piece *piece = &g_array_index(records, Piece, i);
-        memcpy(to + piece->slice.offset, piece->data, piece->slice.size);
+        const Run *run = &g_array_index(records, Run, i);
+        memcpy(to + run->slice.offset, run->data, run->slice.size);
     }
 }
 
-GBytes *tables_finish(Tables *tables, FileHeader header)
+static void place_table(FileTable *directory, int table, uint64_t count, uint64_t *end)
+{
+    directory[table] =
+        (FileTable){(uint64_t)round_up((int64_t)*end, 8), count, hgc_record_bytes[table]};
+    *end = directory[table].offset + count * hgc_record_bytes[table];
+}
+
+GBytes *tables_finish(Tables *tables, FileHeader header, uint64_t weight_bytes)
 {
     FileTable directory[TABLE_COUNT];
     uint64_t end = sizeof header + sizeof directory;
-    for (int i = 0; i < 2 * TABLE_COUNT; i++) {
-        int t = i % TABLE_COUNT;
-        if (table_is_blob(t) != (i >= TABLE_COUNT))
-            continue;
-        uint64_t offset = (uint64_t)round_up((int64_t)end, 8);
-        uint64_t count = !table_is_blob(t) ? tables->records[t]->len : tables->bulk_bytes[t];
-        directory[t] = (FileTable){offset, count, hgc_record_bytes[t]};
-        end = offset + count * hgc_record_bytes[t];
-    }
+    for (int t = 0; t < TABLE_COUNT; t++)
+        if (!table_is_blob(t))
+            place_table(directory, t, tables->records[t]->len, &end);
+    header.plan_bytes = (uint64_t)round_up((int64_t)end, 8);
+    for (int t = 0; t < TABLE_COUNT; t++)
+        if (table_is_blob(t) && t != TABLE_WEIGHTS)
+            place_table(directory, t, tables->bulk_bytes[t], &end);
+    place_table(directory, TABLE_WEIGHTS, weight_bytes, &end);
     memcpy(header.magic, FORMAT_MAGIC, sizeof header.magic);
     header.version = FORMAT_VERSION;
     header.table_count = TABLE_COUNT;
     header.file_bytes = end;
-    header.plan_bytes = directory[TABLE_OBJECTS].offset;
 
-    char *file = g_malloc0(end);
+    char *file = g_malloc0(end - weight_bytes);
     memcpy(file, &header, sizeof header);
     memcpy(file + sizeof header, directory, sizeof directory);
     for (int t = 0; t < TABLE_COUNT; t++)
         copy_table(file + directory[t].offset, tables->records[t], &directory[t], table_is_blob(t));
-    size_t start = offsetof(FileHeader, version);
-    header.checksum = hgc_checksum(file + start, end - start);
-    memcpy(file, &header, sizeof header);
-    return g_bytes_new_take(file, end);
+    return g_bytes_new_take(file, end - weight_bytes);
 }

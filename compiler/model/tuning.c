@@ -6,11 +6,8 @@
 #include "import/json/json.h"
 
 #include <cJSON.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 /* The versions differ only in their keys: see schedule/tuning_key.h. A key of one cannot be taken
@@ -281,12 +278,8 @@ bool tuning_add(const Tuning *tuning, const char *path, Diag *diag)
     if (is_stream(path))
         return add_now(tuning, path, diag);
     /* The lock is on the folder, because the file may be absent and is about to be replaced. */
-    g_autofree char *final = file_destination(path), *folder = g_path_get_dirname(final);
-    int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool ok =
-        lock >= 0 && flock(lock, LOCK_EX) == 0
-            ? add_now(tuning, path, diag)
-            : diag_fail(diag, STATUS_ENVIRONMENT, "cannot write %s: %s", path, strerror(errno));
+    int lock = file_lock_folder(path, diag);
+    bool ok = lock >= 0 && add_now(tuning, path, diag);
     if (lock >= 0)
         close(lock);
     return ok;

@@ -1,6 +1,5 @@
-/* From a model to the records of a .hgc file. */
-#include "model/model.h"
-#include "model/tables.h"
+#include "model/write.h"
+
 #include "target/card.h"
 
 #include <string.h>
@@ -16,6 +15,7 @@ _Static_assert(MAX_RANK == HGC_MAX_RANK && (int)TENSOR_MAP_RANK == FORMAT_MAP_RA
 
 typedef struct {
     Arena *arena;
+    const ModelImage *image;
     const Model *model;
     Tables *tables;
     Diag *diag;
@@ -45,19 +45,24 @@ static Slice add_source(Writer *writer, const char *text)
     return tables_add_blob(writer->tables, TABLE_SOURCES, text, strlen(text) + 1);
 }
 
+static SizeRef add_extent(Writer *writer, Extent extent)
+{
+    return tables_size(writer->tables,
+                       size_of(writer->arena, extent, writer->model->graph->symbols));
+}
+
 static Range add_extents(Writer *writer, const Extent *extents, int count)
 {
     Range list = next_range(writer, TABLE_LISTS, count);
     for (int i = 0; i < count; i++)
-        add_to_list(writer, tables_size(writer->tables, size_of(writer->arena, extents[i],
-                                                                writer->model->graph->symbols)));
+        add_to_list(writer, add_extent(writer, extents[i]));
     return list;
 }
 
 static uint32_t role_of(const Tensor *tensor)
 {
-    if (!tensor_is_bound(tensor))
-        return 0;
+    if (!tensor_is_binding(tensor))
+        return tensor->is_state ? HGC_STATE : 0;
     return tensor->kind == TENSOR_SCALAR ? HGC_SCALAR : tensor->producer ? HGC_OUTPUT : HGC_INPUT;
 }
 
@@ -91,8 +96,13 @@ static void add_tensor(Writer *writer, const Tensor *tensor)
         .kind = (uint8_t)tensor->kind,
         .tiling = (uint8_t)tensor->tiling,
         .is_virtual = tensor->is_virtual,
-        .in_place = updates_in_place(writer->model, tensor),
+        .in_place = !tensor->updates && updates_in_place(writer->model, tensor),
     };
+    const SharedState *state = g_hash_table_lookup(writer->image->states->by_tensor, tensor);
+    if (state) {
+        record.alignment = (uint32_t)state->alignment;
+        record.weights = state->initial;
+    }
     record.dims = add_extents(writer, tensor->dims, tensor->rank);
     record.strides = add_extents(writer, tensor->strides, tensor->rank).first;
     if (!tensor->is_virtual)
@@ -117,6 +127,23 @@ static void add_node(Writer *writer, const Node *node)
     }
 }
 
+static void add_states(Writer *writer, const Graph *graph)
+{
+    g_autoptr(GHashTable) updated_by = g_hash_table_new(NULL, NULL);
+    for (int t = 0; t < graph->tensor_count; t++)
+        if (graph->tensors[t]->updates)
+            g_hash_table_insert(updated_by, graph->tensors[t]->updates, graph->tensors[t]);
+    for (int t = 0; t < graph->tensor_count; t++) {
+        const SharedState *state =
+            g_hash_table_lookup(writer->image->states->by_tensor, graph->tensors[t]);
+        const Tensor *next = g_hash_table_lookup(updated_by, graph->tensors[t]);
+        if (state)
+            tables_add(writer->tables, TABLE_STATES,
+                       &(FileState){(uint32_t)t, (uint32_t)state->number,
+                                    next ? (uint32_t)next->number : FORMAT_NONE});
+    }
+}
+
 static void add_graph(Writer *writer, const Graph *graph)
 {
     for (int s = 0; s < graph->symbol_count; s++) {
@@ -132,6 +159,14 @@ static void add_graph(Writer *writer, const Graph *graph)
     }
     for (int n = 0; n < graph->node_count; n++)
         add_node(writer, graph->nodes[n]);
+    add_states(writer, graph);
+    for (int r = 0; r < graph->requirement_count; r++) {
+        const Requirement *test = &graph->requirements[r];
+        FileRequirement record = {.lesser = add_extent(writer, test->lesser)};
+        record.greater = add_extent(writer, test->greater);
+        record.text = tables_text(writer->tables, test->text);
+        tables_add(writer->tables, TABLE_REQUIREMENTS, &record);
+    }
     if (bound > FORMAT_MAX_BINDINGS)
         writer->failed =
             !diag_error(writer->diag, NULL, "the graph has %d inputs and outputs; the most is %d",
@@ -142,12 +177,11 @@ static void add_graph(Writer *writer, const Graph *graph)
  */
 static uint32_t use_tensor(Writer *writer, const Tensor *tensor)
 {
+    if (tensor->updates)
+        tensor = tensor->updates;
     FileTensor *record = tables_at(writer->tables, TABLE_TENSORS, (uint32_t)tensor->number);
-    if (tensor->kind == TENSOR_WEIGHTS && record->weights == UINT64_MAX) {
-        size_t bytes = (size_t)tables_bound(writer->tables, record->bytes);
-        record->weights =
-            tables_add_blob(writer->tables, TABLE_WEIGHTS, tensor->data, bytes).offset;
-    }
+    if (tensor->kind == TENSOR_WEIGHTS && record->weights == UINT64_MAX)
+        record->weights = pieces_add(writer->image->pieces, tensor);
     return (uint32_t)tensor->number;
 }
 
@@ -307,12 +341,11 @@ static FileHeader describe(Writer *writer, const Model *model)
     return header;
 }
 
-GBytes *model_write(const Model *model, Diag *diag)
+bool write_entry(Arena *arena, const ModelImage *image, const Model *model, Tables *tables,
+                 FileHeader *header, Diag *diag)
 {
-    g_autoptr(Arena) arena = arena_new();
-    Writer writer = {arena, model, tables_new(arena, model->graph->symbols), diag,
-                     .numbers = arena_table(arena, NULL, NULL)};
-    FileHeader header = describe(&writer, model);
+    Writer writer = {arena, image, model, tables, diag, .numbers = arena_table(arena, NULL, NULL)};
+    *header = describe(&writer, model);
     add_graph(&writer, model->graph);
     for (int t = 0; t < model->target_count; t++)
         add_target(&writer, &model->targets[t]);
@@ -322,5 +355,5 @@ GBytes *model_write(const Model *model, Diag *diag)
                                     "%u sizes depend on the symbolic dimensions; the most is %d. "
                                     "Fix a dimension with --dim, or build fewer targets a file",
                                     formulas, FORMAT_MAX_FORMULAS);
-    return writer.failed ? NULL : tables_finish(writer.tables, header);
+    return !writer.failed;
 }

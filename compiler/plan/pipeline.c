@@ -2,10 +2,12 @@
 
 #include "codegen/toolchain/object.h"
 #include "graph/check/check.h"
+#include "graph/names.h"
 #include "graph/node_table.h"
 #include "graph/passes/optimize.h"
-#include "model/model.h"
+#include "model/image.h"
 #include "model/tuning.h"
+#include "plan/entries.h"
 #include "plan/planner.h"
 #include "plan/schedule_names.h"
 #include "target/card.h"
@@ -15,15 +17,18 @@
 
 static bool optimize(Graph *graph, const CompileOptions *options, Diag *diag)
 {
-    OptimizeOptions passes = {.weights = options->weights, .no_fuse = options->plan.no_fuse};
-    return graph_check_limits(graph, options->weights, diag) &&
-           graph_optimize(graph, &passes, diag) && graph_check_limits(graph, false, diag);
+    OptimizeOptions passes = {.no_fuse = options->plan.no_fuse};
+    return graph_optimize(graph, &passes, diag) && graph_check_limits(graph, false, diag);
 }
 
 Graph *pipeline_graph(const char *text, size_t size, const CompileOptions *options, Diag *diag)
 {
     g_autoptr(Graph) graph = graph_read(text, size, &options->read, diag);
-    return graph && optimize(graph, options, diag) ? g_steal_pointer(&graph) : NULL;
+    return graph && graph_check_limits(graph, options->weights, diag) &&
+                   graph_bind_weight_paths(graph, options->weights, diag) &&
+                   optimize(graph, options, diag)
+               ? g_steal_pointer(&graph)
+               : NULL;
 }
 
 /* Before planning, since kernels, regions and fusion's reasons are named after these. */
@@ -37,11 +42,9 @@ static void strip_names(Graph *graph)
             graph->tensors[i]->name = "";
 }
 
-static bool plan_targets(Compiled *compiled, const CompileOptions *options, Diag *diag)
+static bool plan_targets(Compiled *compiled, const Tuning *tuning, const CompileOptions *options,
+                         Diag *diag)
 {
-    const Tuning *tuning = NULL;
-    if (options->tuning && !(tuning = tuning_read(compiled->arena, options->tuning, diag)))
-        return false;
     for (int t = 0; t < options->target_count; t++) {
         PlanOptions choices = options->plan;
         if (tuning)
@@ -55,39 +58,79 @@ static bool plan_targets(Compiled *compiled, const CompileOptions *options, Diag
         arena_own(compiled->arena, plan->arena, (GDestroyNotify)arena_free);
         compiled->plans[compiled->target_count++] = plan;
     }
-    if (options->plan.schedule)
-        check_schedule_names(options->plan.schedule, compiled->plans, compiled->target_count, diag);
     return true;
 }
 
-/* Every target's kernels go in one batch, which keeps all processors busy. */
-static bool build_objects(Compiled *compiled, const CompileOptions *options, Diag *diag)
+static bool plan_entry(Compiled *entry, const Tuning *tuning, const CompileOptions *options,
+                       Diag *diag)
+{
+    if (!optimize(entry->graph, options, diag))
+        return false;
+    if (options->strip)
+        strip_names(entry->graph);
+    GString *dump = options->plan.dumps[STAGE_GRAPH];
+    if (dump)
+        graph_describe(entry->graph, g_string_append(dump, "\n# graph\n"));
+    return plan_dump_ir(entry->graph, &options->plan, diag) &&
+           plan_targets(entry, tuning, options, diag);
+}
+
+static bool plan_entries(Compiled *first, const CompileOptions *options, Diag *diag)
+{
+    const Tuning *tuning = NULL;
+    if (options->tuning && !(tuning = tuning_read(first->arena, options->tuning, diag)))
+        return false;
+    GPtrArray *plans = arena_list(first->arena);
+    for (Compiled *entry = first; entry; entry = entry->next) {
+        diag->file = entry->label;
+        for (Stage stage = 0; first->next && stage < STAGE_COUNT; stage++)
+            if (options->plan.dumps[stage])
+                g_string_append_printf(options->plan.dumps[stage], "\n# entry %s\n",
+                                       text_shown(first->arena, entry->graph->name));
+        if (!plan_entry(entry, tuning, options, diag))
+            return false;
+        for (int t = 0; t < entry->target_count; t++)
+            g_ptr_array_add(plans, entry->plans[t]);
+    }
+    if (options->plan.schedule)
+        check_schedule_names(options->plan.schedule, (Plan **)plans->pdata, (int)plans->len, diag);
+    return true;
+}
+
+static void add_jobs(GArray *jobs, const Plan *plan)
+{
+    g_autoptr(GHashTable) custom = g_hash_table_new(NULL, NULL);
+    for (int i = 0; i < plan->launch_count; i++)
+        if (strcmp(plan->launches[i]->family, "custom") == 0)
+            g_hash_table_add(custom, (void *)plan->launches[i]->code);
+    for (int c = 0; c < plan->code_count; c++) {
+        const Code *code = plan->codes[c];
+        Job job = {.target = plan->target,
+                   .name = code->name,
+                   .source = code->source,
+                   .user_code = g_hash_table_contains(custom, code)};
+        g_array_append_val(jobs, job);
+    }
+}
+
+/* The kernels of all entries and targets go in one batch, which keeps all processors busy. */
+static bool build_objects(Compiled *first, const CompileOptions *options, Diag *diag)
 {
     g_autoptr(GArray) jobs = g_array_new(false, false, sizeof(Job));
-    for (int t = 0; t < compiled->target_count; t++) {
-        const Plan *plan = compiled->plans[t];
-        g_autoptr(GHashTable) custom = g_hash_table_new(NULL, NULL);
-        for (int i = 0; i < plan->launch_count; i++)
-            if (strcmp(plan->launches[i]->family, "custom") == 0)
-                g_hash_table_add(custom, (void *)plan->launches[i]->code);
-        for (int c = 0; c < plan->code_count; c++) {
-            const Code *code = plan->codes[c];
-            Job job = {.target = plan->target,
-                       .name = code->name,
-                       .source = code->source,
-                       .user_code = g_hash_table_contains(custom, code)};
-            g_array_append_val(jobs, job);
-        }
-    }
+    for (const Compiled *entry = first; entry; entry = entry->next)
+        for (int t = 0; t < entry->target_count; t++)
+            add_jobs(jobs, entry->plans[t]);
     Job *job = (Job *)(void *)jobs->data;
     if (!toolchain_build(job, (int)jobs->len, &options->toolchain, diag))
         return false;
-    for (int t = 0; t < compiled->target_count; t++) {
-        int count = compiled->plans[t]->code_count;
-        compiled->objects[t] = ARENA_NEW(compiled->arena, GBytes *, count);
-        for (int c = 0; c < count; c++, job++)
-            compiled->objects[t][c] =
-                arena_own(compiled->arena, job->object, (GDestroyNotify)g_bytes_unref);
+    for (Compiled *entry = first; entry; entry = entry->next) {
+        for (int t = 0; t < entry->target_count; t++) {
+            int count = entry->plans[t]->code_count;
+            entry->objects[t] = ARENA_NEW(entry->arena, GBytes *, count);
+            for (int c = 0; c < count; c++, job++)
+                entry->objects[t][c] =
+                    arena_own(entry->arena, job->object, (GDestroyNotify)g_bytes_unref);
+        }
     }
     return true;
 }
@@ -137,62 +180,94 @@ static bool describe_target(ModelTarget *target, const Compiled *compiled, int t
     return true;
 }
 
-static bool pack(Compiled *compiled, const char *text, const CompileOptions *options, Diag *diag)
+static bool pack(Compiled *first, const CompileOptions *options, Diag *diag)
 {
-    ModelTarget model_targets[MAX_TARGETS];
-    for (int t = 0; t < compiled->target_count; t++)
-        if (!describe_target(&model_targets[t], compiled, t, diag))
-            return false;
-    Model model = {.graph = compiled->graph,
-                   .target_count = compiled->target_count,
-                   .targets = model_targets,
-                   .graph_text = text,
-                   .read_options = options->read,
-                   .options = describe_options(compiled->arena, options),
-                   .stripped = options->strip};
-    compiled->model = model_write(&model, diag);
-    return compiled->model != NULL;
+    for (Compiled *compiled = first; compiled; compiled = compiled->next) {
+        Model *entry = &compiled->entry;
+        entry->graph = compiled->graph;
+        entry->target_count = compiled->target_count;
+        entry->targets = ARENA_NEW(compiled->arena, ModelTarget, compiled->target_count);
+        entry->options = describe_options(compiled->arena, options);
+        entry->stripped = options->strip;
+        entry->weights_name = options->weights_name;
+        entry->next = compiled->next ? &compiled->next->entry : NULL;
+        for (int t = 0; t < compiled->target_count; t++)
+            if (!describe_target(&entry->targets[t], compiled, t, diag))
+                return false;
+    }
+    first->image = model_image(first->arena, &first->entry, diag);
+    if (first->image && !options->streamed)
+        first->model = sink_collect(model_produce, first->image, first->image->size);
+    return first->image != NULL;
 }
 
-static Compiled *compile(Graph *graph, const char *text, const CompileOptions *options, Diag *diag)
+static bool bind_weights(Compiled *first, const CompileOptions *options, bool reports_unused,
+                         Diag *diag)
 {
-    g_autoptr(Compiled) compiled = g_new0(Compiled, 1);
-    compiled->arena = arena_new();
-    compiled->graph = graph;
+    GPtrArray *graphs = arena_list(first->arena);
+    for (const Compiled *entry = first; entry; entry = entry->next) {
+        diag->file = entry->label;
+        g_ptr_array_add(graphs, entry->graph);
+        if (!graph_check_limits(entry->graph, options->weights, diag))
+            return false;
+    }
+    WeightFiles *files = weight_files_open(first->arena, options->weights, diag);
+    if (!files || !states_gather(first->arena, graphs, diag))
+        return false;
+    GArray *built_in = arena_array(first->arena, sizeof(BuiltInValue));
+    first->entry.built_in = built_in;
+    for (const Compiled *entry = first; entry && options->weights; entry = entry->next) {
+        diag->file = entry->label;
+        if (!graph_bind_weights(entry->graph, files, built_in, diag))
+            return false;
+    }
+    if (reports_unused)
+        weight_files_report_unused(files, diag);
+    return true;
+}
+
+/* Takes over the entries, which have been read. */
+static Compiled *compile(Compiled *entries, const CompileOptions *options, bool reports_unused,
+                         Diag *diag)
+{
+    g_autoptr(Compiled) first = entries;
+    const char *file = diag->file;
     int errors = diag->errors; /* under -Werror a step that succeeds may add to them */
-    if (!optimize(graph, options, diag))
+    bool planned =
+        bind_weights(first, options, reports_unused, diag) && plan_entries(first, options, diag);
+    diag->file = file;
+    if (!planned || diag->errors > errors ||
+        (!options->plan_only &&
+         (!build_objects(first, options, diag) || !pack(first, options, diag))))
         return NULL;
-    if (options->strip)
-        strip_names(graph);
-    GString *dump = options->plan.dumps[STAGE_GRAPH];
-    if (dump)
-        graph_describe(graph, g_string_append(dump, "\n# graph\n"));
-    if (!plan_dump_ir(graph, &options->plan, diag) || !plan_targets(compiled, options, diag) ||
-        diag->errors > errors)
-        return NULL;
-    if (!options->plan_only &&
-        (!build_objects(compiled, options, diag) || !pack(compiled, text, options, diag)))
-        return NULL;
-    return g_steal_pointer(&compiled);
+    return g_steal_pointer(&first);
 }
 
 Compiled *pipeline_compile_graph(Graph *graph, const CompileOptions *options, Diag *diag)
 {
-    return compile(graph, NULL, options, diag);
+    Compiled *compiled = entry_new(diag->file);
+    compiled->graph = graph;
+    compiled->entry.read_options = options->read;
+    return compile(compiled, options, false, diag);
+}
+
+Compiled *pipeline_compile_entries(const GraphSource *sources, int count,
+                                   const CompileOptions *options, Diag *diag)
+{
+    Compiled *entries = entries_read(sources, count, options, diag);
+    return entries ? compile(entries, options, true, diag) : NULL;
 }
 
 Compiled *pipeline_compile(const char *text, size_t size, const CompileOptions *options, Diag *diag)
 {
-    g_autoptr(GString) plain = g_string_new("");
-    Graph *graph =
-        graph_read_plain(text, size, &options->read, options->strip ? NULL : plain, diag);
-    return graph ? compile(graph, plain->str, options, diag) : NULL;
+    return pipeline_compile_entries(&(GraphSource){text, size, NULL}, 1, options, diag);
 }
 
 void compiled_free(Compiled *compiled)
 {
     if (!compiled)
         return;
+    compiled_free(compiled->next);
     g_bytes_unref(compiled->model);
     arena_free(compiled->arena);
     g_clear_pointer(&compiled->graph, graph_free);

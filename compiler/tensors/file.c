@@ -12,7 +12,7 @@ bool tensor_file_fail(const TensorFile *file, Diag *diag, const char *format, ..
     return diag_fail(diag, STATUS_BAD_INPUT, "%s: %s", file->path, message);
 }
 
-static bool has_suffix(const char *path, const char *suffix)
+bool path_has_suffix(const char *path, const char *suffix)
 {
     const char *dot = strrchr(path, '.');
     return dot && !g_ascii_strcasecmp(dot, suffix);
@@ -20,7 +20,7 @@ static bool has_suffix(const char *path, const char *suffix)
 
 static bool is_npy_path(const char *path)
 {
-    return has_suffix(path, ".npy");
+    return path_has_suffix(path, ".npy");
 }
 
 /* Splits KEY=PATH.npy. Otherwise `*key` is NULL, and the whole is the path. */
@@ -122,7 +122,8 @@ GBytes *tensor_set_encode(const TensorSet *set, bool outputs, const char *spec, 
             entries[count++].name = key;
         }
     }
-    if (has_suffix(*path, ".npz") || has_suffix(*path, ".pt") || has_suffix(*path, ".pth"))
+    if (path_has_suffix(*path, ".npz") || path_has_suffix(*path, ".pt") ||
+        path_has_suffix(*path, ".pth"))
         diag_fail(diag, STATUS_USAGE, "%s: hgc writes no archives; need .safetensors or .npy",
                   spec);
     else if (is_npy_path(*path) && count != 1)
@@ -139,5 +140,5 @@ bool tensor_set_write(const TensorSet *set, bool outputs, const char *spec, Diag
 {
     const char *path;
     g_autoptr(GBytes) bytes = tensor_set_encode(set, outputs, spec, &path, diag);
-    return bytes && file_write_all(&(Output){path, bytes}, 1, diag);
+    return bytes && file_write_all(&(Output){path, .bytes = bytes}, 1, diag);
 }

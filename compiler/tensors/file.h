@@ -16,9 +16,6 @@ typedef struct {
     Element *elements; /* one for each of `tensors` */
     GHashTable *by_key;
     bool is_npy;
-    /* If set, tensor_file_take points into the file where it can, and does not copy. The file must
-     * then outlive those tensors. */
-    bool lends;
 } TensorFile;
 
 /* The FILE of a "[KEY=]FILE". */
@@ -39,6 +36,13 @@ const HostTensor *tensor_file_find(const TensorFile *file, int64_t uid, const ch
  * mean no other input. */
 bool tensor_file_take(const TensorFile *file, const HostTensor *entry, TensorSet *set,
                       HostTensor *tensor, Diag *diag);
+
+/* The same with no copy: a recipe for the tensor's values, which the file must outlive. It reads
+ * them once now if they need converting. NULL after reporting why there is none. */
+const struct Recipe *tensor_file_recipe(Arena *arena, const TensorFile *file, const HostTensor *entry,
+                                 TensorSet *set, const HostTensor *tensor, Diag *diag);
+/* Reports that the tensor has values already. Returns false. */
+bool tensor_file_repeats(const TensorFile *file, const HostTensor *tensor, Diag *diag);
 
 /* Gives data to each input that the file has a key for. Warns of keys that match nothing. */
 bool tensor_set_read(TensorSet *set, const TensorFile *file, Diag *diag);

@@ -89,7 +89,7 @@ bool host_allocate(TensorSet *set, HostTensor *tensor, Diag *diag)
     if (tensor->data)
         return true;
     int64_t count = host_count(tensor);
-    tensor->data = g_try_malloc0_n((size_t)count, (size_t)type_host_bytes(tensor->type));
+    tensor->data = g_try_malloc0_n((size_t)MAX(count, 1), (size_t)type_host_bytes(tensor->type));
     if (tensor->data)
         return arena_own(set->arena, tensor->data, g_free) != NULL;
     g_autofree char *label = host_label(tensor);

@@ -70,7 +70,7 @@ Image *image_new(const HostTensor *tensor, Diag *diag)
     if (!layout_check_ragged(tensor, diag))
         return NULL;
     int64_t size = layout_bytes(tensor);
-    void *bytes = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE,
+    void *bytes = mmap(NULL, (size_t)MAX(size, 1), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (bytes == MAP_FAILED) {
         g_autofree char *label = host_label(tensor);
@@ -92,7 +92,7 @@ Image *image_new(const HostTensor *tensor, Diag *diag)
 void image_free(Image *image)
 {
     if (image) {
-        munmap(image->bytes, (size_t)image->size);
+        munmap(image->bytes, (size_t)MAX(image->size, 1));
         g_free(image->pieces);
         g_free(image);
     }

@@ -22,6 +22,12 @@ char **keys_of(int64_t uid, const char *name)
     return g_strv_builder_end(keys);
 }
 
+bool key_is_name(const char *key, const char *name)
+{
+    g_autofree char *marked = g_strconcat("name:", name, NULL);
+    return *name && (strcmp(key, name) == 0 || strcmp(key, marked) == 0);
+}
+
 void keys_add(TensorSet *set, HostTensor *tensor)
 {
     GHashTable *claims = set->by_key[tensor->is_output];

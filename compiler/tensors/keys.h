@@ -8,6 +8,9 @@
 /* All keys of a tensor, for g_strfreev. `name` may be NULL or empty. */
 char **keys_of(int64_t uid, const char *name);
 
+/* Whether the key is one of those that come from the name. */
+bool key_is_name(const char *key, const char *name);
+
 /* Records the keys of a tensor that joins the set. */
 void keys_add(TensorSet *set, HostTensor *tensor);
 

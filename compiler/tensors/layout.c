@@ -86,6 +86,8 @@ static int64_t ragged_span(const HostTensor *tensor)
 
 int64_t layout_bytes(const HostTensor *tensor)
 {
+    if (!host_count(tensor))
+        return 0;
     int64_t elements = span(tensor->dims, tensor->strides, tensor->rank);
     if (tensor->ragged_offsets)
         elements = ragged_span(tensor);
@@ -97,7 +99,7 @@ int64_t layout_bytes(const HostTensor *tensor)
 
 bool layout_may_overlap(const HostTensor *tensor)
 {
-    if (tensor->tiling || tensor->ragged_offsets)
+    if (tensor->tiling || tensor->ragged_offsets || !host_count(tensor))
         return false;
     for (int d = 0; d < tensor->rank; d++) {
         int64_t inside = 1;
@@ -167,6 +169,8 @@ static HostTensor merge_dims(const HostTensor *tensor)
 
 void layout_visit(const HostTensor *tensor, bool in_parallel, RunFunction *function, void *context)
 {
+    if (!host_count(tensor))
+        return;
     HostTensor merged = merge_dims(tensor);
     if (!tensor->tiling && !tensor->ragged_offsets)
         tensor = &merged;

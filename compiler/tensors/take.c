@@ -1,6 +1,9 @@
 /* Giving a graph's inputs their values from a tensor file, converted only where that is exact. */
+#include "base/file.h"
 #include "tensors/formats.h"
 #include "tensors/keys.h"
+#include "tensors/parallel.h"
+#include "tensors/weights.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -28,17 +31,47 @@ static const char *shape_text(Arena *arena, const HostTensor *tensor)
     return g_string_append_c(text, ']')->str;
 }
 
+typedef struct {
+    DataType from;
+    const char *data;
+    HostTensor *tensor;
+    GMutex lock;
+    int64_t first_changed;
+} FloatConversion;
+
+static void convert_float_range(void *context, int64_t begin, int64_t end)
+{
+    enum { BATCH = 1024 };
+    FloatConversion *work = context;
+    DataType type = work->tensor->type;
+    double values[BATCH], stored[BATCH];
+    for (int64_t at = begin; at < end; at += BATCH) {
+        int64_t count = MIN(BATCH, end - at);
+        char *codes = (char *)work->tensor->data + at * type_host_bytes(type);
+        type_decode_all(work->from, work->data + at * type_host_bytes(work->from), count, values);
+        type_encode_all(type, values, count, codes);
+        type_decode_all(type, codes, count, stored);
+        for (int64_t i = 0; i < count; i++) {
+            if (stored[i] == values[i] || (isnan(stored[i]) && isnan(values[i])))
+                continue;
+            g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&work->lock);
+            work->first_changed = MIN(work->first_changed, at + i);
+            return;
+        }
+    }
+}
+
 /* As convert_exactly, for two float types. Weights are large, and doubles are faster. */
 static int64_t convert_floats(Element element, const void *data, HostTensor *tensor)
 {
-    for (int64_t i = 0, count = host_count(tensor); i < count; i++) {
-        double value = type_decode(element.type, element_code(element, data, i));
-        host_set(tensor, i, value);
-        double stored = host_get(tensor, i);
-        if (stored != value && !(isnan(stored) && isnan(value)))
-            return i;
-    }
-    return -1;
+    int64_t count = host_count(tensor);
+    g_autofree char *unpacked = element.bits < 8 ? g_malloc((size_t)count) : NULL;
+    for (int64_t i = 0; unpacked && i < count; i++)
+        unpacked[i] = (char)element_code(element, data, i);
+    FloatConversion work = {element.type, unpacked ? unpacked : data, tensor,
+                            .first_changed = count};
+    parallel_for(count, 10, convert_float_range, &work);
+    return work.first_changed < count ? work.first_changed : -1;
 }
 
 /* Converts to the tensor's type. Returns the first element that this would change, or -1. */
@@ -98,26 +131,27 @@ static bool entry_fits(const TensorFile *file, const HostTensor *entry, TensorSe
                             shape_text(set->arena, entry), label, shape_text(set->arena, tensor));
 }
 
-bool tensor_file_take(const TensorFile *file, const HostTensor *entry, TensorSet *set,
-                      HostTensor *tensor, Diag *diag)
+/* Whether the file's elements are codes of that type, and not values to convert. */
+static bool holds_codes(const TensorFile *file, Element element, DataType type)
 {
-    if (!entry_fits(file, entry, set, tensor, diag))
-        return false;
-    if (file->lends && entry->type == tensor->type && tensor->type != TYPE_BOOL) {
-        tensor->data = entry->data;
-        return true;
-    }
-    if (!host_allocate(set, tensor, diag))
-        return false;
+    return element.type == type ||
+           (element.type == TYPE_U8 && !file->is_npy && !type_spelling[type].safetensors);
+}
 
+/* Gives `part` the entry's elements from number `first` on, which is a multiple of 8. */
+static bool convert_part(const TensorFile *file, const HostTensor *entry, int64_t first,
+                         HostTensor *part, Diag *diag)
+{
     Element element = file->elements[entry - file->tensors];
-    bool as_codes = element.type == tensor->type || (element.type == TYPE_U8 && !file->is_npy &&
-                                                     !type_spelling[tensor->type].safetensors);
-    int64_t bad = (as_codes ? copy_codes : convert_exactly)(element, entry->data, tensor);
+    bool as_codes = holds_codes(file, element, part->type);
+    const char *data = (const char *)entry->data + element_bytes(element, first);
+    int64_t bad = (as_codes ? copy_codes : convert_exactly)(element, data, part);
+    file_release_pages(data, (size_t)element_bytes(element, host_count(part)));
     if (bad < 0)
         return true;
-    g_autofree char *key = name_label(entry->name), *label = host_label(tensor);
-    const char *type = type_info[tensor->type].json;
+    bad += first;
+    g_autofree char *key = name_label(entry->name), *label = host_label(part);
+    const char *type = type_info[part->type].json;
     long double value = element_value(element, entry->data, bad);
     if (as_codes)
         return tensor_file_fail(file, diag, "element %" PRId64 " of %s is %Lg, which is no %s code",
@@ -130,27 +164,104 @@ bool tensor_file_take(const TensorFile *file, const HostTensor *entry, TensorSet
                             element_is_float(element) ? digits : LDBL_DECIMAL_DIG, value);
 }
 
-bool tensor_set_read(TensorSet *set, const TensorFile *file, Diag *diag)
+bool tensor_file_take(const TensorFile *file, const HostTensor *entry, TensorSet *set,
+                      HostTensor *tensor, Diag *diag)
+{
+    return entry_fits(file, entry, set, tensor, diag) && host_allocate(set, tensor, diag) &&
+           convert_part(file, entry, 0, tensor, diag);
+}
+
+static bool converts_exactly(const TensorFile *file, const HostTensor *entry,
+                             const HostTensor *tensor, Diag *diag)
+{
+    HostTensor part = *tensor;
+    int64_t count = host_count(tensor);
+    g_autofree void *values = part.data =
+        g_malloc_n((size_t)MIN(count, RECIPE_ELEMENTS), (size_t)type_host_bytes(part.type));
+    part.rank = 1;
+    for (int64_t first = 0; first < count; first += RECIPE_ELEMENTS) {
+        part.dims[0] = MIN(count - first, RECIPE_ELEMENTS);
+        if (!convert_part(file, entry, first, &part, diag))
+            return false;
+    }
+    return true;
+}
+
+typedef struct {
+    Recipe recipe;
+    const Recipe *stored;
+    Element element;
+    DataType type;
+} Conversion;
+
+static int64_t conversion_needs(const Recipe *recipe, const Box *box)
+{
+    return box_elements(box, recipe->rank);
+}
+
+static void read_converted(const Recipe *recipe, const Box *box, const Strided *to)
+{
+    const Conversion *own = (const Conversion *)recipe;
+    g_autofree void *stored = recipe_load(own->stored, box);
+    HostTensor part = {.type = own->type, .rank = 1, .dims = {box_elements(box, recipe->rank)}};
+    g_autofree void *values = part.data = g_malloc((size_t)host_bytes(&part));
+    convert_exactly(own->element, stored, &part);
+    Strided from = strided_row_major(values, box->count, recipe->rank);
+    strided_copy(to, &from, box->count, recipe->rank, recipe->bytes);
+}
+
+const Recipe *tensor_file_recipe(Arena *arena, const TensorFile *file, const HostTensor *entry,
+                                 TensorSet *set, const HostTensor *tensor, Diag *diag)
+{
+    Element element = file->elements[entry - file->tensors];
+    bool needs_no_check = element.type == tensor->type && tensor->type != TYPE_BOOL;
+    if (!entry_fits(file, entry, set, tensor, diag) ||
+        (!needs_no_check && !converts_exactly(file, entry, tensor, diag)))
+        return NULL;
+    bool by_name = key_is_name(entry->name, tensor->name);
+    Hash key = weights_input_key(by_name ? tensor->name : NULL, tensor->uid, tensor->type);
+    Strided from = strided_row_major(entry->data, tensor->dims, tensor->rank);
+    const Recipe *stored =
+        recipe_of_memory(arena, key, element.bits, tensor->dims, tensor->rank, &from);
+    if (holds_codes(file, element, tensor->type))
+        return stored;
+    element.bits = 8 * stored->bytes;
+    Conversion own = {*stored, stored, element, tensor->type};
+    own.recipe.bytes = type_host_bytes(tensor->type);
+    own.recipe.needs = conversion_needs;
+    own.recipe.read = read_converted;
+    return &ARENA_COPY(arena, Conversion, &own, 1)->recipe;
+}
+
+void tensor_file_warn_unused(const TensorFile *file, const HostTensor *entry, Diag *diag)
 {
     const char *graph_file = diag->file;
     diag->file = file->path;
+    g_autofree char *key = name_label(entry->name);
+    diag_warning(diag, NULL, "the key %s is not used: it is not the name or uid of an input", key);
+    diag->file = graph_file;
+}
+
+bool tensor_file_repeats(const TensorFile *file, const HostTensor *tensor, Diag *diag)
+{
+    g_autofree char *label = host_label(tensor);
+    return tensor_file_fail(file, diag, "%s already has values from another file or key", label);
+}
+
+bool tensor_set_read(TensorSet *set, const TensorFile *file, Diag *diag)
+{
     bool ok = true;
     for (const HostTensor *entry = file->tensors; entry < file->tensors + file->count; entry++) {
         HostTensor *tensor = key_find(set, false, entry->name);
-        g_autofree char *key = name_label(entry->name);
-        g_autofree char *label = tensor ? host_label(tensor) : NULL;
         if (!tensor)
-            diag_warning(diag, NULL,
-                         "the key %s is not used: it is not the name or uid of an input", key);
+            tensor_file_warn_unused(file, entry, diag);
         else if (!entry_fits(file, entry, set, tensor, diag))
             ok = false;
         else if (tensor->data)
-            ok = tensor_file_fail(file, diag, "%s already has values from another file or key",
-                                  label);
+            ok = tensor_file_repeats(file, tensor, diag);
         else
             ok &= tensor_file_take(file, entry, set, tensor, diag);
     }
-    diag->file = graph_file;
     return ok;
 }
 

@@ -34,7 +34,8 @@ static Graph *optimized_with(const char *json, double least, bool no_fuse)
     Diag diag = {0};
     Graph *before = read_clean(json), *after = read_clean(json);
     g_autoptr(TensorSet) set = fill_inputs(before, least);
-    cr_assert(graph_optimize(after, &(OptimizeOptions){"w.safetensors", no_fuse}, &diag));
+    cr_assert(graph_bind_weight_paths(after, (const char *[]){"w.safetensors", NULL}, &diag));
+    cr_assert(graph_optimize(after, &(OptimizeOptions){.no_fuse = no_fuse}, &diag));
     g_autoptr(GPtrArray) expected = evaluate_graph(before, set, 0, &diag);
     g_autoptr(GPtrArray) got = evaluate_graph(after, set, 0, &diag);
     for (int t = 0; t < before->tensor_count; t++) {
@@ -120,7 +121,8 @@ Test(optimize, a_folded_batch_norm_keeps_overflows_and_faint_channels)
     }
     cr_assert(tensor_set_write(weights, false, "w.safetensors", &diag));
     Graph *graph = read_clean(json);
-    cr_assert(graph_optimize(graph, &(OptimizeOptions){.weights = "w.safetensors"}, &diag));
+    cr_assert(graph_bind_weight_paths(graph, (const char *[]){"w.safetensors", NULL}, &diag));
+    cr_assert(graph_optimize(graph, &(OptimizeOptions){0}, &diag));
     g_autoptr(GPtrArray) got = evaluate_graph(graph, set, 0, &diag);
     const Array *y = got->pdata[tensor_named(graph, "y")->number];
     cr_expect_eq(y->real[0], INFINITY);

@@ -80,7 +80,7 @@ Test(workspace, like_layers_share_their_formulas_however_many_there_are)
     enum { PER_LAYER = G_N_ELEMENTS(widths) };
     const Extent tokens = extent_mul(extent_symbol(0, &symbols[0]), extent_symbol(1, &symbols[1]));
     g_autoptr(Arena) arena = arena_new();
-    Tables *tables = tables_new(arena, symbols);
+    Tables *tables = tables_new(arena, symbols, NULL);
     /* As if for several targets, whose plans have one table. */
     for (int count = 100 * PER_LAYER; count <= 1600 * PER_LAYER; count *= 2) {
         Region **regions = ARENA_NEW(arena, Region *, count);

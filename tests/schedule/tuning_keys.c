@@ -17,7 +17,9 @@ static Compiled *plan_sample(const char *name, const char *arch, const char *tun
     size_t size;
     cr_assert(g_file_get_contents(textf(SAMPLES "%s.json", name), &text, &size, NULL));
     const char *weights = textf(SAMPLES "%s.safetensors", name);
-    CompileOptions options = {.weights = g_file_test(weights, G_FILE_TEST_EXISTS) ? weights : NULL,
+    CompileOptions options = {.weights = g_file_test(weights, G_FILE_TEST_EXISTS)
+                                             ? (const char *[]){weights, NULL}
+                                             : NULL,
                               .tuning = tuning ? textf(SAMPLES "%s.json", tuning) : NULL,
                               .plan_only = true,
                               .target_count = 1,

@@ -139,7 +139,7 @@ static bool try_weights(Trials *t)
 {
     g_autofree char *path = NULL;
     g_close(g_file_open_tmp("hgc-weights-XXXXXX", &path, NULL), NULL);
-    CompileOptions options = {.weights = path,
+    CompileOptions options = {.weights = (const char *[]){path, NULL},
                               .plan.allow_narrowing = choose_for(t->seed, NARROWING, 2)};
     bool agrees =
         path && write_weights(t, path) &&

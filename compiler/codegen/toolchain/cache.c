@@ -137,7 +137,7 @@ void cache_store(const char *path, GBytes *object, const ToolchainOptions *optio
     int64_t share = (options->cache_bytes ? options->cache_bytes : DEFAULT_BYTES) / SUBFOLDERS;
     g_autoptr(GBytes) bytes = g_bytes_new_static(entry->str, entry->len);
     if ((int64_t)entry->len <= share)
-        file_write_with_mode(&(Output){path, bytes}, 1, make_subfolder(folder),
+        file_write_with_mode(&(Output){path, .bytes = bytes}, 1, make_subfolder(folder),
                              &(Diag){.log = ignored});
     evict(folder, share);
 }

@@ -1,90 +1,78 @@
-/* Nodes whose inputs are all known are evaluated now, by the reference, which rounds each tensor as
- * a kernel does. `hgc verify` runs them as kernels to check that. An index out of range is an
- * error. */
+/* Nodes whose inputs are all known are evaluated at build time, by the reference, which rounds each
+ * tensor as a kernel does. `hgc verify` runs them as kernels to check that. An index out of range
+ * is an error. */
 #include "graph/passes/passes.h"
-#include "reference/evaluate.h"
+#include "tensors/layout.h"
 
-/* Weights of up to this many bytes are not worth keeping small. */
-enum { SMALL_BYTES = 1 << 16 };
+/* A result that is read twice is worked out twice, so a long chain of recipes could take
+ * exponential time. */
+enum { MOST_STEPS = 32 };
+/* What a node that cannot be cut into boxes may read and write. The reference holds it in doubles.
+ */
+enum { MOST_ELEMENTS_AT_ONCE = 16 << 20 };
 
-/* The strides of `y` in the memory of `x`, if the node only adds or removes 1s or moves axes. */
-static bool view_strides(const Node *node, const Tensor *x, const Tensor *y, Extent *strides)
+/* Gives a view the strides that it has in the memory of its source, so that it needs no copy. */
+static void follow_memory(Graph *graph, Tensor *tensor, const Recipe *recipe)
 {
-    for (int i = 0, from = 0; i < y->rank; i++) {
-        if (node->kind == NODE_TRANSPOSE) {
-            strides[i] = x->strides[node->transpose.permutation[i]];
-            continue;
-        }
-        strides[i] = extent_of(1);
-        if (extent_is(y->dims[i], 1))
-            continue;
-        while (extent_is(x->dims[from], 1))
-            from++;
-        if (!extent_equal(x->dims[from], y->dims[i]))
-            return false;
-        strides[i] = x->strides[from++];
+    const Strided *memory = recipe_memory(recipe);
+    HostTensor layout = host_describe(tensor, NULL);
+    if (!memory || type_info[tensor->type].bits < 8)
+        return;
+    memcpy(layout.strides, memory->strides, sizeof layout.strides);
+    if (layout_may_overlap(&layout))
+        return;
+    tensor->strides = ARENA_NEW(graph->arena, Extent, tensor->rank);
+    for (int d = 0; d < tensor->rank; d++)
+        tensor->strides[d] = extent_of(layout.strides[d]);
+}
+
+static void fold_at_once(Optimizer *optimizer, const Node *node)
+{
+    int64_t elements = 0, bytes = 0;
+    for (const Port *port = node->ports; port < node->ports + node->port_count; port++) {
+        int64_t count = tensor_elements(port->tensor).max;
+        elements = saturating_add(elements, count);
+        if (elements > MOST_ELEMENTS_AT_ONCE)
+            return;
+        bytes += port->is_output ? count * type_host_bytes(port->tensor->type) : 0;
     }
-    return true;
+    g_autofree const Recipe **results = g_new0(const Recipe *, node->port_count);
+    if (optimizer->held_bytes + bytes > 2 * MOST_HELD_BYTES ||
+        !node_evaluate(optimizer->graph->arena, node, results, optimizer->check.diag))
+        return;
+    optimizer->held_bytes += bytes;
+    for (int i = 0; i < node->port_count; i++)
+        if (node->ports[i].is_output)
+            weights_adopt(optimizer->graph, node->ports[i].tensor, results[i],
+                          &optimizer->held_bytes);
 }
 
-/* Such a view needs no arithmetic and no copy. */
-static bool fold_view(Graph *graph, const Node *node, Tensor *y)
+/* A slice of fixed size may still start at a place that is chosen at launch. */
+static bool depends_on_symbols(const Node *node)
 {
-    const Tensor *x = node_tensor(node, ROLE_X);
-    Extent strides[MAX_RANK];
-    if ((node->kind != NODE_TRANSPOSE && node->kind != NODE_RESHAPE) || x->kind != TENSOR_WEIGHTS ||
-        x->type != y->type || x->tiling || !view_strides(node, x, y, strides))
-        return false;
-    y->strides = ARENA_COPY(graph->arena, Extent, strides, y->rank);
-    y->data = x->data;
-    y->alignment = x->alignment;
-    y->kind = TENSOR_WEIGHTS;
-    y->is_virtual = false;
-    y->producer = NULL;
-    return true;
-}
-
-/* A graph of that one node, whose tensors are numbered as its ports. */
-static Graph *graph_of_node(const Node *node)
-{
-    Graph *graph = graph_new();
-    Node *copy = graph_add_node(graph, node->kind, node->place);
-    *copy = *node;
-    copy->number = copy->port_count = 0;
-    for (int i = 0; i < node->port_count; i++) {
-        Port port = node->ports[i];
-        port.tensor = graph_add_tensor(graph, "", NULL);
-        *port.tensor = *node->ports[i].tensor;
-        port.tensor->number = i;
-        port.tensor->is_virtual = false;
-        port.tensor->producer = port.is_output ? copy : NULL;
-        node_add_port(graph, copy, port);
-    }
-    return graph;
-}
-
-static void store_result(Graph *graph, Tensor *tensor, const Array *values)
-{
-    HostTensor host = host_describe(tensor, NULL);
-    host.data = weights_room(graph, tensor);
-    array_store(values, &host);
-    weights_adopt(graph, tensor, layout_order(LAYOUT_ROW_MAJOR, tensor->rank), host.data);
+    int count;
+    const Extent *extents = node_extents((Node *)node, &count);
+    for (int i = 0; i < count; i++)
+        if (!extent_is_fixed(extents[i]))
+            return true;
+    return false;
 }
 
 Tensor *fold(Optimizer *optimizer, Tensor *tensor)
 {
     const Node *node = tensor->producer;
-    if (!node || node->state != CHECKED || fold_view(optimizer->graph, node, tensor))
+    if (!node || node->state != CHECKED || depends_on_symbols(node))
         return tensor;
     for (int i = 0; i < node->port_count; i++)
         if (!node->ports[i].is_output && !is_known(node->ports[i].tensor))
             return tensor;
-    g_autoptr(Graph) alone = graph_of_node(node);
-    g_autoptr(TensorSet) none = tensor_set_new();
-    g_autoptr(GPtrArray) results = evaluate_graph(alone, none, NULL, optimizer->check.diag);
-    for (int i = 0; results && i < node->port_count; i++)
-        if (node->ports[i].is_output)
-            store_result(optimizer->graph, node->ports[i].tensor, results->pdata[i]);
+    const Recipe *recipe = node_recipe(optimizer->graph->arena, node);
+    if (!recipe || recipe->steps > MOST_STEPS) {
+        fold_at_once(optimizer, node);
+        return tensor;
+    }
+    follow_memory(optimizer->graph, tensor, recipe);
+    weights_adopt(optimizer->graph, tensor, recipe, &optimizer->held_bytes);
     return tensor;
 }
 

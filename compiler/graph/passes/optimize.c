@@ -126,8 +126,10 @@ bool graph_optimize(Graph *graph, const OptimizeOptions *options, Diag *diag)
         {lay_out_weights, true, false},
     };
     int errors = diag->errors, count = graph->tensor_count;
-    if (options->weights && !graph_bind_weights(graph, options->weights, diag))
-        return false;
+    /* A recipe's key has the tensor's name, which a pass or --strip may change. */
+    for (int i = 0; i < count; i++)
+        if (graph->tensors[i]->kind == TENSOR_WEIGHTS)
+            graph->tensors[i]->recipe = weights_recipe(graph->arena, graph->tensors[i]);
     g_autofree Tensor **original =
         (Tensor **)g_memdup2((void *)graph->tensors, count * sizeof(Tensor *));
     Optimizer optimizer = {.graph = graph, .check = {.graph = graph, .diag = diag}};

@@ -3,18 +3,23 @@
 #define HGC_GRAPH_PASSES_OPTIMIZE_H
 
 #include "graph/graph.h"
+#include "tensors/weight_files.h"
 
 /* Zeroed, it gives the defaults. */
 typedef struct {
-    const char *weights; /* a tensor file whose entries make those inputs constants; or NULL */
-    bool no_fuse;        /* leave each convolution and product as it was written */
+    bool no_fuse; /* leave each convolution and product as it was written */
 } OptimizeOptions;
 
-/* Rewrites a checked graph in place, and leaves it checked. What a caller binds stays as it was,
- * less the weights. Returns false after reporting why. */
+/* Rewrites a checked graph in place, and leaves it checked. What a caller binds stays as it was.
+ * Returns false after reporting why. */
 bool graph_optimize(Graph *graph, const OptimizeOptions *options, Diag *diag);
 
-/* Its first step alone: the inputs that the file has keys for become TENSOR_WEIGHTS. */
-bool graph_bind_weights(Graph *graph, const char *path, Diag *diag);
+/* Before that: the inputs that the files have keys for become weights, or for state its initial
+ * value. The files must outlive the graph. A BuiltInValue is appended to `built_in`, unless that is
+ * NULL, for each scalar among them. */
+bool graph_bind_weights(Graph *graph, WeightFiles *files, GArray *built_in, Diag *diag);
+
+/* The same for the only graph that uses the files at `paths`. */
+bool graph_bind_weight_paths(Graph *graph, const char *const *paths, Diag *diag);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "graph/check/compose.h"
 #include "graph/layout.h"
-#include "tensors/host.h"
+#include "tensors/weights.h"
 
 /* Who reads a tensor, as of the last sweep. */
 typedef struct {
@@ -19,7 +19,8 @@ typedef struct {
 typedef struct {
     Graph *graph;
     Check check;
-    Readers *readers; /* by tensor number */
+    Readers *readers;   /* by tensor number */
+    int64_t held_bytes; /* of the weights that the passes have put in memory */
 } Optimizer;
 
 void sweep(Optimizer *optimizer);
@@ -32,18 +33,26 @@ void fold_batch_norms(Optimizer *optimizer);
 void merge_products(Optimizer *optimizer);
 void lay_out_weights(Optimizer *optimizer);
 
-/* Turns a virtual tensor into weights by evaluating its producer, whose inputs must be known.
- * Returns it. If that fails, `check.diag` says why and the tensor stays as it was. */
+/* Appends what the node does, apart from its tensors. */
+void append_operation(GByteArray *key, const Node *node);
+
+/* Turns a virtual tensor into weights that its producer works out, whose inputs must be known.
+ * Returns it. The tensor stays as it was if that would take too much memory, or if it fails, and
+ * then `check.diag` says why. */
 Tensor *fold(Optimizer *optimizer, Tensor *tensor);
 
-/* Room in the graph's arena for a tensor's values as a HostTensor holds them. */
-void *weights_room(Graph *graph, const Tensor *tensor);
-/* Fills such room with the values of weights, their axes in that order. Tiled weights can only be
- * read, or adopted, in row-major order. */
-void weights_load(const Tensor *tensor, DimOrder order, void *values);
-/* Makes `tensor` weights with such values. They must last as long as the graph, as they are not
- * copied if they suit its strides. */
-void weights_adopt(Graph *graph, Tensor *tensor, DimOrder order, void *values);
+/* A recipe for the node's one result, box by box. NULL if the node cannot be cut into boxes. */
+const Recipe *node_recipe(Arena *arena, const Node *node);
+/* Evaluates the node now, and gives each of its results a recipe, by port. False after reporting
+ * why it cannot. */
+bool node_evaluate(Arena *arena, const Node *node, const Recipe **results, Diag *diag);
+
+/* Small weights are kept in memory, where later stages can look at them, up to this much in all. */
+enum { SMALL_BYTES = 1 << 16, MOST_HELD_BYTES = 128 << 20 };
+
+/* Makes `tensor` weights with the recipe's values, in the layout that it has. What that puts in
+ * memory is added to `*held_bytes`. */
+void weights_adopt(Graph *graph, Tensor *tensor, const Recipe *recipe, int64_t *held_bytes);
 
 static inline bool is_known(const Tensor *tensor)
 {

@@ -38,9 +38,9 @@ static char *key_of(const Product *p)
                            p->add ? p->add->compute : 0, p->add ? p->bias->type : 0);
 }
 
-/* The weights, or the biases, side by side. With the last axis outermost, each part follows the one
- * before in memory. */
-static Tensor *join(const Composer *composer, const GArray *group, bool biases)
+/* The weights, or the biases, side by side. */
+static Tensor *join(Optimizer *optimizer, const Composer *composer, const GArray *group,
+                    bool biases)
 {
     Graph *graph = composer->check->graph;
     const Product *products = &g_array_index(group, Product, 0);
@@ -56,13 +56,17 @@ static Tensor *join(const Composer *composer, const GArray *group, bool biases)
     joined->layout = biases ? LAYOUT_ROW_MAJOR : LAYOUT_COLUMN_MAJOR;
     check_tensor(composer->check, joined);
 
-    uint8_t *values = weights_room(graph, joined), *next = values;
+    HostTensor shape = host_describe(joined, NULL);
+    const Recipe **parts = ARENA_NEW(graph->arena, const Recipe *, group->len);
     for (guint i = 0; i < group->len; i++) {
         const Tensor *part = biases ? products[i].bias : products[i].weights;
-        weights_load(part, layout_order(joined->layout, part->rank), next);
-        next += tensor_elements(part).factor * type_host_bytes(part->type);
+        shape.dims[shape.rank - 1] = width_of(&products[i]);
+        parts[i] = recipe_reshape(graph->arena, weights_recipe(graph->arena, part), shape.dims,
+                                  shape.rank);
     }
-    weights_adopt(graph, joined, layout_order(joined->layout, joined->rank), values);
+    weights_adopt(graph, joined,
+                  recipe_concatenate(graph->arena, parts, (int)group->len, shape.rank - 1),
+                  &optimizer->held_bytes);
     return joined;
 }
 
@@ -75,12 +79,12 @@ static void merge(Optimizer *optimizer, const GArray *group)
     Composer composer = composer_for(optimizer, first->matmul);
     composer.name = arena_printf(optimizer->graph->arena, "%s", name->str);
 
-    Tensor *weights = join(&composer, group, false);
+    Tensor *weights = join(optimizer, &composer, group, false);
     Tensor *wide = compose_virtual(&composer, node_tensor(first->matmul, ROLE_C)->type);
     compose_matmul(&composer, node_tensor(first->matmul, ROLE_A), weights, wide);
     if (first->add) {
         composer = composer_for(optimizer, first->add);
-        Tensor *bias = join(&composer, group, true);
+        Tensor *bias = join(optimizer, &composer, group, true);
         wide = compose_pointwise(&composer, PW_ADD, wide, bias,
                                  compose_virtual(&composer, first->result->type));
     }

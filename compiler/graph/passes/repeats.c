@@ -20,9 +20,8 @@ static void append_port(GByteArray *key, const Port *port)
 }
 
 /* Nodes start zeroed and are filled in member by member, so their padding compares equal. */
-static GBytes *key_of(const Node *node)
+void append_operation(GByteArray *key, const Node *node)
 {
-    GByteArray *key = g_byte_array_new();
     Node bare;
     memcpy(&bare, node, sizeof bare);
     if (node->kind == NODE_CONTRACTION)
@@ -31,6 +30,12 @@ static GBytes *key_of(const Node *node)
     APPEND(key, node->compute);
     g_byte_array_append(key, (const guint8 *)&bare + offsetof(Node, pointwise),
                         offsetof(Node, place) - offsetof(Node, pointwise));
+}
+
+static GBytes *key_of(const Node *node)
+{
+    GByteArray *key = g_byte_array_new();
+    append_operation(key, node);
     for (int i = 0; i < node->port_count; i++)
         append_port(key, &node->ports[i]);
     return g_byte_array_free_to_bytes(key);

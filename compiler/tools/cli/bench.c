@@ -100,13 +100,14 @@ static bool time_launches(Invocation *call, Executor *executor, int runs, Result
 static void bench(Invocation *call, const Request *request)
 {
     Diag *diag = call->diag;
-    const Model *model = command_model(call);
+    const Model *model = command_entry(call, command_model(call));
     Placement placement;
     if (!model || !session_place(call, model, DEVICE_GPU, &placement))
         return;
     TensorSet *set =
         feed_tensors(call, model->graph, (const char *const *)request->dims, request->inputs);
     if (!set || (request->output && !session_check_not_input(call, request->output)) ||
+        !feed_state(model->graph, set, diag) ||
         !inputs_generate(model->graph, set, (uint64_t)request->seed, INPUTS_QUICK, diag))
         return;
     Executor *executor = session_open(call, model, placement, false);

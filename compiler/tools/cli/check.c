@@ -14,7 +14,7 @@ void check_command(Invocation *call)
         return;
     g_autoptr(Graph) graph = graph_read(text, size, &call->options.read, call->diag);
     if (graph && call->options.weights)
-        graph_bind_weights(graph, call->options.weights, call->diag);
+        graph_bind_weight_paths(graph, call->options.weights, call->diag);
     if (graph && !call->diag->errors)
         graph_check_limits(graph, false, call->diag);
     if (!graph || quiet || call->diag->errors)

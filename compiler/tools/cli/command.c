@@ -1,6 +1,7 @@
 #include "tools/cli/command.h"
 
 #include "base/file.h"
+#include "graph/names.h"
 #include "tools/cli/options.h"
 
 #include <string.h>
@@ -26,13 +27,17 @@ bool command_misused(Invocation *call, const char *format, ...)
 static bool take_operands(Invocation *call, const char **operands)
 {
     const char *wanted = call->command->operand;
+    bool takes_several = wanted && g_str_has_suffix(wanted, "...");
+    call->operands = arena_list(call->arena);
     for (; operands && *operands; operands++) {
-        if (call->operand || !wanted)
+        if (!wanted || (call->operand && !takes_several))
             return command_misused(call, "unexpected argument \"%s\"", *operands);
-        call->operand = arena_printf(call->arena, "%s", *operands);
+        g_ptr_array_add(call->operands, arena_printf(call->arena, "%s", *operands));
+        call->operand = call->operands->pdata[0];
     }
     if (wanted && !call->operand)
-        return command_misused(call, "%s needs %s", call->command->name, wanted);
+        return command_misused(call, "%s needs %.*s", call->command->name,
+                               (int)(strlen(wanted) - (takes_several ? strlen("...") : 0)), wanted);
     if (wanted)
         call->diag->file = file_label(call->operand);
     return true;
@@ -80,12 +85,16 @@ bool command_parse(Invocation *call, const struct poptOption *options)
     return take_operands(call, poptGetArgs(context)) && options_apply(call, given);
 }
 
+GBytes *command_read(Invocation *call, const char *path)
+{
+    bool is_file = g_file_test(path, G_FILE_TEST_IS_REGULAR);
+    GBytes *bytes = file_read(path, is_file ? MOST_INPUT_BYTES : MOST_PIPED_BYTES, call->diag);
+    return bytes ? arena_own(call->arena, bytes, (GDestroyNotify)g_bytes_unref) : NULL;
+}
+
 GBytes *command_input(Invocation *call)
 {
-    bool is_file = g_file_test(call->operand, G_FILE_TEST_IS_REGULAR);
-    GBytes *bytes =
-        file_read(call->operand, is_file ? MOST_INPUT_BYTES : MOST_PIPED_BYTES, call->diag);
-    return bytes ? arena_own(call->arena, bytes, (GDestroyNotify)g_bytes_unref) : NULL;
+    return command_read(call, call->operand);
 }
 
 const char *command_graph_text(Invocation *call, GBytes *input, size_t *size)
@@ -107,11 +116,29 @@ Compiled *command_compile(Invocation *call, GBytes *input)
     return compiled ? arena_own(call->arena, compiled, (GDestroyNotify)compiled_free) : NULL;
 }
 
-Model *command_model(Invocation *call)
+bool command_wants(const Invocation *call, const Model *entry)
 {
-    GBytes *input = command_input(call);
-    if (!input)
-        return NULL;
+    return !call->entry || strcmp(call->entry, entry->graph->name) == 0;
+}
+
+static const char *entry_names(Arena *arena, const Model *model)
+{
+    GString *names = arena_text(arena);
+    for (const Model *entry = model; entry; entry = entry->next)
+        g_string_append_printf(names, "%s\"%s\"", entry == model ? "" : ", ",
+                               text_shown(arena, entry->graph->name));
+    return names->str;
+}
+
+static const Model *first_wanted(const Invocation *call, const Model *entry)
+{
+    while (entry && !command_wants(call, entry))
+        entry = entry->next;
+    return entry;
+}
+
+Model *command_model_of(Invocation *call, GBytes *input)
+{
     size_t size;
     const char *bytes = g_bytes_get_data(input, &size);
     if (!model_has_magic(bytes, size) && g_str_has_suffix(call->operand, ".json")) {
@@ -121,15 +148,41 @@ Model *command_model(Invocation *call)
         return NULL;
     }
     Model *model = model_read(input, call->diag->file, call->diag);
-    return model ? arena_own(call->arena, model, (GDestroyNotify)model_free) : NULL;
+    if (!model)
+        return NULL;
+    arena_own(call->arena, model, (GDestroyNotify)model_free);
+    if (!first_wanted(call, model)) {
+        diag_fail(call->diag, STATUS_BAD_INPUT, "%s has no entry \"%s\"; it has %s",
+                  call->diag->file, call->entry, entry_names(call->arena, model));
+        return NULL;
+    }
+    bool needs_weights = call->command->shared & TAKES_WEIGHTS_FILE;
+    return !needs_weights ||
+                   model_attach_weights(model, call->operand, call->weights_file, call->diag)
+               ? model
+               : NULL;
 }
 
-Report *command_report(Invocation *call)
+Model *command_model(Invocation *call)
 {
-    const Model *model = command_model(call);
+    GBytes *input = command_input(call);
+    return input ? command_model_of(call, input) : NULL;
+}
+
+const Model *command_entry(Invocation *call, const Model *model)
+{
+    if (call->entry || !model || !model->next)
+        return first_wanted(call, model);
+    command_misused(call, "%s has several entries; choose one of %s with --entry", call->diag->file,
+                    entry_names(call->arena, model));
+    return NULL;
+}
+
+Report *command_report(Invocation *call, const Model *entry)
+{
     const CompileOptions *options = &call->options;
-    return model
-               ? report_new(call->arena, model, options->targets, options->target_count, call->diag)
+    return entry
+               ? report_new(call->arena, entry, options->targets, options->target_count, call->diag)
                : NULL;
 }
 

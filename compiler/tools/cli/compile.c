@@ -1,6 +1,7 @@
 #include "model/depfile.h"
 #include "model/header.h"
 #include "model/linkable.h"
+#include "model/weights_output.h"
 #include "plan/planner.h"
 #include "tools/cli/command.h"
 
@@ -8,7 +9,7 @@
 #include <unistd.h>
 
 typedef struct {
-    char *output, *emit, *header, *prefix, *depfile;
+    char *output, *emit, *header, *prefix, *depfile, *weights_file;
     char **dump;
     int strip;
     bool as_object;
@@ -21,6 +22,7 @@ static void request_clear(Request *request)
     g_free(request->header);
     g_free(request->prefix);
     g_free(request->depfile);
+    g_free(request->weights_file);
     g_strfreev(request->dump);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
@@ -70,13 +72,21 @@ static bool choose_targets(Invocation *call)
     return command_misused(call, "compile needs --arch or HGC_ARCH, such as --arch gfx942,gfx1100");
 }
 
-/* The file's name without its folder and its extension. */
-static char *stem(const char *path)
+static bool settle_weights_file(Invocation *call, const Request *request)
 {
-    char *name = g_path_get_basename(path), *dot = strrchr(name, '.');
-    if (dot && dot != name)
-        *dot = '\0';
-    return name;
+    const char *path = request->weights_file;
+    if (!path)
+        return true;
+    if (!*path || file_descriptor_named(path, STDOUT_FILENO) >= 0 || g_str_has_suffix(path, "/") ||
+        (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR)))
+        return command_misused(call, "--weights-file is \"%s\"; need a file, such as weights.hgw",
+                               path);
+    call->options.weights_name = arena_own(call->arena, g_path_get_basename(path), g_free);
+    if (!g_utf8_validate(call->options.weights_name, -1, NULL))
+        return command_misused(call, "the name of --weights-file must be UTF-8");
+    return command_outputs_differ(call, path, request->output) &&
+           command_outputs_differ(call, path, request->header) &&
+           command_outputs_differ(call, path, request->depfile);
 }
 
 static bool settle_outputs(Invocation *call, Request *request)
@@ -91,7 +101,7 @@ static bool settle_outputs(Invocation *call, Request *request)
         return command_misused(call, "--emit is \"%s\"; need model or object", emit);
     request->as_object = emit ? strcmp(emit, "object") == 0 : g_str_has_suffix(output, ".o");
 
-    g_autofree char *named = request->prefix ? g_strdup(request->prefix) : stem(output);
+    g_autofree char *named = request->prefix ? g_strdup(request->prefix) : file_stem(output);
     g_autofree char *prefix = header_prefix(named);
     if (request->prefix && strcmp(prefix, request->prefix) != 0)
         return command_misused(call, "--prefix is \"%s\"; need a C name such as \"%s\"", named,
@@ -100,33 +110,68 @@ static bool settle_outputs(Invocation *call, Request *request)
         request->prefix = g_steal_pointer(&prefix);
     return command_outputs_differ(call, output, request->header) &&
            command_outputs_differ(call, output, request->depfile) &&
-           command_outputs_differ(call, request->header, request->depfile);
+           command_outputs_differ(call, request->header, request->depfile) &&
+           settle_weights_file(call, request);
 }
 
-static void write_outputs(Invocation *call, const Request *request, const Compiled *compiled)
+/* The loader looks for the weights only beside the model. */
+static void note_other_folder(Invocation *call, const Request *request)
 {
+    g_autofree char *folder = g_path_get_dirname(request->output);
+    g_autofree char *beside = g_build_filename(folder, call->options.weights_name, NULL);
+    g_autofree char *looked_for = file_destination(beside);
+    g_autofree char *written = file_destination(request->weights_file);
+    if (!request->as_object && strcmp(looked_for, written) != 0)
+        diag_note(call->diag,
+                  "%s is not beside the model; move it there, or give its path when loading",
+                  request->weights_file);
+}
+
+static void write_outputs(Invocation *call, const Request *request, const ModelImage *image)
+{
+    Diag *diag = call->diag;
+    Output product = {request->output, .produce = model_produce, .subject = image};
+    if (request->as_object &&
+        !linkable_output(call->arena, image, request->prefix, request->output, &product, diag))
+        return;
     g_autoptr(GBytes) depfile = NULL;
     g_autoptr(GBytes) header = NULL;
-    Output outputs[3];
+    Output outputs[4];
     int count = 0;
     if (request->depfile) {
-        if (!(depfile =
-                  depfile_text(request->output, call->operand, call->diag->inputs, call->diag)))
+        if (!(depfile = depfile_text(request->output, call->operand, diag->inputs, diag)))
             return;
-        outputs[count++] = (Output){request->depfile, depfile};
+        outputs[count++] = (Output){request->depfile, .bytes = depfile};
     }
     if (request->header) {
-        header = header_text(compiled->plans, compiled->target_count, request->prefix,
-                             request->as_object);
-        outputs[count++] = (Output){request->header, header};
+        header = header_text(image, request->prefix, request->as_object);
+        outputs[count++] = (Output){request->header, .bytes = header};
     }
-    g_autoptr(GBytes) product = request->as_object
-                                    ? linkable_object(compiled->model, request->prefix, call->diag)
-                                    : g_bytes_ref(compiled->model);
+    if (request->weights_file) {
+        if (!file_check_not_input(request->weights_file, diag) ||
+            !weights_output_merged(call->arena, image->pieces, request->weights_file,
+                                   &outputs[count], diag))
+            return;
+        count += outputs[count].produce != NULL;
+        note_other_folder(call, request);
+    }
     /* Last, because its date tells a build system that the others are in place. */
-    outputs[count++] = (Output){request->output, product};
-    if (product)
-        file_write_all(outputs, count, call->diag);
+    outputs[count++] = product;
+    file_write_all(outputs, count, diag);
+}
+
+static const Compiled *compile_operands(Invocation *call)
+{
+    int count = (int)call->operands->len;
+    GraphSource *sources = ARENA_NEW(call->arena, GraphSource, count);
+    for (int i = 0; i < count; i++) {
+        GBytes *input = command_read(call, sources[i].path = call->operands->pdata[i]);
+        call->diag->file = file_label(sources[i].path);
+        if (!input || !(sources[i].text = command_graph_text(call, input, &sources[i].size)))
+            return NULL;
+    }
+    Compiled *compiled = pipeline_compile_entries(sources, count, &call->options, call->diag);
+    return compiled ? arena_own(call->arena, compiled, (GDestroyNotify)compiled_free) : NULL;
 }
 
 void compile_command(Invocation *call)
@@ -134,6 +179,8 @@ void compile_command(Invocation *call)
     g_auto(Request) request = {0};
     const struct poptOption options[] = {
         {"output", 'o', POPT_ARG_STRING, &request.output, 0, "Write the model here", "FILE"},
+        {"weights-file", 0, POPT_ARG_STRING, &request.weights_file, 0,
+         "Keep the weights in this file beside the model; others may share it", "FILE.hgw"},
         {"strip", 0, POPT_ARG_NONE, &request.strip, 0,
          "Leave out the graph's text and the kernels' sources", NULL},
         {"emit", 0, POPT_ARG_STRING, &request.emit, 0,
@@ -151,9 +198,15 @@ void compile_command(Invocation *call)
         (!call->options.plan_only && !settle_outputs(call, &request)))
         return;
     call->options.strip = request.strip;
-    GBytes *input = command_input(call);
-    const Compiled *compiled = input ? command_compile(call, input) : NULL;
+    call->options.streamed = true;
+    const Compiled *compiled = compile_operands(call);
     print_dumps(call);
-    if (compiled && compiled->model && !call->diag->errors)
-        write_outputs(call, &request, compiled);
+    if (!compiled || !compiled->image || call->diag->errors)
+        return;
+    /* Other builds may be adding to the same weights file. */
+    int lock = request.weights_file ? file_lock_folder(request.weights_file, call->diag) : -1;
+    if (!call->diag->errors)
+        write_outputs(call, &request, compiled->image);
+    if (lock >= 0)
+        close(lock);
 }

@@ -13,8 +13,8 @@ typedef struct {
 
 static void add_file(Extraction *extraction, const char *relative, const void *data, size_t size)
 {
-    Output output = {relative, arena_own(extraction->arena, g_bytes_new_static(data, size),
-                                         (GDestroyNotify)g_bytes_unref)};
+    Output output = {relative, .bytes = arena_own(extraction->arena, g_bytes_new_static(data, size),
+                                                  (GDestroyNotify)g_bytes_unref)};
     g_array_append_val(extraction->outputs, output);
 }
 
@@ -35,12 +35,12 @@ static void add_files(Extraction *extraction, const Report *report)
     const Graph *graph = report->model->graph;
     for (int t = 0; t < graph->tensor_count; t++) {
         const Tensor *tensor = graph->tensors[t];
-        if (tensor->data)
+        if (model_stores(report->model, tensor))
             add_file(extraction, report_weights_path(report, tensor), tensor->data,
                      (size_t)tensor_size(report->arena, tensor, graph->symbols)->max);
     }
     GString *plan = arena_text(report->arena);
-    report_json(plan, report);
+    report_json(plan, &report, 1);
     extracted_record(plan, (const Output *)(void *)extraction->outputs->data,
                      (int)extraction->outputs->len);
     add_file(extraction, EXTRACTED_PLAN, plan->str, plan->len);
@@ -72,7 +72,7 @@ void extract_command(Invocation *call)
         command_misused(call, "extract needs -o, such as -o kernels");
         return;
     }
-    const Report *report = command_report(call);
+    const Report *report = command_report(call, command_entry(call, command_model(call)));
     if (!report)
         return;
 

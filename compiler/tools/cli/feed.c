@@ -55,3 +55,32 @@ TensorSet *feed_tensors(Invocation *call, const Graph *graph, const char *const 
         ok = image_holds_all(set->tensors[t], call->diag);
     return ok ? set : NULL;
 }
+
+bool feed_has_dim(const Graph *graph, const char *given)
+{
+    for (int s = 0; s < graph->symbol_count; s++)
+        if (g_str_has_prefix(given, graph->symbols[s].name) &&
+            given[strlen(graph->symbols[s].name)] == '=')
+            return true;
+    return false;
+}
+
+bool feed_initial_value(const Tensor *state, TensorSet *set, Diag *diag)
+{
+    HostTensor *tensor = tensor_set_find(set, state->uid);
+    if (!tensor || tensor->data)
+        return true;
+    if (!host_allocate(set, tensor, diag))
+        return false;
+    if (state->data)
+        layout_gather(tensor, state->data);
+    return true;
+}
+
+bool feed_state(const Graph *graph, TensorSet *set, Diag *diag)
+{
+    for (int t = 0; t < graph->tensor_count; t++)
+        if (graph->tensors[t]->is_state && !feed_initial_value(graph->tensors[t], set, diag))
+            return false;
+    return true;
+}

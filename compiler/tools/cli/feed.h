@@ -11,4 +11,12 @@
 TensorSet *feed_tensors(Invocation *call, const Graph *graph, const char *const *dims,
                         char *const *files);
 
+/* Whether a NAME=N of --dim is for one of the graph's symbols. */
+bool feed_has_dim(const Graph *graph, const char *given);
+
+/* Gives its initial value to each state tensor of a model's graph that has no values yet. */
+bool feed_state(const Graph *graph, TensorSet *set, Diag *diag);
+/* The same for one of them. */
+bool feed_initial_value(const Tensor *state, TensorSet *set, Diag *diag);
+
 #endif

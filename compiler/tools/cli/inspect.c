@@ -1,6 +1,7 @@
 #include "tools/cli/command.h"
 
 #include "codegen/unit.h"
+#include "graph/names.h"
 
 #include <string.h>
 
@@ -9,6 +10,7 @@ typedef struct {
     bool source, assembly;
     const char *kernel; /* a name, or a place in launch order; NULL for all */
     GString *preview;   /* each listed source without its templates */
+    const char *entry;  /* what starts each heading, if several entries are listed */
 } Listing;
 
 /* popt calls this for --source and --asm. */
@@ -52,8 +54,8 @@ static bool list_target(const Listing *listing, GString *out, Report *report, Ta
         const CodeReport *code = &target->codes[c];
         if (only && code->code != only)
             continue;
-        g_string_append_printf(out, "%s// ==== %s: %s ====\n%s", out->len ? "\n" : "",
-                               plan->target->arch, code->code->name,
+        g_string_append_printf(out, "%s// ==== %s%s: %s ====\n%s", out->len ? "\n" : "",
+                               listing->entry, plan->target->arch, code->code->name,
                                listing->assembly ? code->assembly : code->code->source);
         g_autofree char *own = listing->source ? unit_without_templates(code->code->source) : NULL;
         if (own)
@@ -73,16 +75,21 @@ static void put_preview_first(GString *out, GString *preview)
     g_string_prepend(out, preview->str);
 }
 
-static bool list_code(Listing *listing, GString *out, Report *report)
+static bool list_code(Listing *listing, GString *out, const GPtrArray *reports)
 {
     Invocation *call = listing->call;
     listing->preview = arena_text(call->arena);
-    if (listing->source && report->model->stripped)
+    if (listing->source && ((const Report *)reports->pdata[0])->model->stripped)
         return diag_fail(call->diag, STATUS_BAD_INPUT,
                          "%s was compiled with --strip, and has no sources", call->diag->file);
-    for (int t = 0; t < report->target_count; t++)
-        if (!list_target(listing, out, report, &report->targets[t]))
-            return false;
+    for (guint i = 0; i < reports->len; i++) {
+        Report *report = reports->pdata[i];
+        const char *name = text_shown(call->arena, report->model->graph->name);
+        listing->entry = reports->len > 1 ? arena_printf(call->arena, "%s, ", name) : "";
+        for (int t = 0; t < report->target_count; t++)
+            if (!list_target(listing, out, report, &report->targets[t]))
+                return false;
+    }
     if (listing->kernel && out->len == 0)
         return diag_fail(
             call->diag, STATUS_BAD_INPUT,
@@ -101,6 +108,20 @@ static void add_main_loops(Invocation *call, Report *report)
             diag_warning(call->diag, NULL, "the %s main loops are left out: %s",
                          report->targets[t].plan->target->arch, complaint);
     }
+}
+
+/* A Report for each entry that is asked for. NULL after reporting why. */
+static GPtrArray *report_entries(Invocation *call, const Model *model, bool only_one)
+{
+    if (only_one && !command_entry(call, model))
+        return NULL;
+    GPtrArray *reports = arena_list(call->arena);
+    for (const Model *entry = model; entry; entry = entry->next) {
+        Report *report = command_wants(call, entry) ? command_report(call, entry) : NULL;
+        if (report)
+            g_ptr_array_add(reports, report);
+    }
+    return call->diag->errors ? NULL : reports;
 }
 
 void inspect_command(Invocation *call)
@@ -126,21 +147,25 @@ void inspect_command(Invocation *call)
         command_misused(call, "give only one of --json, --source, --asm and --html");
         return;
     }
-    Report *report = command_report(call);
-    if (!report)
+    const Model *model = command_model(call);
+    GPtrArray *reports = model ? report_entries(call, model, page != NULL) : NULL;
+    if (!reports)
         return;
 
     GString *out = arena_text(call->arena);
     if (listing.source || listing.assembly) {
-        if (list_code(&listing, out, report))
+        if (list_code(&listing, out, reports))
             command_print(call, out);
         return;
     }
-    add_main_loops(call, report);
-    if (!page) {
-        (json ? report_json : report_table)(out, report);
-        command_print(call, out);
-    } else if (report_page(out, report, call->diag)) {
-        file_write(page, out->str, out->len, call->diag);
+    for (guint i = 0; i < reports->len; i++)
+        add_main_loops(call, reports->pdata[i]);
+    if (page) {
+        if (report_page(out, reports->pdata[0], call->diag))
+            file_write(page, out->str, out->len, call->diag);
+        return;
     }
+    (json ? report_json : report_table)(out, (const Report *const *)reports->pdata,
+                                        (int)reports->len);
+    command_print(call, out);
 }

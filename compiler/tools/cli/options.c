@@ -22,7 +22,13 @@ void options_offer(GArray *table, unsigned shared, GivenOptions *given)
           "A,B"}},
         {TAKES_GRAPH,
          {"weights", 0, POPT_ARG_ARGV, &given->weights, 0,
-          "Make the inputs in this safetensors file constants", "FILE"}},
+          "Make the inputs in this safetensors file, or index of shards, constants", "FILE"}},
+        {TAKES_ENTRY,
+         {"entry", 0, POPT_ARG_ARGV, &given->entry, 0, "Choose one of the model's entries",
+          "NAME"}},
+        {TAKES_WEIGHTS_FILE,
+         {"weights-file", 0, POPT_ARG_ARGV, &given->weights_file, 0,
+          "Take the model's weights from here (default: its own)", "FILE.hgw"}},
         {TAKES_GRAPH,
          {"dim", 0, POPT_ARG_ARGV, &given->dims, 0,
           "Give a symbolic dimension a range, or one size", "NAME=MIN[:MAX[:TYPICAL]]"}},
@@ -79,8 +85,8 @@ void options_offer(GArray *table, unsigned shared, GivenOptions *given)
 
 void options_free(GivenOptions *given)
 {
-    char **lists[] = {given->arch,    given->dims,   given->custom_ops,
-                      given->weights, given->tuning, given->schedule};
+    char **lists[] = {given->arch,   given->dims,     given->custom_ops, given->weights,
+                      given->tuning, given->schedule, given->entry,      given->weights_file};
     char *texts[] = {given->workspace_limit, given->toolchain, given->cache_dir,
                      given->save_dir,        given->jobs,      given->compute_units};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
@@ -107,13 +113,13 @@ static bool parse_bytes(const char *text, int64_t *bytes)
 }
 
 /* popt would keep only the last, and a build would silently lack the others. */
-static bool take_one_file(Invocation *call, const char *option, char **given, const char **path)
+static bool take_one(Invocation *call, const char *option, char **given, const char **value)
 {
     if (!given)
         return true;
     if (given[1])
-        return command_misused(call, "%s is given twice; it takes one file", option);
-    *path = given[0];
+        return command_misused(call, "%s is given twice; it takes one value", option);
+    *value = given[0];
     return true;
 }
 
@@ -156,7 +162,7 @@ static bool apply_kernel_options(Invocation *call, const GivenOptions *given)
         return command_misused(call,
                                "--workspace-limit is \"%s\"; need bytes, such as 0, 4096 or 64M",
                                given->workspace_limit);
-    if (!take_one_file(call, "--tuning", given->tuning, &call->options.tuning) ||
+    if (!take_one(call, "--tuning", given->tuning, &call->options.tuning) ||
         (given->schedule && !read_schedule(call, given->schedule)))
         return false;
     for (char **op = given->custom_ops; op && *op; op++)
@@ -213,7 +219,9 @@ bool options_apply(Invocation *call, const GivenOptions *given)
                                        .cudnn_sdpa = given->cudnn_sdpa,
                                        .dims = (const char *const *)given->dims,
                                        .path = call->operand};
-    if (!take_one_file(call, "--weights", given->weights, &call->options.weights))
+    call->options.weights = (const char *const *)given->weights;
+    if (!take_one(call, "--entry", given->entry, &call->entry) ||
+        !take_one(call, "--weights-file", given->weights_file, &call->weights_file))
         return false;
     for (char **list = given->arch; list && *list; list++)
         if (!command_add_targets(call, *list))

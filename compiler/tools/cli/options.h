@@ -6,7 +6,7 @@
 
 /* As the command line gives them. */
 typedef struct {
-    char **arch, **dims, **custom_ops, **weights, **tuning, **schedule;
+    char **arch, **dims, **custom_ops, **weights, **tuning, **schedule, **entry, **weights_file;
     char *workspace_limit, *toolchain, *cache_dir, *save_dir, *jobs, *compute_units;
     int earlier_sdpa, cudnn_sdpa, werror, no_fuse, allow_narrowing, no_cache;
 } GivenOptions;

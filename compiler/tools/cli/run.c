@@ -53,13 +53,13 @@ static void write_outputs(Invocation *call, const TensorSet *set, char **specs)
 
 static void run(Invocation *call, const Request *request, DeviceChoice device)
 {
-    const Model *model = command_model(call);
+    const Model *model = command_entry(call, command_model(call));
     Placement placement;
     if (!model || !session_place(call, model, device, &placement))
         return;
     TensorSet *set =
         feed_tensors(call, model->graph, (const char *const *)request->dims, request->inputs);
-    if (!set || !tensor_set_complete(set, call->diag))
+    if (!set || !feed_state(model->graph, set, call->diag) || !tensor_set_complete(set, call->diag))
         return;
     for (char **output = request->outputs; *output; output++)
         if (!session_check_not_input(call, *output))

@@ -1,3 +1,4 @@
+#include "graph/names.h"
 #include "reference/inputs.h"
 #include "tensors/file.h"
 #include "tools/cli/feed.h"
@@ -90,15 +91,9 @@ static bool load_subject(Invocation *call, DeviceChoice device, Subject *subject
             return false;
         bytes = compiled->model;
     }
-    Model *model = model_read(bytes, call->diag->file, call->diag);
+    const Model *model = subject->model = command_model_of(call, bytes);
     if (!model)
         return false;
-    subject->model = arena_own(call->arena, model, (GDestroyNotify)model_free);
-    if (!model->graph_text)
-        return diag_fail(call->diag, STATUS_BAD_INPUT,
-                         "%s was built with --strip, so it has no graph to compare with; verify "
-                         "the graph, or a model built without --strip",
-                         call->diag->file);
     if (is_model)
         recall_build_options(call, model);
     return !is_model || placement_choose(&subject->placement, model, wanted, device, call->diag);
@@ -108,6 +103,11 @@ static bool load_subject(Invocation *call, DeviceChoice device, Subject *subject
 static bool read_graph_again(Invocation *call, Subject *subject)
 {
     const Model *model = subject->model;
+    if (!model->graph_text)
+        return diag_fail(call->diag, STATUS_BAD_INPUT,
+                         "%s was built with --strip, so it has no graph to compare with; verify "
+                         "the graph, or a model built without --strip",
+                         call->diag->file);
     Diag quiet = {.file = call->diag->file, .log = arena_text(call->arena)};
     Graph *graph =
         graph_read(model->graph_text, strlen(model->graph_text), &model->read_options, &quiet);
@@ -118,12 +118,26 @@ static bool read_graph_again(Invocation *call, Subject *subject)
     return true;
 }
 
+/* State of a float type gets random values, which show more than a cache of zeros would. Other
+ * state may be a position or a count, and so starts as it would in a program. */
+static bool feed_whole_state(const Graph *graph, TensorSet *set, Diag *diag)
+{
+    for (int t = 0; t < graph->tensor_count; t++) {
+        const Tensor *tensor = graph->tensors[t];
+        if (tensor->is_state && !type_is_float(tensor->type) &&
+            !feed_initial_value(tensor, set, diag))
+            return false;
+    }
+    return true;
+}
+
 static TensorSet *make_inputs(Invocation *call, const Request *request, const Subject *subject,
                               InputStyle style)
 {
     Diag *diag = call->diag;
     TensorSet *set = feed_tensors(call, subject->graph, subject->dims, request->inputs);
-    if (!set || !weights_supply(subject->model, call->options.weights, set, diag) ||
+    if (!set || !feed_whole_state(subject->model->graph, set, diag) ||
+        !weights_supply(subject->model, call->options.weights, set, diag) ||
         !inputs_generate(subject->graph, set, (uint64_t)request->seed, style, diag) || diag->errors)
         return NULL;
     if (request->save_inputs && (!session_check_not_input(call, request->save_inputs) ||
@@ -182,6 +196,41 @@ static void verify(Invocation *call, const Request *request, const Subject *subj
         print_conclusion(call, request, doubt);
 }
 
+/* Each entry takes the values of --dim that are for its own symbols. */
+static const char *const *own_dims(Invocation *call, const Model *first, const Model *entry,
+                                   const char *const *dims)
+{
+    GPtrArray *own = arena_list(call->arena);
+    for (; dims && *dims; dims++) {
+        bool is_anothers = false;
+        for (const Model *other = first; other; other = other->next)
+            is_anothers |= command_wants(call, other) && feed_has_dim(other->graph, *dims);
+        if (feed_has_dim(entry->graph, *dims) || !is_anothers)
+            g_ptr_array_add(own, (void *)*dims);
+    }
+    g_ptr_array_add(own, NULL);
+    return (const char *const *)own->pdata;
+}
+
+static void verify_entries(Invocation *call, const Request *request, const Subject *whole)
+{
+    const Model *first = whole->model;
+    if ((request->inputs || request->save_inputs) && !command_entry(call, first))
+        return;
+    for (const Model *entry = first; entry && !call->diag->errors; entry = entry->next) {
+        if (!command_wants(call, entry))
+            continue;
+        Subject subject = {entry, NULL, whole->placement,
+                           own_dims(call, first, entry, whole->dims)};
+        GString *heading = arena_text(call->arena);
+        if (first->next)
+            g_string_printf(heading, "entry %s\n", text_shown(call->arena, entry->graph->name));
+        command_print(call, heading);
+        if (read_graph_again(call, &subject))
+            verify(call, request, &subject);
+    }
+}
+
 void verify_command(Invocation *call)
 {
     g_auto(Request) request = {0};
@@ -202,6 +251,6 @@ void verify_command(Invocation *call)
     if (!command_parse(call, options) ||
         !session_device(call, request.device, request.watch_lds, &device))
         return;
-    if (load_subject(call, device, &subject) && read_graph_again(call, &subject))
-        verify(call, &request, &subject);
+    if (load_subject(call, device, &subject))
+        verify_entries(call, &request, &subject);
 }

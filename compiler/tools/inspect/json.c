@@ -108,7 +108,7 @@ static void put_tensor(Writer *writer, cJSON *list, const Tensor *tensor)
     cJSON *json = put(list, NULL, cJSON_CreateObject());
     put_uid(json, "uid", tensor);
     put_text(json, "name", tensor->name);
-    put_text(json, "role", report_role(tensor));
+    put_text(json, "role", report_role(report, tensor));
     put_text(json, "data_type", type_info[tensor->type].json);
     put_extents(writer, json, "dims", tensor->dims, tensor->rank);
     put_extents(writer, json, "strides", tensor->strides, tensor->rank);
@@ -119,7 +119,7 @@ static void put_tensor(Writer *writer, cJSON *list, const Tensor *tensor)
     put_integer(json, "alignment", tensor->alignment);
     if (tensor->ragged_offsets)
         put_uid(json, "ragged_offsets", tensor->ragged_offsets);
-    if (tensor->kind == TENSOR_WEIGHTS)
+    if (model_stores(report->model, tensor))
         put_text(json, "data", report_weights_path(report, tensor));
 }
 
@@ -256,7 +256,7 @@ static void put_target(Writer *writer, cJSON *list, const TargetReport *target)
     }
 }
 
-void report_json(GString *out, const Report *report)
+static cJSON *plan_json(const Report *report)
 {
     const Model *model = report->model;
     const Graph *graph = model->graph;
@@ -279,12 +279,27 @@ void report_json(GString *out, const Report *report)
                      arena_table(report->arena, NULL, NULL)};
     cJSON *tensors = put(json, "tensors", cJSON_CreateArray());
     for (int t = 0; t < graph->tensor_count; t++)
-        if (report_role(graph->tensors[t]))
+        if (report_role(report, graph->tensors[t]))
             put_tensor(&writer, tensors, graph->tensors[t]);
+    cJSON *tests = graph->requirement_count ? put(json, "requirements", cJSON_CreateArray()) : NULL;
+    for (int r = 0; r < graph->requirement_count; r++) {
+        const Requirement *test = &graph->requirements[r];
+        cJSON *item = put(tests, NULL, cJSON_CreateObject());
+        put_text(item, "text", test->text);
+        put_size(&writer, item, "lesser", size_of(report->arena, test->lesser, graph->symbols));
+        put_size(&writer, item, "greater", size_of(report->arena, test->greater, graph->symbols));
+    }
     cJSON *list = put(json, "targets", cJSON_CreateArray());
     for (int t = 0; t < report->target_count; t++)
         put_target(&writer, list, &report->targets[t]);
+    return json;
+}
 
+void report_json(GString *out, const Report *const *reports, int count)
+{
+    cJSON *json = count > 1 ? cJSON_CreateArray() : plan_json(reports[0]);
+    for (int i = 0; count > 1 && i < count; i++)
+        put(json, NULL, plan_json(reports[i]));
     g_autofree char *text = cJSON_Print(json);
     g_string_append_printf(out, "%s\n", text);
     cJSON_Delete(json);

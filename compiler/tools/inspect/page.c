@@ -124,6 +124,7 @@ bool report_page(GString *out, const Report *report, Diag *diag)
     markup(out, "</nav>\n<main>\n<h1>%s</h1>\n<p>%s</p>\n", name, words_model_summary(report));
     put_grid(out, words_tensor_grid(report), NULL);
     put_grid(out, words_symbol_grid(report), NULL);
+    put_grid(out, words_requirement_grid(report), NULL);
     for (int t = 0; t < report->target_count; t++)
         if (!put_target(out, report, &report->targets[t], diag))
             return false;

@@ -126,12 +126,12 @@ const char *report_disassemble(const Report *report, TargetReport *target, const
     return arena_own(report->arena, work.complaint, g_free);
 }
 
-const char *report_role(const Tensor *tensor)
+const char *report_role(const Report *report, const Tensor *tensor)
 {
     if (tensor->kind == TENSOR_WEIGHTS)
-        return tensor->data ? "weights" : NULL;
-    if (!tensor_is_bound(tensor))
-        return NULL;
+        return model_stores(report->model, tensor) ? "weights" : NULL;
+    if (!tensor_is_binding(tensor))
+        return tensor->is_state ? "state" : NULL;
     if (tensor->kind == TENSOR_SCALAR)
         return "scalar";
     return tensor_is_output(tensor) ? "output" : "input";

@@ -57,12 +57,14 @@ static inline const char *report_limit(const KernelReport *kernel)
     return kernel->compute_us > kernel->memory_us ? "compute" : "memory";
 }
 
-/* "input", "output", "scalar" or "weights"; NULL for a tensor that only the kernels know of. */
-const char *report_role(const Tensor *tensor);
+/* "input", "output", "scalar", "state" or "weights"; NULL for a tensor that only the kernels know
+ * of, or that is the next value of state. */
+const char *report_role(const Report *report, const Tensor *tensor);
 
-/* The three forms. The page needs report_disassemble first, and fails only if Graphviz does. */
-void report_table(GString *out, const Report *report);
-void report_json(GString *out, const Report *report);
+/* The three forms, of which two can show several entries. The page needs report_disassemble first,
+ * and fails only if Graphviz does. */
+void report_table(GString *out, const Report *const *reports, int count);
+void report_json(GString *out, const Report *const *reports, int count);
 bool report_page(GString *out, const Report *report, Diag *diag);
 
 /* Where `hgc extract` puts things, relative to its folder. */

@@ -14,14 +14,21 @@ static void print_target(GString *out, const Report *report, const TargetReport 
     grid_print(out, words_boundary_grid(report, target), 2);
 }
 
-void report_table(GString *out, const Report *report)
+static void print_entry(GString *out, const Report *report)
 {
     const char *name = report->model->graph->name;
     g_string_append_printf(out, "%s: %s\n", *name ? words_name(report, name) : "graph",
                            words_model_summary(report));
     grid_print(out, words_tensor_grid(report), 2);
     grid_print(out, words_symbol_grid(report), 2);
+    grid_print(out, words_requirement_grid(report), 2);
     for (int t = 0; t < report->target_count; t++)
         print_target(out, report, &report->targets[t]);
+}
+
+void report_table(GString *out, const Report *const *reports, int count)
+{
+    for (int i = 0; i < count; i++)
+        print_entry(g_string_append(out, i ? "\n" : ""), reports[i]);
     g_string_append_printf(out, "\n%s\n", words_legend);
 }

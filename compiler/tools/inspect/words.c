@@ -91,13 +91,23 @@ Grid words_tensor_grid(const Report *report)
     const Graph *graph = report->model->graph;
     for (int t = 0; t < graph->tensor_count; t++) {
         const Tensor *tensor = graph->tensors[t];
-        if (tensor_is_bound(tensor))
+        if (tensor_is_bound(tensor) && !tensor->updates)
             GRID_ADD(&grid, words_name(report, tensor->name), SAY("%" PRId64, tensor->uid),
-                     report_role(tensor), type_info[tensor->type].json,
+                     report_role(report, tensor), type_info[tensor->type].json,
                      words_shape(report, tensor->dims, tensor->rank),
                      words_shape(report, tensor->strides, tensor->rank),
                      words_size(report, tensor_size(report->arena, tensor, graph->symbols)));
     }
+    return grid;
+}
+
+Grid words_requirement_grid(const Report *report)
+{
+    static const char *const headings[] = {"requires", NULL};
+    Grid grid = {headings, arena_list(report->arena)};
+    const Graph *graph = report->model->graph;
+    for (int r = 0; r < graph->requirement_count; r++)
+        GRID_ADD(&grid, words_name(report, graph->requirements[r].text));
     return grid;
 }
 
@@ -230,12 +240,11 @@ const char *words_model_summary(const Report *report)
     GString *text = arena_text(report->arena);
     g_string_printf(text, "%s; %s", several(report, graph->node_count, "node"),
                     words_bytes(report, (double)g_bytes_get_size(model->file)));
-    double weights = 0;
-    for (int t = 0; t < graph->tensor_count; t++)
-        if (graph->tensors[t]->data)
-            weights += (double)tensor_size(report->arena, graph->tensors[t], graph->symbols)->max;
-    if (weights > 0)
-        g_string_append_printf(text, " with %s of weights", words_bytes(report, weights));
+    const char *weights = words_bytes(report, (double)model->records->weight_bytes);
+    if (model->weights_name)
+        g_string_append_printf(text, ", and %s of weights in %s", weights, model->weights_name);
+    else if (model->records->weight_bytes)
+        g_string_append_printf(text, " with %s of weights", weights);
     g_string_append_printf(text, "%s; built by %s", model->stripped ? ", stripped" : "",
                            model->producer);
     if (model->options && *model->options)

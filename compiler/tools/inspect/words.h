@@ -16,6 +16,7 @@ const char *words_time(const Report *report, double microseconds);
 
 Grid words_tensor_grid(const Report *report);
 Grid words_symbol_grid(const Report *report);
+Grid words_requirement_grid(const Report *report);
 Grid words_kernel_grid(const Report *report, const TargetReport *target);
 /* Two columns, of labels and values, with what the kernel's row has no room for. */
 Grid words_detail_grid(const Report *report, const KernelReport *kernel);

@@ -1,5 +1,6 @@
 #include "tools/run/buffers.h"
 
+#include "loaded.h"
 #include "tensors/image.h"
 
 #include <string.h>
@@ -8,9 +9,9 @@
 enum { POISON = 0xff, GPU_MARGIN = 4096, WIDEST_ACCESS = 16 };
 
 typedef struct {
-    HostTensor *tensor; /* NULL for the workspace */
+    HostTensor *result; /* what gets its values afterwards, or NULL */
     const char *label;
-    Image *image; /* of an output */
+    Image *image; /* while there is a result */
     char *memory, *start;
     size_t total, bytes;
 } Allocation;
@@ -83,11 +84,13 @@ static bool copy_pieces(const Executor *executor, const Allocation *allocation, 
     return loader_passed(status, &why, diag);
 }
 
-static void *add_tensor(Buffers *buffers, HostTensor *tensor, size_t alignment, Diag *diag)
+/* `result` is the tensor itself for an output, and the next value for state that has one. */
+static void *add_tensor(Buffers *buffers, const HostTensor *tensor, HostTensor *result,
+                        size_t alignment, Diag *diag)
 {
     const Executor *executor = buffers->executor;
     Allocation *allocation = &buffers->allocations[buffers->count++];
-    *allocation = (Allocation){.tensor = tensor,
+    *allocation = (Allocation){.result = result,
                                .label = arena_own(buffers->arena, host_label(tensor), g_free),
                                .image = image_new(tensor, diag)};
     if (!allocation->image)
@@ -98,8 +101,8 @@ static void *add_tensor(Buffers *buffers, HostTensor *tensor, size_t alignment, 
         return NULL;
     if (executor->sim)
         sim_describe(executor->sim, allocation->start, allocation->bytes, allocation->label,
-                     !tensor->is_output);
-    if (!tensor->is_output)
+                     !result);
+    if (!result)
         g_clear_pointer(&allocation->image, image_free);
     return allocation->start;
 }
@@ -122,6 +125,38 @@ static bool add_workspace(Buffers *buffers, hgc_launch_args *args, Diag *diag)
     return poison(executor, allocation->start, allocation->bytes, diag);
 }
 
+static HostTensor *find_values(const TensorSet *set, int64_t uid, Diag *diag)
+{
+    HostTensor *tensor = tensor_set_find(set, uid);
+    if (tensor && (tensor->is_output || tensor->data))
+        return tensor;
+    diag_fail(diag, STATUS_BAD_INPUT, "the tensor with uid %" G_GINT64_FORMAT " has no values",
+              uid);
+    return NULL;
+}
+
+/* This stands in for hgc_state_create, so that each state tensor lies between margins too. */
+static bool add_state(Buffers *buffers, const TensorSet *set, hgc_launch_args *args, Diag *diag)
+{
+    const hgc_graph *graph = buffers->executor->graph;
+    const ModelFile *file = &graph->file;
+    args->state = arena_alloc(buffers->arena, 1,
+                              sizeof(hgc_state) + hgc_state_tensor_count(graph) * sizeof(char *));
+    args->state->model = graph->model;
+    for (uint64_t s = 0; s < file->count[TABLE_STATES]; s++) {
+        const FileState *state = &file->states[s];
+        const FileTensor *record = &file->tensors[state->tensor];
+        HostTensor *old = find_values(set, record->uid, diag), *next = NULL;
+        if (!old || (state->next != FORMAT_NONE &&
+                     !(next = find_values(set, file->tensors[state->next].uid, diag))))
+            return false;
+        if (!(args->state->tensors[state->number] =
+                  add_tensor(buffers, old, next, record->alignment, diag)))
+            return false;
+    }
+    return true;
+}
+
 static bool add_all(Buffers *buffers, const TensorSet *set, hgc_launch_args *args, Diag *diag)
 {
     const hgc_graph *graph = buffers->executor->graph;
@@ -136,18 +171,18 @@ static bool add_all(Buffers *buffers, const TensorSet *set, hgc_launch_args *arg
         return false;
     for (size_t i = 0; i < args->binding_count; i++) {
         const hgc_tensor *wanted = hgc_tensor_at(graph, i);
-        HostTensor *tensor = tensor_set_find(set, wanted->uid);
-        if (!tensor || (!tensor->is_output && !tensor->data))
-            return diag_fail(diag, STATUS_BAD_INPUT,
-                             "the tensor with uid %" G_GINT64_FORMAT " has no values", wanted->uid);
+        HostTensor *tensor = find_values(set, wanted->uid, diag);
+        if (!tensor)
+            return false;
         bindings[i].uid = wanted->uid;
         bindings[i].data = wanted->role == HGC_SCALAR
                                ? arena_copy(buffers->arena, tensor->data, 1, wanted->bytes)
-                               : add_tensor(buffers, tensor, wanted->alignment, diag);
+                               : add_tensor(buffers, tensor, tensor->is_output ? tensor : NULL,
+                                            wanted->alignment, diag);
         if (!bindings[i].data)
             return false;
     }
-    return true;
+    return add_state(buffers, set, args, diag);
 }
 
 Buffers *buffers_new(const Executor *executor, const TensorSet *set, hgc_launch_args *args,
@@ -156,7 +191,7 @@ Buffers *buffers_new(const Executor *executor, const TensorSet *set, hgc_launch_
     Arena *arena = arena_new();
     Buffers *buffers = ARENA_NEW(arena, Buffers, 1);
     *buffers = (Buffers){arena, executor, 0,
-                         ARENA_NEW(arena, Allocation, hgc_tensor_count(executor->graph) + 1)};
+                         ARENA_NEW(arena, Allocation, executor->graph->slot_count + 1)};
     if (!add_all(buffers, set, args, diag))
         g_clear_pointer(&buffers, buffers_free);
     return buffers;
@@ -188,7 +223,7 @@ bool buffers_collect(Buffers *buffers, TensorSet *set, Diag *diag)
                           allocation->memory + allocation->total, diag))
             return false;
         if (allocation->image && !(copy_pieces(executor, allocation, false, diag) &&
-                                   image_collect(allocation->image, set, allocation->tensor, diag)))
+                                   image_collect(allocation->image, set, allocation->result, diag)))
             return false;
         g_clear_pointer(&allocation->image, image_free);
     }

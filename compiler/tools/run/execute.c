@@ -41,12 +41,13 @@ static bool load(Executor *executor, Diag *diag)
     executor->filter.launch = launch_if_marked;
     Device filtered = executor->device;
     filtered.driver = &executor->filter;
-    size_t size;
-    const void *data = g_bytes_get_data(executor->model->file, &size);
+    const Model *model = executor->model;
+    hgc_load_args args = {.weights_path = model->weights_path};
     hgc_error why;
-    return loader_passed(hgc_load_on(&filtered, (FileBytes){data, size, false}, &(hgc_load_args){0},
-                                     &executor->graph, &why),
-                         &why, diag);
+    hgc_status status =
+        hgc_load_on(&filtered, file_bytes_of(model->file), &args, &executor->loaded, &why);
+    executor->graph = hgc_entry_at(executor->loaded, (size_t)model->entry);
+    return loader_passed(status, &why, diag);
 }
 
 Executor *executor_open(const Model *model, Placement placement, const ExecuteOptions *options,
@@ -71,7 +72,7 @@ void executor_free(Executor *executor)
     if (!executor)
         return;
     buffers_free(executor->buffers);
-    hgc_unload(executor->graph);
+    hgc_unload(executor->loaded);
     sim_free(executor->sim);
     g_free(executor->description);
     g_free(executor);

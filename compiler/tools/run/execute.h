@@ -28,9 +28,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Executor, executor_free)
 const char *executor_device(const Executor *executor);
 
 /* Runs the graph on the set's inputs, at its symbols, and gives its outputs their data. The set may
- * hold other tensors too. Outputs and the workspace start as NaN. A write outside them is an error,
- * as is an index out of range, or any fault that the simulator finds. The simulator reverses its
- * order after each run. */
+ * hold other tensors too. State counts as an input, and its next value as an output. Outputs and
+ * the workspace start as NaN. A write outside them is an error, as is an index out of range, or any
+ * fault that the simulator finds. The simulator reverses its order after each run. */
 bool executor_run(Executor *executor, TensorSet *set, Diag *diag);
 
 /* Whether the last run failed only for an index out of range. Its outputs are then complete. */

@@ -20,7 +20,8 @@ struct Executor {
     Device device;
     PlatformApi api; /* on a GPU */
     Simulator *sim;  /* in the simulator */
-    hgc_graph *graph;
+    hgc_graph *loaded;
+    const hgc_graph *graph; /* the entry that runs */
 
     /* The last run's. */
     struct Buffers *buffers;

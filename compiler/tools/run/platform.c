@@ -28,7 +28,8 @@ hgc_status platform_open(const Driver *driver, Device *device, PlatformApi *api,
 bool loader_passed(hgc_status status, const hgc_error *why, Diag *diag)
 {
     bool bad_input = status == HGC_BAD_FILE || status == HGC_UNSUPPORTED ||
-                     status == HGC_BAD_BINDING || status == HGC_BAD_SYMBOL;
+                     status == HGC_BAD_BINDING || status == HGC_BAD_SYMBOL ||
+                     status == HGC_BAD_WEIGHTS;
     return !status ||
            diag_fail(diag, bad_input ? STATUS_BAD_INPUT : STATUS_ENVIRONMENT, "%s", why->message);
 }

@@ -13,9 +13,13 @@ Rebuild *rebuild_new(const Execution *run, const bool *outputs)
 {
     Rebuild *rebuild = g_new0(Rebuild, 1);
     Graph *graph = rebuild->graph = graph_copy(run->graph);
-    for (int t = 0; t < graph->tensor_count; t++)
-        if (graph->tensors[t]->producer)
-            graph->tensors[t]->is_virtual = !outputs[t];
+    for (int t = 0; t < graph->tensor_count; t++) {
+        Tensor *tensor = graph->tensors[t];
+        if (tensor->producer)
+            tensor->is_virtual = !outputs[t];
+        if (tensor->is_virtual)
+            tensor->updates = NULL;
+    }
     TensorSet *set = rebuild->set = tensor_set_of_graph(graph, run->set->symbols);
     for (int i = 0; i < set->count; i++)
         if (!set->tensors[i]->is_output)

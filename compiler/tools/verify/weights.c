@@ -1,7 +1,7 @@
 #include "tools/verify/weights.h"
 
-#include "tensors/file.h"
 #include "tensors/layout.h"
+#include "tensors/weight_files.h"
 
 #include <string.h>
 
@@ -29,10 +29,11 @@ static bool recover_weight(const Tensor *stored, TensorSet *set, HostTensor *ten
     return true;
 }
 
-bool weights_supply(const Model *model, const char *path, TensorSet *set, Diag *diag)
+bool weights_supply(const Model *model, const char *const *paths, TensorSet *set, Diag *diag)
 {
-    g_autoptr(TensorFile) file = NULL;
-    if (path && !(file = tensor_file_open(path, diag)))
+    g_autoptr(Arena) arena = arena_new();
+    const WeightFiles *files = weight_files_open(arena, paths, diag);
+    if (!files)
         return false;
     g_autoptr(GHashTable) by_uid = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (int t = 0; t < model->graph->tensor_count; t++)
@@ -40,12 +41,13 @@ bool weights_supply(const Model *model, const char *path, TensorSet *set, Diag *
     for (int i = 0; i < set->count; i++) {
         HostTensor *tensor = set->tensors[i];
         const Tensor *stored = g_hash_table_lookup(by_uid, &tensor->uid);
+        const TensorFile *file = weight_files_find(files, tensor->uid, tensor->name);
         const HostTensor *entry = file ? tensor_file_find(file, tensor->uid, tensor->name) : NULL;
         bool is_weight = !(stored && tensor_is_bound(stored));
-        if (tensor->is_output || tensor->data)
+        if (tensor->is_output || tensor->data || (stored && stored->is_state))
             continue;
         if (entry ? !tensor_file_take(file, entry, set, tensor, diag)
-                  : is_weight && !file && !recover_weight(stored, set, tensor, diag))
+                  : is_weight && !recover_weight(stored, set, tensor, diag))
             return false;
     }
     return true;

@@ -5,8 +5,8 @@
 #include "model/model.h"
 #include "tensors/host.h"
 
-/* Gives those inputs of `set` their values: from the file at `path`, or from the model itself if
- * that is NULL. False after reporting why it cannot. */
-bool weights_supply(const Model *model, const char *path, TensorSet *set, Diag *diag);
+/* Gives those inputs of `set` their values: from the files of --weights, or from the model itself
+ * if `paths` is NULL. State is left as it is. False after reporting why it cannot. */
+bool weights_supply(const Model *model, const char *const *paths, TensorSet *set, Diag *diag);
 
 #endif
