@@ -30,6 +30,7 @@ install: all
 	$(call put,$(BUILD)/hgc.1,$(MANDIR)/man1/hgc.1)
 	$(call put,$(BUILD)/libhgc.a,$(LIBDIR)/libhgc.a)
 	$(call put,$(BUILD)/$(SONAME),$(LIBDIR)/$(SONAME))
+	$(call put,$(BUILD)/libhgc-sim.so,$(LIBDIR)/libhgc-sim.so)
 	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libhgc.so'
 	@$(foreach header,$(HEADERS),$(call put,runtime/include/$(header),$(INCLUDEDIR)/$(header)) &&) :
 	@$(call put_configured,pkgconfig/hgc.pc)
@@ -44,7 +45,7 @@ install: all
 
 uninstall:
 	rm -f '$(DESTDIR)$(BINDIR)/hgc' '$(DESTDIR)$(MANDIR)/man1/hgc.1' \
-	    $(foreach file,libhgc.a libhgc.so $(SONAME) pkgconfig/hgc.pc,'$(DESTDIR)$(LIBDIR)/$(file)') \
+	    $(foreach file,libhgc.a libhgc.so $(SONAME) libhgc-sim.so pkgconfig/hgc.pc,'$(DESTDIR)$(LIBDIR)/$(file)') \
 	    $(foreach header,$(HEADERS),'$(DESTDIR)$(INCLUDEDIR)/$(header)')
 	rm -rf '$(DESTDIR)$(INCLUDEDIR)/hgc' '$(DESTDIR)$(LIBDIR)/cmake/hgc' \
 	    '$(DESTDIR)$(DATADIR)/hgc' '$(DESTDIR)$(DATADIR)/doc/hgc'

@@ -39,8 +39,9 @@ bool tensor_file_take(const TensorFile *file, const HostTensor *entry, TensorSet
 
 /* The same with no copy: a recipe for the tensor's values, which the file must outlive. It reads
  * them once now if they need converting. NULL after reporting why there is none. */
-const struct Recipe *tensor_file_recipe(Arena *arena, const TensorFile *file, const HostTensor *entry,
-                                 TensorSet *set, const HostTensor *tensor, Diag *diag);
+const struct Recipe *tensor_file_recipe(Arena *arena, const TensorFile *file,
+                                        const HostTensor *entry, TensorSet *set,
+                                        const HostTensor *tensor, Diag *diag);
 /* Reports that the tensor has values already. Returns false. */
 bool tensor_file_repeats(const TensorFile *file, const HostTensor *tensor, Diag *diag);
 

@@ -17,6 +17,8 @@ check_project() {
     [[ $(stat -c %y "$program") != "$before" ]]
     # It reaches the loader, with the model inside it, whether or not there is a GPU.
     [[ $(HGC_HIP_LIBRARY=absent "./$program" 2>&1 || true) == *HGC_HIP_LIBRARY* ]]
+    HGC_HIP_LIBRARY=$(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --variable=simulator hgc) \
+        "./$program"
 }
 
 check_installation() (

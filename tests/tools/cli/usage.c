@@ -13,7 +13,7 @@ Test(cli, has_help_for_every_command_and_a_version)
 {
     cr_assert_str_eq(shell_ok("hgc --version"), "hgc " HGC_VERSION "\n");
     cr_assert_str_eq(shell_ok("echo " COMMANDS),
-                     "compile check inspect extract run verify bench tune selftest targets\n");
+                     "compile check inspect extract weights run verify bench tune selftest targets\n");
     shell_ok("for command in " COMMANDS "; do\n"
              "    LC_ALL=C hgc $command --help > help; grep -q \"hgc $command\" help\n"
              "    hgc help $command | cmp - help\n"
@@ -54,7 +54,8 @@ Test(cli, bad_usage_ends_with_2)
         {COMPILE "-o m.hgc --workspace-limit -1", "need bytes"},
         {COMPILE "-o m.hgc --workspace-limit 99999999999G", "need bytes"},
         {COMPILE "-o m.hgc --custom-op k.hip", "need ID=FILE.hip"},
-        {COMPILE "-o m.hgc --weights a --weights b", "--weights is given twice"},
+        {COMPILE "-o m.hgc --weights-file -", "need a file, such as weights.hgw"},
+        {COMPILE "-o m.hgc --weights-file m.hgc", "is given for two outputs"},
         {COMPILE "-o m.hgc --tuning a --tuning b", "--tuning is given twice"},
         {COMPILE "-o m.hgc --schedule 'threads 64'", "has \"threads\"; need NAME=N"},
         {"HGC_CACHE_SIZE=lots " COMPILE "-o m.hgc", "HGC_CACHE_SIZE is \"lots\""},
