@@ -198,7 +198,7 @@ void body_write_typed(Body *body, const Buffer *buffer, Coords at, const char *t
     else
         body_line(body, "%s = narrow<%s>(%s);", element_of(body, &shape, name), element, text);
 
-    const char *pointer = kernel_writes(body->kernel, buffer);
+    const char *pointer = kernel_writes(body->kernel, access.buffer);
     const char *offset = address_offset_text(body, shape.first.offset);
     if (access.guard_count)
         g_string_append_printf(

@@ -276,7 +276,7 @@ const char *body_factors(Body *body, const Value *value, Coords at)
 void body_store(Body *body, const Store *store, Coords at)
 {
     const Emitter *emitter = body->kernel->emitter;
-    const Value *value = store->value, *source = value;
+    const Value *value = store->value, *source = value->op == OP_STORE ? value->args[0] : value;
     at = coords_at(store->at, value->rank, at);
     /* Storing rounds, so a cast to the stored type need not be done first. */
     while (source->op == OP_MAP && source->type == value->buffer->type &&

@@ -164,8 +164,12 @@ const char *kernel_fault(Kernel *kernel, const Tensor *tensor)
 
 const char *kernel_size(Kernel *kernel, const Size *size, const char *name)
 {
-    if (size->kind == SIZE_CONSTANT)
-        return kernel_extent_text(kernel, extent_of(size->value));
+    return size->kind == SIZE_CONSTANT ? kernel_extent_text(kernel, extent_of(size->value))
+                                       : kernel_argument(kernel, size, name);
+}
+
+const char *kernel_argument(Kernel *kernel, const Size *size, const char *name)
+{
     Parameter *made = parameter(kernel, ARG_SIZE, size, name, "_dim");
     made->arg = (Arg){ARG_SIZE, .size = 8, .value = size};
     kernel_reaches(kernel, size->max);

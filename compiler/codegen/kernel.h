@@ -39,7 +39,8 @@ Kernel *kernel_begin(Emitter *emitter, const char *part);
 void kernel_finish(Kernel *kernel, const char *run);
 
 /* `path` is relative to templates/. Each `#include "path"` line in it is expanded too, once.
- * "hardware.hip" and "matrix.hip" stand for the target's own files: see codegen/source.c. */
+ * "hardware.hip", "lanes.hip" and "matrix.hip" stand for the target's own files: see
+ * codegen/source.c. */
 void kernel_include(Kernel *kernel, const char *path);
 
 /* Members. Emitters write no indentation and no comments: codegen/format.h adds both. */
@@ -71,6 +72,8 @@ const char *kernel_writes(Kernel *kernel, const Buffer *buffer);
 const char *kernel_scalar(Kernel *kernel, const Tensor *tensor);
 /* A number if the size is one; else an argument that is called after `name`. */
 const char *kernel_size(Kernel *kernel, const Size *size, const char *name);
+/* An argument even though it is a number, so that launches which differ in it share their code. */
+const char *kernel_argument(Kernel *kernel, const Size *size, const char *name);
 /* A `u32 *` member for record_fault(), to report that an index in `tensor` is out of range. */
 const char *kernel_fault(Kernel *kernel, const Tensor *tensor);
 /* Has the kernel make the check when its work is done. Printing a guard that names one does too. */

@@ -17,6 +17,8 @@ void source_include(GString *out, const Target *target, GHashTable *included, co
     static const char directive[] = "#include \"";
     if (strcmp(path, "hardware.hip") == 0)
         path = target->family->vendor->hardware_layer;
+    else if (strcmp(path, "lanes.hip") == 0)
+        path = target->family->vendor->lanes_layer;
     else if (strcmp(path, "matrix.hip") == 0)
         path = target->family->matrix.layer;
     if (!g_hash_table_add(included, g_strdup(path)))

@@ -64,6 +64,8 @@ static int64_t argument_demand(IndexPool *pool, Demand demand, int arg)
         return demand.elements;
     case OP_VIEW:
         return arg ? demand.elements : MIN(demand.elements, view_reach(pool, value));
+    case OP_STORE:
+        return demand.elements;
     case OP_ATTENTION:
         return attention_reach(value->attention, value->args[arg]);
     default:
@@ -89,6 +91,8 @@ double traffic_bytes(const Fusion *fusion, const Group *group, GHashTable *buffe
         Demand demand = *(Demand *)g_tree_node_value(next);
         const Value *value = demand.value;
         g_tree_remove(pending, value);
+        /* An indexed store touches as much of its target as it has elements. That is the demand
+         * on the target's old value, which takes the rest off. */
         if (!group_loads_value(fusion, group, value))
             for (int i = 0; i < value->arg_count; i++)
                 add_demand(pending, value->args[i], argument_demand(fusion->ir->pool, demand, i));

@@ -20,6 +20,9 @@ static bool join_map(Fuser *fuser, Group *group, const Value *value)
             cost += arg->cost;
             continue;
         }
+        /* What an indexed store looks up, and what it writes over, must be in memory already. */
+        if (value->op == OP_STORE && i > 0)
+            return false;
         if (!arg->owner || (store.at && (store.root != arg->store.root ||
                                          !same_coords(store.at, arg->store.at, value->rank))))
             return false;
@@ -65,7 +68,7 @@ static bool join_epilogue(Fuser *fuser, const Value *value)
     if (state->latest < 0 || state->nesting > MOST_NESTING)
         return false;
     Group *group = group_at(fuser, state->latest);
-    return value->op == OP_MAP ? join_map(fuser, group, value) : join_view(fuser, group, value);
+    return value->op == OP_VIEW ? join_view(fuser, group, value) : join_map(fuser, group, value);
 }
 
 /* Counts shared operands once, but not across views, which may read them at other elements. */
@@ -176,10 +179,15 @@ static bool is_worth_storing(const Fuser *fuser, const Value *value)
 
 void place_elementwise(Fuser *fuser, Value *value)
 {
-    const ValueState *state = state_of(fuser, value);
+    ValueState *state = state_of(fuser, value);
     measure_inlining(fuser, value);
-    if (value->arg_count && join_epilogue(fuser, value))
+    if (value->late) {
+        if (fuser->first_late < 0)
+            fuser->first_late = (int)fuser->fusion->groups->len;
+        state->latest = MAX(state->latest, fuser->first_late - 1);
+    } else if (value->arg_count && join_epilogue(fuser, value)) {
         return;
+    }
     /* A view that broadcasts or pads is larger than its source: the next map is stored instead. */
     bool compact = value->op == OP_MAP || (value->op == OP_VIEW && value->view.inverse);
     if (compact && (state->cost > MOST_VALUES / 2 || state->nesting > MOST_NESTING ||

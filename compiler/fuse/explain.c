@@ -10,9 +10,16 @@ static const char *reason_for(const Fuser *fuser, const Group *from, const Group
         [FAMILY_ATTENTION] = "attention reads each element many times, so it needs them in memory",
         [FAMILY_WINDOW] = "a window reads elements that other threads compute",
         [FAMILY_CUSTOM] = "a custom op reads its inputs from memory",
+        [FAMILY_SCAN] = "a scan needs the elements of a row in order",
+        [FAMILY_SORT] = "a sort needs whole rows",
+        [FAMILY_NMS] = "suppression reads each box many times, so it needs them in memory",
     };
     if (fuser->ir->options->no_fuse)
         return "--no-fuse was given";
+    if (!from)
+        return "it reads what an indexed store has written, perhaps in another thread";
+    if (((const Store *)g_ptr_array_index(to->stores, 0))->value->late)
+        return "it overwrites state, whose old value other kernels need first";
     if (from->family == FAMILY_CUSTOM)
         return "a custom op writes its results to memory";
     if (needs[to->family])

@@ -64,6 +64,15 @@ static void mark_live(Fuser *fuser)
     }
 }
 
+static void place_along(Fuser *fuser, Value *value, Family family)
+{
+    Group *group = group_new(fuser, family, value->args[0]);
+    group->axes = UINT64_C(1) << value->along.axis;
+    group->rows = rows_along(group->domain, group->axes);
+    g_ptr_array_add(group->anchors, value);
+    adopt(fuser, group, value, value, NULL);
+}
+
 static void place(Fuser *fuser, Value *value)
 {
     ValueState *state = state_of(fuser, value);
@@ -73,6 +82,7 @@ static void place(Fuser *fuser, Value *value)
 
     switch (value->op) {
     case OP_INPUT:
+    case OP_STORED:
         state->cost = 1;
         break;
     case OP_REDUCE:
@@ -90,8 +100,19 @@ static void place(Fuser *fuser, Value *value)
         *cost_of(fuser, group) = 0;
         break;
     }
+    case OP_SCAN:
+        place_along(fuser, value, FAMILY_SCAN);
+        break;
+    case OP_SORT:
+        place_along(fuser, value, FAMILY_SORT);
+        break;
+    case OP_NMS:
+        place_along(fuser, value, FAMILY_NMS);
+        break;
     case OP_RESULT:
-        adopt(fuser, state_of(fuser, value->args[0])->owner, value, value, NULL);
+        /* One thread holds an element of both results of a sort. */
+        adopt(fuser, state_of(fuser, value->args[0])->owner, value,
+              value->args[0]->op == OP_SORT ? value->args[0] : value, NULL);
         break;
     default:
         place_elementwise(fuser, value);
@@ -105,7 +126,7 @@ Fusion *fuse(Ir *ir)
         (Fusion){.ir = ir, .groups = arena_list(ir->arena), .boundaries = arena_list(ir->arena)};
     g_autofree ValueState *states = g_new0(ValueState, ir->values->len);
     g_autoptr(GArray) costs = g_array_new(FALSE, TRUE, sizeof(int));
-    Fuser fuser = {ir, fusion, states, costs, 0};
+    Fuser fuser = {ir, fusion, states, costs, 0, -1};
 
     mark_live(&fuser);
     for (guint id = 0; id < ir->values->len; id++)

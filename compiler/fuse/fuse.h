@@ -12,6 +12,9 @@ typedef enum {
     FAMILY_CONTRACT,
     FAMILY_ATTENTION,
     FAMILY_CUSTOM,
+    FAMILY_SCAN,
+    FAMILY_SORT,
+    FAMILY_NMS,
     FAMILY_COUNT
 } Family;
 
@@ -32,9 +35,9 @@ typedef struct Group {
     GPtrArray *stores;   /* Store */
     GPtrArray *values;   /* Value: all that it computes, in prologue, anchors and epilogue */
     GPtrArray *nodes;    /* Node: those with a part in it, in graph order */
-    const Value *domain; /* map, reduce and window: has the shape that the kernel walks */
-    uint64_t axes;       /* reduce and window: the reduced axes of `domain` */
-    Rows rows;           /* reduce and window: their shape */
+    const Value *domain; /* has the shape that the kernel walks; NULL if it has several */
+    uint64_t axes;       /* those of `domain` that are reduced, scanned or sorted */
+    Rows rows;           /* their shape */
     /* A sum down the columns can ride along with a group that holds the rows in registers. That
      * group's kernel adds up the columns as it goes, and the sum's own only merges what it left. */
     const struct Group *row_group;   /* for such a sum: the group that holds the rows */

@@ -29,6 +29,7 @@ typedef struct {
     ValueState *states; /* by Value.id */
     GArray *costs;      /* int by Group.number: about how many values its kernel evaluates */
     int visit;          /* counts searches */
+    int first_late;     /* the number of the first group of late values, or -1 */
 } Fuser;
 
 /* These keep a kernel's compile time, registers and argument block within bounds. */

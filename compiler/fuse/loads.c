@@ -41,6 +41,8 @@ static void find_loads(Search *search, const Value *value, Coords at, Access con
         guards_add(ir->arena, &context.guard_count, &context.guards, &value->view, at);
         find_loads(search, value->args[0], coords_at(value->view.map, value->args[0]->rank, at),
                    context);
+    } else if (value->op == OP_STORE) {
+        find_loads(search, value->args[0], at, context);
     } else if (value->op == OP_MAP) {
         for (int i = 0; i < value->arg_count; i++)
             find_loads(search, value->args[i], at, context);

@@ -11,7 +11,10 @@ const char *family_name(Family family)
                                                     [FAMILY_WINDOW] = "window",
                                                     [FAMILY_CONTRACT] = "contract",
                                                     [FAMILY_ATTENTION] = "attention",
-                                                    [FAMILY_CUSTOM] = "custom"};
+                                                    [FAMILY_CUSTOM] = "custom",
+                                                    [FAMILY_SCAN] = "scan",
+                                                    [FAMILY_SORT] = "sort",
+                                                    [FAMILY_NMS] = "nms"};
     return names[family];
 }
 

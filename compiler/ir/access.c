@@ -40,6 +40,10 @@ static const Index *ragged_start(const Buffer *buffer, const Index *batch)
 
 const Index *buffer_offset(IndexPool *pool, const Buffer *buffer, Coords at)
 {
+    const Placement *placement = buffer->placement;
+    if (placement)
+        return buffer_offset(pool, placement->target,
+                             coords_at(placement->view.map, placement->target->rank, at));
     if (buffer->tensor && buffer->tensor->tiling)
         return tiled_offset(pool, buffer, at);
     bool ragged = buffer->ragged_offsets != NULL;
@@ -73,6 +77,12 @@ bool ragged_guard(const Buffer *buffer, Coords at, Guard *guard)
 Access element_access(IndexPool *pool, const Buffer *buffer, Coords at, const Access *context)
 {
     Access access = {.buffer = buffer, .offset = buffer_offset(pool, buffer, at)};
+    if (buffer->placement) {
+        access.buffer = buffer->placement->target;
+        guards_add(index_pool_arena(pool), &access.guard_count, &access.guards,
+                   &buffer->placement->view, at);
+        return access;
+    }
     Guard *guards = ARENA_NEW(index_pool_arena(pool), Guard, context->guard_count + 1);
     bool inside = true;
     for (int i = 0; i < buffer->rank; i++)
@@ -131,7 +141,7 @@ bool access_of(IndexPool *pool, const Value *value, Coords at, Access *access)
         }
         at = coords_at(value->view.map, value->args[0]->rank, at);
     }
-    if (!value->buffer)
+    if (!value->buffer || value->buffer->placement)
         return false;
     access->buffer = value->buffer;
     access->offset = buffer_offset(pool, value->buffer, at);

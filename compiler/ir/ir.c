@@ -125,7 +125,7 @@ Value *ir_rebuild(Ir *ir, const Value *model, Value *const *args)
         map_inherit(value);
     else if (value->op == OP_VIEW)
         view_inherit(ir, value);
-    else if (value->op == OP_REDUCE)
+    else if (value->op == OP_REDUCE || value->op == OP_SCAN)
         value->order = args[0]->order;
     return model->interned ? ir_intern(ir, value) : value;
 }

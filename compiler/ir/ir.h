@@ -26,6 +26,7 @@ struct Buffer {
     const Extent *dims, *strides;
     int alignment; /* bytes */
     const Buffer *ragged_offsets;
+    const struct Placement *placement; /* if its elements are scattered over another buffer */
 };
 
 /* The keys of tuning format 1 depend on these numbers: only append. */
@@ -43,6 +44,11 @@ typedef enum {
     OP_RESULT,    /* result number `result` of args[0] */
     OP_EINSUM,    /* anchor: `einsum`. Select makes it an OP_CONTRACT, or maps and a reduction */
     OP_CONV,      /* anchor: `conv`. The same */
+    OP_SCAN,      /* anchor: `along` args[0]. Any args[1] is not 0 where a segment starts */
+    OP_SORT,      /* anchor: `along` args[0]. Its results are the elements and their places */
+    OP_NMS,       /* anchor: the places of the boxes that are kept. See NmsArgument */
+    OP_STORE,     /* writes args[0] into the buffer of args[1]; further args are what it looks up */
+    OP_STORED,    /* what `buffer` holds after the OP_STORE args[0] */
     OP_COUNT
 } Op;
 
@@ -73,6 +79,12 @@ typedef struct {
     const Guard *guards; /* over its own axes; where one fails, the element is `fill` */
     double fill;
 } View;
+
+/* Where an OP_STORE's elements go. One at which a guard fails is not stored. */
+typedef struct Placement {
+    const Buffer *target;
+    View view;
+} Placement;
 
 typedef enum {
     REDUCER_SUM,
@@ -108,6 +120,14 @@ typedef struct {
     RowMethod method; /* select chooses it */
 } Reduce;
 
+/* The anchors that depend on the order of the elements along one axis. */
+typedef struct {
+    int axis;
+    Reducer reducer; /* of a scan */
+    bool descending;
+    int key_bits; /* if not 0, a sort's elements are integers from 0 to below 2^key_bits */
+} Along;
+
 typedef struct Value Value;
 struct Value {
     int id; /* args have lower ids */
@@ -122,6 +142,7 @@ struct Value {
     bool dequantized;   /* narrow elements times their block scales: smaller if never stored */
     bool worth_storing; /* costly and read many times: select stores it, workspace permitting */
     bool interned;      /* it stands for every equal value: see ir/intern.h */
+    bool late;          /* it overwrites state, in a kernel after all those that are not late */
     int arg_count;
     Value **args;
     const Node *node; /* the one it was lowered from; NULL for an input */
@@ -134,6 +155,7 @@ struct Value {
         int function; /* a PointwiseMode or a Function */
         View view;
         Reduce reduce;
+        Along along;
         const struct Einsum *einsum;       /* ir/einsum.h */
         const struct Conv *conv;           /* ir/conv.h */
         const struct Contract *contract;   /* ir/contract.h */
@@ -148,10 +170,11 @@ typedef struct {
     const Graph *graph;
     const PlanOptions *options;
     Diag *diag;
-    const Node *node;  /* the one whose values are being made */
-    GPtrArray *values; /* by id */
-    Value **of_tensor; /* by Tensor.number */
-    GHashTable *known; /* equal maps, views and reductions are made once */
+    const Node *node;      /* the one whose values are being made */
+    GPtrArray *values;     /* by id */
+    Value **of_tensor;     /* by Tensor.number */
+    GHashTable *known;     /* equal maps, views and reductions are made once */
+    struct Stores *stores; /* only while it is lowered: see lower/stores.h */
     /* Only once selected: */
     const Target *target;
     bool workspace_limited; /* the limit binds: make no copy or split that is only for speed */

@@ -114,20 +114,36 @@ static void print_view(GString *out, const Ir *ir, const Value *value)
         g_string_append_printf(out, " else %g", view->fill);
 }
 
+static const char *const reducer_fields[REDUCER_COUNT][2] = {
+    [REDUCER_SUM] = {"sum"},
+    [REDUCER_SAFE_SUM] = {"safe_sum"},
+    [REDUCER_SCALED_SUM] = {"scaled_sum"},
+    [REDUCER_PRODUCT] = {"product"},
+    [REDUCER_MIN] = {"min"},
+    [REDUCER_MAX] = {"max"},
+    [REDUCER_MOMENTS] = {"mean", "variance"},
+    [REDUCER_ARG_MAX] = {"first_max", "arg_max"},
+    [REDUCER_SOFTMAX] = {"softmax_max", "softmax_sum"}};
+
+static void print_along(GString *out, G_GNUC_UNUSED const Ir *ir, const Value *value)
+{
+    if (value->op == OP_SCAN)
+        g_string_append_printf(out, " to %s", reducer_fields[value->along.reducer][0]);
+    g_string_append_printf(out, " along i%d", value->along.axis);
+    print_flag(out, value->along.descending, "descending");
+}
+
+static void print_store(GString *out, const Ir *ir, const Value *value)
+{
+    const Placement *placement = value->buffer->placement;
+    print_coords(out, ir, "at", placement->view.map, placement->target->rank);
+    print_guards(out, ir, placement->view.guards, placement->view.guard_count);
+}
+
 static void print_reduce(GString *out, const Ir *ir, const Value *value)
 {
-    static const char *const fields[REDUCER_COUNT][2] = {
-        [REDUCER_SUM] = {"sum"},
-        [REDUCER_SAFE_SUM] = {"safe_sum"},
-        [REDUCER_SCALED_SUM] = {"scaled_sum"},
-        [REDUCER_PRODUCT] = {"product"},
-        [REDUCER_MIN] = {"min"},
-        [REDUCER_MAX] = {"max"},
-        [REDUCER_MOMENTS] = {"mean", "variance"},
-        [REDUCER_ARG_MAX] = {"first_max", "arg_max"},
-        [REDUCER_SOFTMAX] = {"softmax_max", "softmax_sum"}};
     const Reduce *reduce = &value->reduce;
-    g_string_append_printf(out, " to %s over", fields[reduce->reducer][reduce->field]);
+    g_string_append_printf(out, " to %s over", reducer_fields[reduce->reducer][reduce->field]);
     for (int axis = 0; axis < value->rank; axis++)
         if (reduce->axes >> axis & 1)
             g_string_append_printf(out, " i%d", axis);
@@ -270,6 +286,11 @@ static const struct {
     [OP_RESULT] = {"result", print_result},
     [OP_EINSUM] = {"einsum", print_einsum},
     [OP_CONV] = {"conv", print_conv},
+    [OP_SCAN] = {"scan", print_along},
+    [OP_SORT] = {"sort", print_along},
+    [OP_NMS] = {"nms", print_along},
+    [OP_STORE] = {"store", print_store},
+    [OP_STORED] = {"stored", NULL},
 };
 
 static void value_print(GString *out, const Ir *ir, const Value *value)
@@ -287,7 +308,8 @@ static void value_print(GString *out, const Ir *ir, const Value *value)
         g_string_append_printf(out, " \"%s\"", text_shown(ir->arena, value->name));
     print_flag(out, value->dequantized, "dequantized");
     print_flag(out, value->worth_storing, "worth storing");
-    if (value->buffer)
+    print_flag(out, value->late, "late");
+    if (value->buffer && !value->buffer->placement)
         g_string_append_printf(
             out, ", in %s with strides %s", value->buffer->tensor ? "memory" : "the workspace",
             extents_text(ir->graph, value->buffer->strides, value->buffer->rank));

@@ -2,14 +2,9 @@
 
 #include <math.h>
 
-Rows rows_of(const Value *reduction)
+Rows rows_along(const Value *value, uint64_t axes)
 {
-    const Value *value = reduction->args[0];
-    const uint64_t axes = reduction->reduce.axes;
-    Rows rows = {.count = extent_of(1),
-                 .length = extent_of(1),
-                 .held = reduction->reduce.method == ROWS_HELD,
-                 .split = reduction->reduce.method == ROWS_SPLIT};
+    Rows rows = {.count = extent_of(1), .length = extent_of(1)};
     for (int i = 0; i < value->rank; i++) {
         int axis = value->order[i];
         if (extent_is(value->dims[axis], 1))
@@ -23,6 +18,14 @@ Rows rows_of(const Value *reduction)
             rows.length = extent_mul(rows.length, value->dims[axis]);
         }
     }
+    return rows;
+}
+
+Rows rows_of(const Value *reduction)
+{
+    Rows rows = rows_along(reduction->args[0], reduction->reduce.axes);
+    rows.held = reduction->reduce.method == ROWS_HELD;
+    rows.split = reduction->reduce.method == ROWS_SPLIT;
     return rows;
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     bool held, split;                            /* whether the method is ROWS_HELD or ROWS_SPLIT */
 } Rows;
 
+Rows rows_along(const Value *value, uint64_t axes);
 /* The rows that an OP_REDUCE reads. */
 Rows rows_of(const Value *reduction);
 /* The elements of `value` along `axes`. */

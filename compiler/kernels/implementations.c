@@ -32,6 +32,14 @@
     ROW(attention_split_keys)                                                                      \
     ROW(attention_normalisers)                                                                     \
     ROW(attention_dropout_mask)                                                                    \
+    /* scan */                                                                                     \
+    ROW(scan_tiles)                                                                                \
+    /* sort */                                                                                     \
+    ROW(top_queue)                                                                                 \
+    ROW(bitonic_sort)                                                                              \
+    ROW(radix_sort)                                                                                \
+    /* nms */                                                                                      \
+    ROW(greedy_suppression)                                                                        \
     /* custom */                                                                                   \
     ROW(custom_op)
 /* clang-format on */

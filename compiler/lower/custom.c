@@ -1,5 +1,5 @@
 /* A custom node's kernel sees each tensor in memory, in the layout that the graph declares. */
-#include "lower/lower.h"
+#include "lower/stores.h"
 
 static Value *operand(Ir *ir, const Tensor *tensor)
 {
@@ -49,10 +49,12 @@ void lower_custom(Ir *ir)
             ir_result(ir, anchor, result_count++, tensor->type, tensor->rank, tensor->dims);
         result->name = tensor->name;
         result->order = declared_order(ir, tensor);
-        if (tensor->is_virtual)
+        if (tensor->is_virtual || tensor->updates)
             ir_materialize(ir, result);
         else
             result->buffer = buffer_of_tensor(ir, tensor);
         ir->of_tensor[tensor->number] = result;
+        if (tensor->updates)
+            state_update(ir, tensor, result);
     }
 }

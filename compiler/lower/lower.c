@@ -1,5 +1,7 @@
 #include "lower/lower.h"
 
+#include "lower/stores.h"
+
 static void lower_matmul_or_attention(Ir *ir)
 {
     const Tensor *a = node_tensor(ir->node, ROLE_A);
@@ -39,16 +41,31 @@ static void (*const lowerings[NODE_FIRST_COMPOSITE])(Ir *ir) = {
     [NODE_CONCATENATE] = lower_concatenate,
     [NODE_PAD] = lower_pad,
     [NODE_SIZE] = lower_size,
+    [NODE_SCATTER] = lower_scatter,
+    [NODE_INDEX_COPY] = lower_scatter,
+    [NODE_SCAN] = lower_scan,
+    [NODE_SORT] = lower_sort,
+    [NODE_NMS] = lower_nms,
 };
 
-Ir *lower_graph(Arena *arena, const Graph *graph, const PlanOptions *options, Diag *diag)
+Ir *lower_graph(Arena *arena, const Graph *graph, const PlanOptions *options,
+                const UpdateOrder *order, Diag *diag)
 {
     Ir *ir = ir_new(index_pool_new(arena), graph, options, diag);
+    ir->stores = stores_new(ir, order);
     int errors = diag->errors;
+    for (int t = 0; t < graph->tensor_count; t++)
+        if (!graph->tensors[t]->producer)
+            scatter_prepare(ir, graph->tensors[t]);
     for (int i = 0; i < graph->node_count && diag->errors == errors; i++) {
-        ir->node = graph->nodes[i];
-        lowerings[ir->node->kind](ir);
+        const Node *node = ir->node = graph->nodes[i];
+        lowerings[node->kind](ir);
+        for (int p = 0; p < node->port_count && diag->errors == errors; p++)
+            if (node->ports[p].is_output)
+                scatter_prepare(ir, node->ports[p].tensor);
     }
+    if (diag->errors == errors)
+        state_finish(ir);
     ir->node = NULL;
     return diag->errors == errors ? ir : NULL;
 }

@@ -5,8 +5,16 @@
 
 #include "ir/ir.h"
 
-/* Returns NULL after reporting why. */
-Ir *lower_graph(Arena *arena, const Graph *graph, const PlanOptions *options, Diag *diag);
+/* When state is overwritten. By default that is where its next value is computed, which is wrong if
+ * fusion leaves a reader of the old value after it. plan/state_order.h finds that out. */
+typedef struct {
+    bool *late;       /* by a state's Tensor.number: it is written after all other work */
+    bool from_copies; /* late stores read only copies that were made before the first of them */
+} UpdateOrder;
+
+/* Returns NULL after reporting why. `order` may be NULL. */
+Ir *lower_graph(Arena *arena, const Graph *graph, const PlanOptions *options,
+                const UpdateOrder *order, Diag *diag);
 
 /* The rest is for the files of this folder. */
 
@@ -24,6 +32,8 @@ const int *declared_order(Ir *ir, const Tensor *tensor);
 
 /* `value`, converted if a `type` needs another kind of register. */
 Value *in_registers_of(Ir *ir, Value *value, DataType type);
+/* `x` moved `by` places further along `axis`, with `fill` in the places that it leaves. */
+Value *shifted(Ir *ir, Value *x, int axis, int by, double fill);
 
 /* Each of these lowers `ir->node`, and reports what it cannot do to ir->diag. */
 void lower_pointwise(Ir *ir);
@@ -43,6 +53,10 @@ void lower_concatenate(Ir *ir);
 void lower_pad(Ir *ir);
 void lower_size(Ir *ir);
 void lower_gather(Ir *ir);
+void lower_scatter(Ir *ir);
+void lower_scan(Ir *ir);
+void lower_sort(Ir *ir);
+void lower_nms(Ir *ir);
 void lower_rope(Ir *ir);
 void lower_custom(Ir *ir);
 void lower_matmul(Ir *ir);

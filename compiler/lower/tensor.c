@@ -1,5 +1,5 @@
 /* Where the graph's tensors meet the IR's values. */
-#include "lower/lower.h"
+#include "lower/stores.h"
 
 const int *declared_order(Ir *ir, const Tensor *tensor)
 {
@@ -100,7 +100,9 @@ static void define(Ir *ir, const Tensor *tensor, Value *value)
 
     if (tensor->is_virtual)
         return;
-    if (type_info[tensor->type].bits >= 8) {
+    if (tensor->updates) {
+        state_update(ir, tensor, value);
+    } else if (type_info[tensor->type].bits >= 8) {
         value->buffer = buffer_of_tensor(ir, tensor);
         value->order = declared_order(ir, tensor);
         value->spread = extent_product(value->dims, value->rank).typical;

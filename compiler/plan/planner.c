@@ -6,6 +6,7 @@
 #include "kernels/select.h"
 #include "lower/lower.h"
 #include "plan/in_place.h"
+#include "plan/state_order.h"
 #include "plan/workspace.h"
 
 #include <inttypes.h>
@@ -69,6 +70,20 @@ static void generate_group(const Planner *planner, const Fusion *fusion, const G
     emitter_record_choices(&emitter, first, typical);
 }
 
+/* Lowers, selects and fuses, and again if that would overwrite state too early. */
+static const Fusion *fuse_graph(const Planner *planner, const Graph *graph)
+{
+    UpdateOrder order = {.late = ARENA_NEW(planner->arena, bool, graph->tensor_count)};
+    for (;;) {
+        const Ir *ir = lower_graph(planner->arena, graph, planner->options, &order, planner->diag);
+        if (!ir)
+            return NULL;
+        const Fusion *fusion = fuse(select_ir(ir, planner->target, planner->workspace_limited));
+        if (state_order_holds(fusion, &order))
+            return fusion;
+    }
+}
+
 /* Takes one shape bucket's graph through the stages, and appends its launches and regions. Returns
  * false after reporting why it cannot. */
 static bool run_stages(Planner *planner, const Graph *graph, const ShapeBucket *bucket)
@@ -76,11 +91,9 @@ static bool run_stages(Planner *planner, const Graph *graph, const ShapeBucket *
     const Condition volumes = bucket->when[BY_VOLUME];
     const int errors = planner->diag->errors;
 
-    const Ir *lowered = lower_graph(planner->arena, graph, planner->options, planner->diag);
-    if (!lowered)
+    const Fusion *fusion = fuse_graph(planner, graph);
+    if (!fusion)
         return false;
-    Ir *ir = select_ir(lowered, planner->target, planner->workspace_limited);
-    const Fusion *fusion = fuse(ir);
     GString *out = dump_section(planner, STAGE_FUSION, volumes);
     if (out)
         fusion_print(out, fusion);
@@ -201,7 +214,7 @@ bool plan_dump_ir(const Graph *graph, const PlanOptions *options, Diag *diag)
     if (!out)
         return true;
     g_autoptr(Arena) arena = arena_new();
-    const Ir *lowered = lower_graph(arena, graph, options, diag);
+    const Ir *lowered = lower_graph(arena, graph, options, NULL, diag);
     if (lowered)
         ir_print(g_string_append(out, "\n# ir\n"), lowered);
     return lowered != NULL;

@@ -86,6 +86,9 @@ bool evaluate_sort(Step *step)
 static bool overlaps(DataType type, const double *a, const double *b, double threshold)
 {
     double areas[2] = {1, 1}, common = 1;
+    for (int d = 0; d < 4; d++)
+        if (!isfinite(a[d]) || !isfinite(b[d]))
+            return false;
     for (int d = 0; d < 2; d++) {
         const double low[] = {fmin(a[d], a[d + 2]), fmin(b[d], b[d + 2])};
         const double high[] = {fmax(a[d], a[d + 2]), fmax(b[d], b[d + 2])};

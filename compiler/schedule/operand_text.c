@@ -159,6 +159,8 @@ static void describe_loads(Walk *walk, const Value *value, Samples samples)
         samples.padded |= value->view.guard_count > 0;
         describe_loads(walk, value->args[0],
                        samples_through(walk, samples, value->view.map, value->args[0]->rank));
+    } else if (value->op == OP_STORE) {
+        describe_loads(walk, value->args[0], samples);
     } else if (value->op == OP_MAP) {
         for (int i = 0; i < value->arg_count; i++)
             describe_loads(walk, value->args[i], samples);

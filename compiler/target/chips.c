@@ -6,6 +6,7 @@ enum { KIB = 1024, MIB = 1024 * KIB };
 static const Vendor amd = {
     .object_suffix = "hsaco",
     .hardware_layer = "hardware/amd.hip",
+    .lanes_layer = "hardware/amd_lanes.hip",
     .buffer_descriptors = true,
     .launch_microseconds = 2.5,
 };
@@ -13,6 +14,7 @@ static const Vendor amd = {
 static const Vendor nvidia = {
     .object_suffix = "cubin",
     .hardware_layer = "hardware/nvidia.hip",
+    .lanes_layer = "hardware/nvidia_lanes.hip",
     .dynamic_lds = true,
     .launch_microseconds = 1,
 };

@@ -37,7 +37,7 @@ typedef enum {
 /* What all of one maker's chips share: the toolchain, the object format and the driver. */
 typedef struct {
     const char *object_suffix;
-    const char *hardware_layer; /* in templates/ */
+    const char *hardware_layer, *lanes_layer; /* in templates/ */
     /* Guarded loads go through a buffer descriptor, which reaches 2 GiB. */
     bool buffer_descriptors;
     bool dynamic_lds;           /* a kernel's LDS is sized at the launch */

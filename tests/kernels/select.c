@@ -26,7 +26,7 @@ static const Ir *lowered(const char *json)
 {
     const Reading reading = read_json(json);
     cr_assert(reading.graph, "%s", reading.messages);
-    const Ir *ir = lower_graph(arena, reading.graph, &options, &diag);
+    const Ir *ir = lower_graph(arena, reading.graph, &options, NULL, &diag);
     cr_assert(ir);
     return ir;
 }

@@ -30,6 +30,16 @@ bool owns_state(const GPtrArray *anchors, guint i)
     return true;
 }
 
+const char *reducer_type(Reducer reducer)
+{
+    return reducers[reducer].type;
+}
+
+int reducer_words(Reducer reducer)
+{
+    return reducers[reducer].words;
+}
+
 int state_words(const Value *anchor)
 {
     return reducers[anchor->reduce.reducer].words;

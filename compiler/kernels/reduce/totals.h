@@ -26,4 +26,8 @@ void totals_add(Body *body, const Emitter *emitter, const Group *group, int roun
 void totals_bind(Body *body, const Emitter *emitter, int round, const char *totals,
                  const char *slot);
 
+/* The template of a reducer's state, and its size in numbers of the type that it is made for. */
+const char *reducer_type(Reducer reducer);
+int reducer_words(Reducer reducer);
+
 #endif
