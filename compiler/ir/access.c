@@ -40,10 +40,10 @@ static const Index *ragged_start(const Buffer *buffer, const Index *batch)
 
 const Index *buffer_offset(IndexPool *pool, const Buffer *buffer, Coords at)
 {
-    const Placement *placement = buffer->placement;
-    if (placement)
-        return buffer_offset(pool, placement->target,
-                             coords_at(placement->view.map, placement->target->rank, at));
+    const Scattering *scattering = buffer->scattering;
+    if (scattering)
+        return buffer_offset(pool, scattering->target,
+                             coords_at(scattering->view.map, scattering->target->rank, at));
     if (buffer->tensor && buffer->tensor->tiling)
         return tiled_offset(pool, buffer, at);
     bool ragged = buffer->ragged_offsets != NULL;
@@ -77,10 +77,10 @@ bool ragged_guard(const Buffer *buffer, Coords at, Guard *guard)
 Access element_access(IndexPool *pool, const Buffer *buffer, Coords at, const Access *context)
 {
     Access access = {.buffer = buffer, .offset = buffer_offset(pool, buffer, at)};
-    if (buffer->placement) {
-        access.buffer = buffer->placement->target;
+    if (buffer->scattering) {
+        access.buffer = buffer->scattering->target;
         guards_add(index_pool_arena(pool), &access.guard_count, &access.guards,
-                   &buffer->placement->view, at);
+                   &buffer->scattering->view, at);
         return access;
     }
     Guard *guards = ARENA_NEW(index_pool_arena(pool), Guard, context->guard_count + 1);
@@ -141,7 +141,7 @@ bool access_of(IndexPool *pool, const Value *value, Coords at, Access *access)
         }
         at = coords_at(value->view.map, value->args[0]->rank, at);
     }
-    if (!value->buffer || value->buffer->placement)
+    if (!value->buffer || value->buffer->scattering)
         return false;
     access->buffer = value->buffer;
     access->offset = buffer_offset(pool, value->buffer, at);

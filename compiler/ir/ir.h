@@ -26,7 +26,7 @@ struct Buffer {
     const Extent *dims, *strides;
     int alignment; /* bytes */
     const Buffer *ragged_offsets;
-    const struct Placement *placement; /* if its elements are scattered over another buffer */
+    const struct Scattering *scattering; /* if its elements are scattered over another buffer */
 };
 
 /* The keys of tuning format 1 depend on these numbers: only append. */
@@ -81,10 +81,10 @@ typedef struct {
 } View;
 
 /* Where an OP_STORE's elements go. One at which a guard fails is not stored. */
-typedef struct Placement {
+typedef struct Scattering {
     const Buffer *target;
     View view;
-} Placement;
+} Scattering;
 
 typedef enum {
     REDUCER_SUM,

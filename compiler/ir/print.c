@@ -135,9 +135,9 @@ static void print_along(GString *out, G_GNUC_UNUSED const Ir *ir, const Value *v
 
 static void print_store(GString *out, const Ir *ir, const Value *value)
 {
-    const Placement *placement = value->buffer->placement;
-    print_coords(out, ir, "at", placement->view.map, placement->target->rank);
-    print_guards(out, ir, placement->view.guards, placement->view.guard_count);
+    const Scattering *scattering = value->buffer->scattering;
+    print_coords(out, ir, "at", scattering->view.map, scattering->target->rank);
+    print_guards(out, ir, scattering->view.guards, scattering->view.guard_count);
 }
 
 static void print_reduce(GString *out, const Ir *ir, const Value *value)
@@ -309,7 +309,7 @@ static void value_print(GString *out, const Ir *ir, const Value *value)
     print_flag(out, value->dequantized, "dequantized");
     print_flag(out, value->worth_storing, "worth storing");
     print_flag(out, value->late, "late");
-    if (value->buffer && !value->buffer->placement)
+    if (value->buffer && !value->buffer->scattering)
         g_string_append_printf(
             out, ", in %s with strides %s", value->buffer->tensor ? "memory" : "the workspace",
             extents_text(ir->graph, value->buffer->strides, value->buffer->rank));

@@ -93,8 +93,8 @@ static Value *store_through(Ir *ir, Value *updates, Value *base, View view, int 
     store->buffer = buffer_new(ir->arena, base->buffer->name, base->type, store->rank, store->dims,
                                base->rank == store->rank ? base->order : NULL);
     store->buffer->tensor = base->buffer->tensor;
-    store->buffer->placement =
-        ARENA_COPY(ir->arena, Placement, &((Placement){base->buffer, view}), 1);
+    store->buffer->scattering =
+        ARENA_COPY(ir->arena, Scattering, &((Scattering){base->buffer, view}), 1);
 
     Value *stored = ir_value(ir, OP_STORED, base->type, base->rank, base->dims, 1, &store);
     stored->buffer = base->buffer;
@@ -147,7 +147,7 @@ static Targets make_targets(Ir *ir, int axis, const Tensor *y)
     const bool compares = length.max <= LONGEST_COMPARED &&
                           saturating_mul(count.typical, length.typical) <= MOST_COMPARISONS;
     given.shadowed = compares ? shadowed_by_comparing(ir, given.places, axis)
-                                : shadowed_by_sorting(ir, &given, axis, y->dims[axis]);
+                              : shadowed_by_sorting(ir, &given, axis, y->dims[axis]);
     return given;
 }
 

@@ -42,3 +42,12 @@ HGC_SIM_HOOK void *__asan_memset(void *to, int byte, unsigned long size)
 
 HGC_SIM_HOOK void __asan_handle_no_return() {}
 }
+
+// An atomic races with plain stores and not with other atomics, so it counts as a load.
+template <class T> HGC_SIM_HOOK T hgc_sim_atomic_add(T *at, T x)
+{
+    HGC_SIM_WATCH(at, sizeof(T), false);
+    return __atomic_fetch_add(at, x, __ATOMIC_RELAXED);
+}
+#undef __hip_atomic_fetch_add
+#define __hip_atomic_fetch_add(pointer, x, order, scope) hgc_sim_atomic_add(pointer, decltype(+*(pointer))(x))

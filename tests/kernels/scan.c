@@ -6,10 +6,10 @@ static const char *scan_of(const char *type, const char *dims, const char *optio
     return textf(JSON({
                      "io_data_type" : "%s",
                      "symbols" : {"n" : {"min" : 0, "max" : 70000, "typical" : 40000}},
-                     "tensors" : [ {"name" : "x", "dims" : [%s]} ],
+                     "tensors" : [ {"name" : "x", "dims" : [%s]}, {"name" : "y"} ],
                      "nodes" : [ {"type" : "scan", "x" : "x", "y" : "y" %s} ]
                  }),
-                 type, dims, options);
+                                              type, dims, options);
 }
 
 Test(scan, gives_known_totals_in_every_mode_and_direction)
@@ -83,15 +83,16 @@ Test(scan, a_partial_total_that_overflows_does_not_reach_the_result)
 
 Test(scan, takes_in_the_nodes_before_and_after_it)
 {
-    cr_assert_eq(verify_graph(JSON({
+    cr_assert_eq(verify_graph(
+        JSON({
                                   "io_data_type" : "float",
-                                  "tensors" : [ {"name" : "x", "dims" : [ 5, 96 ]} ],
+                                  "tensors" : [ {"name" : "x", "dims" : [ 5, 96 ]}, {"name" : "y"} ],
                                   "nodes" : [
                                       {"type" : "abs", "in_0" : "x", "out_0" : "a"},
                                       {"type" : "scan", "x" : "a", "y" : "s"},
                                       {"type" : "sub", "in_0" : "s", "in_1" : "x", "out_0" : "y"}
                                   ]
                               }),
-                              "gfx950"),
-                 1);
+                                                          "gfx950"),
+                                                 1);
 }

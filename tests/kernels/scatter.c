@@ -10,7 +10,7 @@ static const char *store_of(const char *node, const char *mode, int axis, const 
                      "tensors" : [
                          {"name" : "x", "dims" : [%s]},
                          {"name" : "i", "data_type" : "int64", "dims" : [%s]},
-                         {"name" : "u", "dims" : [%s]}
+                         {"name" : "u", "dims" : [%s]}, {"name" : "y"}
                      ],
                      "nodes" : [ {
                          "type" : "%s",
@@ -22,7 +22,7 @@ static const char *store_of(const char *node, const char *mode, int axis, const 
                          "y" : "y"
                      } ]
                  }),
-                 x, indices, updates, node, mode, axis);
+                                                x, indices, updates, node, mode, axis);
 }
 
 Test(scatter, repeated_indices_give_known_values_in_every_mode)

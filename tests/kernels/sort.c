@@ -3,12 +3,13 @@
 
 static const char *sort_of(const char *type, const char *dims, const char *options)
 {
-    return textf(JSON({
+    return textf(
+        JSON({
                      "symbols" : {"n" : {"min" : 0, "max" : 6000}},
-                     "tensors" : [ {"name" : "x", "data_type" : "%s", "dims" : [%s]} ],
+                     "tensors" : [ {"name" : "x", "data_type" : "%s", "dims" : [%s]}, {"name" : "y"}, {"name" : "i"} ],
                      "nodes" : [ {"type" : "sort", "x" : "x", "y" : "y", "index" : "i" %s} ]
                  }),
-                 type, dims, options);
+                                     type, dims, options);
 }
 
 Test(sort, every_method_is_stable_and_puts_nan_last)
@@ -27,9 +28,10 @@ Test(sort, every_method_is_stable_and_puts_nan_last)
 
 Test(sort, a_zero_keeps_its_sign)
 {
-    g_autoptr(Trial) t = trial_new(JSON({
+    g_autoptr(Trial) t =
+        trial_new(JSON({
         "io_data_type" : "float",
-        "tensors" : [ {"name" : "x", "dims" : [4]} ],
+        "tensors" : [ {"name" : "x", "dims" : [4]}, {"name" : "y"} ],
         "nodes" : [
             {"type" : "sort", "x" : "x", "y" : "s", "descending" : true},
             {"type" : "reciprocal", "in_0" : "s", "out_0" : "y"}
@@ -58,8 +60,8 @@ Test(sort, agrees_with_the_reference_for_every_method_and_size_of_item)
         g_autoptr(Trial) t =
             trial_new(sort_of(cases[i].type, cases[i].dims, cases[i].options),
                       .arch = cases[i].arch, .schedule = cases[i].schedule, .watch_lds = true);
-        cr_expect_str_eq(t->plan->launches[0]->implementation, cases[i].implementation,
-                         "case %zu", i);
+        cr_expect_str_eq(t->plan->launches[0]->implementation, cases[i].implementation, "case %zu",
+                         i);
         trial_verify(t);
     }
 }
@@ -69,8 +71,8 @@ Test(sort, takes_any_length_at_launch)
     static const char *const options[] = {"", ", \"count\": \"min(n, 10)\""};
     static const char *const sizes[] = {"n=0", "n=3", "n=1500"};
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
-        g_autoptr(Trial) t = trial_new(sort_of("uint8", "2, \"n\"", options[i]),
-                                       .schedule = i ? NULL : "bitonic=0");
+        g_autoptr(Trial) t =
+            trial_new(sort_of("uint8", "2, \"n\"", options[i]), .schedule = i ? NULL : "bitonic=0");
         for (size_t s = 0; s < G_N_ELEMENTS(sizes); s++) {
             trial_resize(t, sizes[s]);
             trial_verify(t);
@@ -83,10 +85,10 @@ static const char *nms_of(const char *boxes, const char *scores, const char *opt
     return textf(
         JSON({
             "io_data_type" : "float",
-            "tensors" : [ {"name" : "boxes", "dims" : [%s]}, {"name" : "scores", "dims" : [%s]} ],
+            "tensors" : [ {"name" : "boxes", "dims" : [%s]}, {"name" : "scores", "dims" : [%s]}, {"name" : "i"} ],
             "nodes" : [ {"type" : "nms", "boxes" : "boxes", "scores" : "scores", "index" : "i", %s} ]
         }),
-        boxes, scores, options);
+                                                  boxes, scores, options);
 }
 
 /* The boxes and scores of ONNX's NonMaxSuppression tests, one with its corners flipped. */

@@ -12,8 +12,7 @@ static const char *with_cache(const char *tensors, const char *nodes)
                          {"name" : "x", "dims" : [ 3, 16 ]} %s
                      ],
                      "nodes" : [%s]
-                 }),
-                 tensors, nodes);
+                 }), tensors, nodes);
 }
 
 #define STORE(from, updates, to)                                                                   \
@@ -38,7 +37,7 @@ static const char *decoding_step(int length)
                 {"type" : "index_copy", "axis" : 1, "x" : "cache", "indices" : "at", "updates" : "t", "y" : "next"}
             ]
         }),
-        length);
+                                                    length);
 }
 
 Test(state, a_product_stores_into_the_cache_itself_and_moves_no_more_for_a_longer_one)
@@ -67,33 +66,27 @@ Test(state, a_reader_of_the_old_value_gets_it_wherever_it_stands)
     } cases[] = {
         /* Each thread reads only what it overwrites. */
         {"", JSON({"type" : "neg", "in_0" : "cache", "out_0" : "next"}), 1},
-        /* Threads read one another's elements. */
-        {"",
-         JSON({"type" : "slice", "x" : "cache", "start" : [ 3, 0 ], "end" : [ 64, 16 ], "y" : "rest"},
-              {"type" : "concatenate", "x" : [ "rest", "x" ], "axis" : 0, "y" : "next"}),
-         2},
-        /* A later node reads the old value. */
-        {"",
-         STORE("cache", "x", "next") "," JSON(
-             {"type" : "reduction", "mode" : "add", "in" : "cache", "axes" : [1], "out" : "sums"}),
-         3},
-        /* The updates are other rows of the cache. */
-        {"",
-         JSON({"type" : "slice", "x" : "cache", "start" : [ 0, 0 ], "end" : [ 3, 16 ], "y" : "top"}, )
-             STORE("cache", "top", "next"),
-         3},
-        /* Both versions are results. */
-        {", {\"name\": \"seen\"}",
-         STORE("cache", "x", "first") "," STORE("first", 1, "next") "," JSON(
-             {"type" : "sub", "in_0" : "next", "in_1" : "first", "out_0" : "seen"}),
-         -1},
-        /* Two states trade places. */
-        {JSON(, {"name" : "other", "dims" : [ 64, 16 ], "state" : true},
+         /* Threads read one another's elements. */
+         {"",
+          JSON({"type" : "slice", "x" : "cache", "start" : [ 3, 0 ], "end" : [ 64, 16 ], "y" : "rest"},
+              {"type" : "concatenate", "x" : [ "rest", "x" ], "axis" : 0, "y" : "next"}), 2},
+                /* A later node reads the old value. */
+                {", {\"name\": \"sums\"}",
+                 STORE("cache", "x", "next") "," JSON(
+             {"type" : "reduction", "mode" : "add", "in" : "cache", "axes" : [1], "out" : "sums"}), 3},
+                 /* The updates are other rows of the cache. */
+                 {"", JSON({"type" : "slice", "x" : "cache", "start" : [ 0, 0 ], "end" : [ 3, 16 ], "y" : "top"}, ) STORE("cache", "top", "next"),
+                            3},
+                           /* Both versions are results. */
+                           {", {\"name\": \"seen\"}",
+                            STORE("cache", "x", "first") "," STORE("first", 1, "next") "," JSON(
+             {"type" : "sub", "in_0" : "next", "in_1" : "first", "out_0" : "seen"}), -1},
+                            /* Two states trade places. */
+                            {JSON(, {"name" : "other", "dims" : [ 64, 16 ], "state" : true},
               {"name" : "later", "updates" : "other"}),
-         JSON({"type" : "identity", "in_0" : "other", "out_0" : "next"},
-              {"type" : "identity", "in_0" : "cache", "out_0" : "later"}),
-         -1},
-    };
+                                    JSON({"type" : "identity", "in_0" : "other", "out_0" : "next"},
+              {"type" : "identity", "in_0" : "cache", "out_0" : "later"}), -1},
+                                   };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Trial) t = trial_new(with_cache(cases[i].tensors, cases[i].nodes));
         cr_expect(cases[i].launches < 0 || t->plan->launch_count == cases[i].launches,
@@ -106,8 +99,8 @@ Test(state, a_reader_of_the_old_value_gets_it_wherever_it_stands)
 
 Test(state, a_count_is_added_to_in_place_through_reshapes)
 {
-    g_autoptr(Trial) t = trial_new(with_cache(
-        "", JSON({"type" : "reshape", "x" : "cache", "dim" : [1024], "y" : "flat"},
+    g_autoptr(Trial) t = trial_new(
+        with_cache("", JSON({"type" : "reshape", "x" : "cache", "dim" : [1024], "y" : "flat"},
                  {"type" : "scatter", "mode" : "add", "x" : "flat", "indices" : "at", "updates" : 1, "y" : "counted"},
                  {"type" : "reshape", "x" : "counted", "dim" : [ 64, 16 ], "y" : "next"})));
     for (int i = 0; i < t->plan->launch_count; i++)
@@ -118,8 +111,7 @@ Test(state, a_count_is_added_to_in_place_through_reshapes)
 
 Test(state, a_position_that_is_state_moves_on_after_the_store)
 {
-    verify_graph(
-        JSON({
+    verify_graph(JSON({
             "io_data_type" : "float",
             "tensors" : [
                 {"name" : "cache", "dims" : [ 8, 4 ], "state" : true},
@@ -132,5 +124,5 @@ Test(state, a_position_that_is_state_moves_on_after_the_store)
                 {"type" : "index_copy", "x" : "cache", "indices" : "at", "updates" : "x", "y" : "next"}
             ]
         }),
-        "gfx942");
+                                       "gfx942");
 }
