@@ -131,7 +131,7 @@ template <class Gemm> struct Halo {
             const u32 pixel = number / pixel_chunks, chunk = number % pixel_chunks;
             const Index y = top * Gemm::stride_y + pixel / width + Gemm::lower_y;
             const Index x = left * Gemm::stride_x + pixel % width + Gemm::lower_x;
-            const bool valid = pixel < height * width && y < Gemm::in_y && x < Gemm::in_x;
+            const bool valid = pixel < height * width && y < gemm.in_y && x < gemm.in_x;
             f(iteration, lds + pixel * pixel_pitch + chunk * 16, valid, image,
               first_group * Gemm::channels / 8 + chunk, valid ? y : 0, valid ? x : 0);
         });
@@ -258,9 +258,9 @@ template <class Gemm> struct Halo {
                 (Gemm::batches_first ? place % vectors : place / 16) * Gemm::vector_width;
             const Index y = top + (first + r) / Gemm::tile_x, x = left + (first + r) % Gemm::tile_x;
             const Index group = first_group + slab * slab_groups + col / Gemm::cols;
-            const Index row = (image * Gemm::out_y + y) * Gemm::out_x + x,
+            const Index row = (image * gemm.out_y + y) * gemm.out_x + x,
                         own = col % Gemm::cols / Gemm::vector_width;
-            if (place < 16 * vectors && first + r < pixels && y < Gemm::out_y && x < Gemm::out_x &&
+            if (place < 16 * vectors && first + r < pixels && y < gemm.out_y && x < gemm.out_x &&
                 gemm.has_result(group, row, own))
                 gemm.finish(0, group, row, own, {{sums.template read<Gemm::vector_width>(r, col)}},
                             gemm.load_inputs(group, row, own));
@@ -273,8 +273,7 @@ template <class Gemm> HGC_FN void contract_halo(const Gemm &gemm, char *lds)
     using Index = typename Gemm::Index;
     using H = Halo<Gemm>;
     constexpr Index groups = Gemm::slabs * H::slab_groups, blocks = Gemm::batches / groups;
-    constexpr Index down = ceil_div(Gemm::out_y, Gemm::tile_y),
-                    across = ceil_div(Gemm::out_x, Gemm::tile_x);
+    const Index down = ceil_div(gemm.out_y, Gemm::tile_y), across = ceil_div(gemm.out_x, Gemm::tile_x);
     const Index number = workgroup_number<Gemm>(), tile = number / blocks;
     const H halo{gemm,
                  lds,

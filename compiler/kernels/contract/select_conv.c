@@ -116,7 +116,8 @@ static Stem stem_of(const Draft *draft, const Conv *conv, Value *x)
 {
     const ConvAttributes *options = &conv->options;
     int last = options->spatial - 1;
-    bool overlap = false, fixed = extent_is_fixed(conv->inputs) && extent_is_fixed(conv->out[last]);
+    bool overlap = false,
+         fixed = extent_is_fixed(conv->inputs) && extent_is_fixed(conv->taps[last]);
     for (int i = 0; i <= last; i++)
         overlap = overlap || conv->taps[i].max > options->stride[i];
     if (!draft_may_repack(draft, x) || options->groups > 1 || !fixed ||
@@ -143,8 +144,8 @@ static Value *fold(Ir *ir, Conv *conv, DataType type, Value *x, int multiple, in
     for (int i = 0; i < rank; i++)
         dims[i] = x->dims[i];
     dims[1] = extent_of(*pitch);
-    dims[rank - 1] = extent_of(
-        round_up((conv->out[last].max - 1) * stride + ceil_div(channels, *pitch), stride));
+    dims[rank - 1] = extent_scale(
+        extent_plus(conv->out[last], ceil_div(ceil_div(channels, *pitch), stride) - 1), stride);
     const Index **at = coords_axes(ir->pool, rank, dims);
     at[rank - 1] = index_plus(at[rank - 1], -options->pre[last]);
     Guard real[] = {{at[1], x->dims[1]}, {at[rank - 1], x->dims[rank - 1]}};

@@ -21,13 +21,6 @@ static Phases phases_of(const Conv *conv, int i, bool longer)
     return (Phases){period, extra, taps < period ? 0 : period - extra, taps / period};
 }
 
-static Extent positions(const Conv *conv, int i)
-{
-    Extent stride = extent_of(conv->options.stride[i]);
-    return extent_divides(stride, conv->in[i]) ? extent_div(conv->in[i], stride)
-                                               : extent_of(ceil_div(conv->in[i].max, stride.max));
-}
-
 static void add_piece(Ir *ir, const Conv *conv, Contract *contract, const Phases *phases, Value *dy,
                       Value *w)
 {
@@ -40,7 +33,8 @@ static void add_piece(Ir *ir, const Conv *conv, Contract *contract, const Phases
                               phases[i].first);
     term.n = piece_axis(ir, piece, PART_M, conv->images);
     for (int i = 0; i < options->spatial; i++)
-        place[i] = piece_axis(ir, piece, PART_M, positions(conv, i));
+        place[i] = piece_axis(ir, piece, PART_M,
+                              extent_ceil_div(conv->in[i], extent_of(options->stride[i])));
     term.c = piece_axis(ir, piece, PART_N, conv->inputs);
     piece->result[0] = term.n;
     piece->result[1] = index_add(index_mul(term.g, conv->inputs), term.c);
@@ -114,25 +108,15 @@ static void add_empty_piece(Ir *ir, const Conv *conv, Contract *contract)
         *piece_new(ir, contract) = piece;
 }
 
-/* Whether every dimension that is cut into phases has a size that allows it. */
-static bool can_phase(const Conv *conv)
-{
-    for (int i = 0; i < conv->options.spatial; i++)
-        if (!extent_is_fixed(conv->taps[i]) ||
-            !(extent_is_fixed(conv->in[i]) || conv->in[i].factor % conv->options.stride[i] == 0))
-            return false;
-    return true;
-}
-
 Value *select_conv_dgrad(Ir *ir, const Value *lowered, Value *const *args)
 {
     Conv conv = *lowered->conv;
     Value *dy = args[0], *w = args[1];
     const int spatial = conv.options.spatial;
-    const Extent k = extent_mul(conv.outputs, extent_product(conv.taps, spatial));
-    Draft draft = draft_new(ir, dy, w, conv.terms, k);
+    const Extent taps = extent_product(conv.taps, spatial);
+    Draft draft = draft_new(ir, dy, w, conv.terms, extent_mul(conv.outputs, taps));
     draft_offer_conv(&draft, &conv, dy);
-    if ((conv_is_narrow(&conv) && !draft.claimed_by) || !can_phase(&conv))
+    if ((conv_is_narrow(&conv) && !draft.claimed_by) || !extent_is_fixed(taps))
         return narrow_conv_dgrad(ir, &conv, dy, w);
     dy = draft_place(&draft, 0, dy, 1);
     w = draft_place(&draft, 1, w, 1);

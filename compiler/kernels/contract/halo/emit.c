@@ -9,13 +9,13 @@ static void add_geometry(Kernel *kernel, const Im2col *im2col, const HaloSchedul
         const struct {
             const char *name;
             int64_t value;
-        } sizes[] = {{"in", im2col->image->dims[2 + i].max},
-                     {"out", halo->out[i]},
-                     {"tile", halo->tile[i]},
+        } sizes[] = {{"tile", halo->tile[i]},
                      {"taps", halo->taps[i]},
                      {"stride", im2col->stride[i]},
                      {"dilation", im2col->dilation[i]},
                      {"lower", im2col->lower[i]}};
+        kernel_extent(kernel, i ? "in_x" : "in_y", im2col->image->dims[2 + i]);
+        kernel_extent(kernel, i ? "out_x" : "out_y", halo->out[i]);
         for (size_t s = 0; s < G_N_ELEMENTS(sizes); s++)
             kernel_constant(kernel,
                             arena_printf(kernel->emitter->arena, "%s_%c", sizes[s].name, "yx"[i]),
@@ -80,6 +80,6 @@ void emit_halo(Emitter *emitter, const void *schedule)
     add_image(kernel, im2col->image, product->operands[0].type);
     add_filter(kernel, product, halo);
     contract_results(kernel, product, NULL, NULL);
-    kernel_grid(kernel, kernel_tiles(kernel, extent_scale(images, halo_workgroups(halo)), 1));
+    kernel_grid(kernel, kernel_tiles(kernel, extent_mul(images, halo_workgroups(halo)), 1));
     kernel_finish(kernel, "contract_halo");
 }

@@ -51,10 +51,20 @@ static int64_t all_slabs(const Product *product)
     return product_extent(product, BATCHES).max * product_extent(product, COLS).max / SLAB_CHANNELS;
 }
 
-int64_t halo_workgroups(const HaloSchedule *halo)
+Extent halo_workgroups(const HaloSchedule *halo)
 {
-    return all_slabs(halo->product) / halo->slabs * ceil_div(halo->out[0], halo->tile[0]) *
-           ceil_div(halo->out[1], halo->tile[1]);
+    Extent count = extent_of(all_slabs(halo->product) / halo->slabs);
+    for (int i = 0; i < 2; i++)
+        count = extent_mul(count, extent_ceil_div(halo->out[i], extent_of(halo->tile[i])));
+    return count;
+}
+
+/* Along a symbolic side, the last tile is half empty on average. */
+static double tiles_along(const HaloSchedule *halo, int i)
+{
+    return extent_is_fixed(halo->out[i])
+               ? (double)ceil_div(halo->out[i].max, halo->tile[i])
+               : ((double)halo->out[i].typical - 0.5) / halo->tile[i] + 0.5;
 }
 
 /* A compute unit's work, counted in loads of one pixel. It only ranks tiles. */
@@ -62,8 +72,9 @@ static double effort(const HaloSchedule *halo)
 {
     const double filter = 100, each_result = 2, least_workgroups = 2;
     const Piece *piece = halo->product->piece;
-    double count =
-        (double)halo_workgroups(halo) * (double)piece->dims[piece->first[PART_M]].typical;
+    const int64_t patches =
+        all_slabs(halo->product) / halo->slabs * piece->dims[piece->first[PART_M]].typical;
+    const double count = (double)patches * tiles_along(halo, 0) * tiles_along(halo, 1);
     int64_t results = round_up((int64_t)halo->tile[0] * halo->tile[1], 16 * WAVES / halo->slabs);
     return (filter + patch_pixels(halo) + each_result * (double)results) *
            fmax(count / halo->product->target->compute_units, least_workgroups);
@@ -73,8 +84,9 @@ static double effort(const HaloSchedule *halo)
 static HaloSchedule best_tile(HaloSchedule halo, int room)
 {
     HaloSchedule best = halo;
-    for (halo.tile[0] = 1; halo.tile[0] <= MIN(halo.out[0], LONGEST_SIDE); halo.tile[0]++)
-        for (halo.tile[1] = 1; halo.tile[1] <= MIN(halo.out[1], LONGEST_SIDE); halo.tile[1]++)
+    for (halo.tile[0] = 1; halo.tile[0] <= MIN(halo.out[0].typical, LONGEST_SIDE); halo.tile[0]++)
+        for (halo.tile[1] = 1; halo.tile[1] <= MIN(halo.out[1].typical, LONGEST_SIDE);
+             halo.tile[1]++)
             if (lds_bytes(&halo) <= room && effort(&halo) < effort(&best))
                 best = halo;
     return best;
@@ -92,7 +104,7 @@ static HaloSchedule geometry_of(const Product *product)
                          .slabs = WAVES,
                          .threads = WAVES * product->target->wave};
     for (int i = 0; i < 2; i++) {
-        halo.out[i] = (int)piece->dims[piece->first[PART_M] + 1 + i].max;
+        halo.out[i] = piece->dims[piece->first[PART_M] + 1 + i];
         halo.taps[i] = (int)taps[i].max;
     }
     while (all_slabs(product) % halo.slabs || pixel_chunks(&halo) > MOST_PIXEL_CHUNKS)

@@ -8,14 +8,15 @@
 /* Pairs are for y and x. */
 typedef struct {
     const Product *product;
-    int out[2], taps[2], tile[2];
+    Extent out[2];
+    int taps[2], tile[2];
     int channels, run; /* a group's inputs, and those of them in one 16-byte chunk of LDS */
     int slabs;         /* in a workgroup. A slab is 16 output channels */
     int threads, lds_bytes;
 } HaloSchedule;
 
 /* For one image. */
-int64_t halo_workgroups(const HaloSchedule *halo);
+Extent halo_workgroups(const HaloSchedule *halo);
 void emit_halo(Emitter *emitter, const void *schedule);
 
 extern const struct OperandNeeds halo_needs; /* select.c */

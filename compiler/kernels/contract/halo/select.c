@@ -24,7 +24,7 @@ static bool claims_conv(const Draft *draft, const Conv *conv, const Value *image
                  type_info[draft->contract->types[0]].bits == 16 && !conv_is_pointwise(conv) &&
                  (image->order[image->rank - 1] == 1 || draft->may_copy);
     for (int i = 0; suits && i < 2; i++)
-        suits = extent_is_fixed(conv->in[i]) && extent_is_fixed(conv->taps[i]) &&
+        suits = conv->in[i].min && conv->out[i].min && extent_is_fixed(conv->taps[i]) &&
                 MAX(conv->in[i].max, conv->out[i].max) <= HALO_SIDE && options->stride[i] <= 2 &&
                 ABS(options->pre[i]) <= HALO_SIDE && options->dilation[i] <= HALO_REACH &&
                 (conv->taps[i].max - 1) * options->dilation[i] <= HALO_REACH;

@@ -68,8 +68,15 @@ int channel_axis(const Piece *piece)
 int64_t upper_corner(const Piece *piece, int i)
 {
     const Im2col *im2col = piece->im2col;
-    return im2col->lower[i] + (piece->dims[position_axis(piece, i)].max - 1) * im2col->stride[i] +
-           1 - im2col->image->dims[2 + i].max;
+    const Extent out = piece->dims[position_axis(piece, i)], in = im2col->image->dims[2 + i];
+    const int64_t stride = im2col->stride[i];
+    /* The windows that start up to `past` beyond the image's last pixel must be just the product's.
+     * At one size, a whole stride's worth of values will do. */
+    const int64_t least = (out.typical - 1) * stride + 1 - in.typical;
+    for (int64_t past = least; past < least + stride; past++)
+        if (extent_equal(out, extent_ceil_div(extent_plus(in, past), extent_of(stride))))
+            return im2col->lower[i] + past;
+    return INT32_MAX;
 }
 
 static void add_dimension(const TmaPlan *tma, PlacedMap *out, Extent length, Extent stride, int box,

@@ -34,6 +34,7 @@ PlacedMap tma_map(const TmaPlan *tma, const TmaTensor *tensor, const int *length
  * pixel the last window starts. */
 int tap_axis(const Piece *piece, int i);
 int channel_axis(const Piece *piece);
+/* Too large for any map if it would depend on the sizes at launch. */
 int64_t upper_corner(const Piece *piece, int i);
 
 #endif
