@@ -27,6 +27,16 @@ Test(random_graphs, fused_unfused_and_reference_agree_on_rdna)
     check_seed(3, "gfx1201");
 }
 
+Test(random_graphs, networks_with_state_agree_at_any_image_size)
+{
+    check_seed(FIRST_IMAGE_SEED, "gfx942");
+    for (int seed = FIRST_IMAGE_SEED; seed < FIRST_IMAGE_SEED + 60; seed++) {
+        g_autofree char *text = random_graph(seed, seed % 4 == 0);
+        g_autoptr(Trial) t = trial_new(text, .arch = targets[seed % target_count].arch);
+        cr_assert_gt(t->plan->launch_count, 0);
+    }
+}
+
 Test(random_graphs, hundreds_can_be_planned_for_every_kind_of_chip)
 {
     for (int seed = 0; seed < 300; seed++) {

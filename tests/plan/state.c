@@ -68,15 +68,14 @@ Test(state, a_reader_of_the_old_value_gets_it_wherever_it_stands)
         {"", JSON({"type" : "neg", "in_0" : "cache", "out_0" : "next"}), 1},
          /* Threads read one another's elements. */
          {"",
-          JSON({"type" : "slice", "x" : "cache", "start" : [ 3, 0 ], "end" : [ 64, 16 ], "y" : "rest"},
-              {"type" : "concatenate", "x" : [ "rest", "x" ], "axis" : 0, "y" : "next"}), 2},
+          JSON({"type" : "slice", "x" : "cache", "slices" : [[3, 64], null], "y" : "rest"},
+              {"type" : "concatenate", "inputs" : [ "rest", "x" ], "axis" : 0, "y" : "next"}), 2},
                 /* A later node reads the old value. */
                 {", {\"name\": \"sums\"}",
                  STORE("cache", "x", "next") "," JSON(
              {"type" : "reduction", "mode" : "add", "in" : "cache", "axes" : [1], "out" : "sums"}), 3},
                  /* The updates are other rows of the cache. */
-                 {"", JSON({"type" : "slice", "x" : "cache", "start" : [ 0, 0 ], "end" : [ 3, 16 ], "y" : "top"}, ) STORE("cache", "top", "next"),
-                            3},
+                 {"", JSON({"type" : "slice", "x" : "cache", "slices" : [[0, 3], null], "y" : "top"}, ) STORE("cache", "top", "next"), 3},
                            /* Both versions are results. */
                            {", {\"name\": \"seen\"}",
                             STORE("cache", "x", "first") "," STORE("first", 1, "next") "," JSON(

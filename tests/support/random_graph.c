@@ -247,6 +247,8 @@ char *random_graph(int seed, bool large)
 {
     static const DataType types[] = {TYPE_F16, TYPE_F16, TYPE_F16,  TYPE_BF16, TYPE_BF16, TYPE_F32,
                                      TYPE_F32, TYPE_F32, TYPE_BF16, TYPE_F64,  TYPE_I32,  TYPE_I64};
+    if (seed >= FIRST_IMAGE_SEED)
+        return random_image_graph(seed, large);
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     RandomGraph graph = {arena, random, arena_list(arena), arena_text(arena), .large = large};

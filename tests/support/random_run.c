@@ -47,8 +47,11 @@ static void plant_bad_index(const Graph *graph, TensorSet *set, int seed)
 
 TensorSet *random_inputs(const Graph *graph, int seed, Diag *diag)
 {
-    int64_t batch = graph->symbol_count ? 1 + seed % graph->symbols[0].max : 0;
-    g_autoptr(TensorSet) set = tensor_set_of_graph(graph, &batch);
+    int64_t sizes[MAX_SYMBOLS] = {0};
+    for (int s = 0; s < graph->symbol_count; s++)
+        sizes[s] = s ? random_between(seed, s, graph->symbols[s].min, graph->symbols[s].max)
+                     : 1 + seed % graph->symbols[0].max;
+    g_autoptr(TensorSet) set = tensor_set_of_graph(graph, sizes);
     if (!inputs_generate(graph, set, seed, INPUTS_EXTREME, diag))
         return NULL;
     if (choose_for(seed, SPECIALS, 6) == 0 && type_is_float(set->tensors[0]->type))
@@ -116,8 +119,11 @@ static const Runner *try_build(Trials *t, const char *label, CompileOptions opti
             g_string_append_printf(log, "  %s kernel %s: %s\n", launch->family, launch->code->name,
                                    launch->schedule);
     }
-    diag_fail(t->diag, STATUS_BAD_INPUT, "%s, at batch=%d:\n%s", label, (int)t->set->symbols[0],
-              log->str);
+    GString *sizes = arena_text(t->arena);
+    for (int s = 0; s < t->graph->symbol_count; s++)
+        g_string_append_printf(sizes, ", %s=%d", t->graph->symbols[s].name,
+                               (int)t->set->symbols[s]);
+    diag_fail(t->diag, STATUS_BAD_INPUT, "%s%s:\n%s", label, sizes->str, log->str);
     return NULL;
 }
 
@@ -127,7 +133,7 @@ static bool write_weights(const Trials *t, const char *path)
     g_autoptr(TensorSet) weights = tensor_set_new();
     for (int i = 1; i < t->graph->tensor_count; i++) {
         const Tensor *tensor = t->graph->tensors[i];
-        if (tensor_is_bound(tensor) && !tensor->producer &&
+        if (tensor_is_bound(tensor) && !tensor->producer && !tensor->is_state &&
             (type_is_float(tensor->type) || !t->has_bad_index) &&
             extent_is_fixed(extent_product(tensor->dims, tensor->rank)))
             tensor_set_add(weights, tensor_set_find(t->set, tensor->uid));
