@@ -29,6 +29,10 @@ const TypeInfo type_info[TYPE_COUNT] = {
     [TYPE_E3M2] = {"fp6_e3m2", "e3m2", FLOAT(6, 3, 2, 3, 28)},
     [TYPE_E2M1] = {"fp4_e2m1", "e2m1", FLOAT(4, 2, 1, 1, 6)},
     [TYPE_BIT] = {"boolean_bit", "bit", 1, CLASS_BOOLEAN, 0, 0, 0, 0, 1},
+    [TYPE_I16] = {"int16", "i16", INTEGER(16, INT16_MIN, INT16_MAX)},
+    [TYPE_U16] = {"uint16", "u16", INTEGER(16, 0, UINT16_MAX)},
+    [TYPE_U32] = {"uint32", "u32", INTEGER(32, 0, UINT32_MAX)},
+    [TYPE_U64] = {"uint64", "i64", INTEGER(64, -0x1p63, 0x1p63)},
 };
 
 /* The exponent of the smallest step between two values. */
@@ -53,9 +57,9 @@ bool type_holds(DataType wide, DataType narrow)
 
 DataType type_arithmetic(DataType type)
 {
-    if (type_info[type].bits == 64)
-        return type;
-    return type_is_float(type) ? TYPE_F32 : TYPE_I32;
+    if (type_is_float(type))
+        return type == TYPE_F64 ? TYPE_F64 : TYPE_F32;
+    return type_info[type].largest > INT32_MAX ? TYPE_I64 : TYPE_I32;
 }
 
 int64_t type_bytes(DataType type, int64_t count)

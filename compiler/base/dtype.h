@@ -27,6 +27,12 @@ typedef enum {
     TYPE_E3M2,
     TYPE_E2M1,
     TYPE_BIT, /* cuDNN's boolean: one bit an element */
+    TYPE_I16,
+    TYPE_U16,
+    TYPE_U32,
+    /* Kernels and the reference hold its bits as an int64, and so does its TypeInfo. Checking
+     * rewrites or refuses the nodes for which that matters: see graph/check/composites/uint64.c. */
+    TYPE_U64,
     TYPE_COUNT
 } DataType;
 
@@ -46,6 +52,12 @@ extern const TypeInfo type_info[TYPE_COUNT];
 static inline bool type_is_float(DataType type)
 {
     return type_info[type].kind == CLASS_FLOAT;
+}
+
+/* Whether a double cannot hold all its values. */
+static inline bool type_is_integer64(DataType type)
+{
+    return type == TYPE_I64 || type == TYPE_U64;
 }
 
 /* Whether it is an integer, a boolean, or a float of at most 8 bits. */

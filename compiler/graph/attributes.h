@@ -10,7 +10,8 @@
 
 enum { MAX_SPATIAL = 3 };
 
-/* X(constant, JSON name, operands). hipDNN's 47 modes, then cuDNN's and cuTENSOR's others. */
+/* X(constant, JSON name, operands). hipDNN's 47 modes, then cuDNN's and cuTENSOR's others, then
+ * hgc's own. The numbers are stored in .hgc files: only append. */
 /* clang-format off */
 #define POINTWISE_MODES(X)                                                                         \
     X(IDENTITY, "identity", 1) X(ABS, "abs", 1) X(NEG, "neg", 1) X(CEIL, "ceil", 1)                \
@@ -33,11 +34,23 @@ enum { MAX_SPATIAL = 3 };
     X(SWISH_FWD, "swish_fwd", 1) X(SWISH_BWD, "swish_bwd", 2)                                      \
     X(POW, "pow", 2) X(MOD, "mod", 2) X(COS, "cos", 1) X(SINH, "sinh", 1) X(COSH, "cosh", 1)       \
     X(ASIN, "asin", 1) X(ACOS, "acos", 1) X(ATAN, "atan", 1) X(ASINH, "asinh", 1)                  \
-    X(ACOSH, "acosh", 1) X(ATANH, "atanh", 1) X(MISH, "mish", 1) X(SOFT_SIGN, "soft_sign", 1)
+    X(ACOSH, "acosh", 1) X(ATANH, "atanh", 1) X(MISH, "mish", 1) X(SOFT_SIGN, "soft_sign", 1)  \
+    X(ROUND, "round", 1) X(EXP2, "exp2", 1) X(EXPM1, "expm1", 1) X(LOG2, "log2", 1)                \
+    X(LOG10, "log10", 1) X(LOG1P, "log1p", 1) X(ERFC, "erfc", 1) X(ERFINV, "erfinv", 1)            \
+    X(LGAMMA, "lgamma", 1) X(ATAN2, "atan2", 2) X(HYPOT, "hypot", 2) X(COPYSIGN, "copysign", 2)    \
+    X(NEXTAFTER, "nextafter", 2) X(BIT_AND, "bit_and", 2) X(BIT_OR, "bit_or", 2)                   \
+    X(BIT_XOR, "bit_xor", 2) X(BIT_NOT, "bit_not", 1) X(SHIFT_LEFT, "shift_left", 2)               \
+    X(SHIFT_RIGHT, "shift_right", 2) X(BITCAST, "bitcast", 1)
 /* clang-format on */
 
 #define POINTWISE_CONSTANT(constant, json, operands) PW_##constant,
 typedef enum { POINTWISE_MODES(POINTWISE_CONSTANT) PW_COUNT } PointwiseMode;
+
+/* These take integers, and keep the low bits of a result that its type cannot hold. */
+static inline bool is_bit_operation(PointwiseMode mode)
+{
+    return mode >= PW_BIT_AND && mode <= PW_SHIFT_RIGHT;
+}
 
 typedef struct {
     PointwiseMode mode;
@@ -105,6 +118,21 @@ typedef struct {
      * finite float and -1. */
     bool index_in_window;
 } ResampleAttributes;
+
+/* The options of resize and grid_sample, which are composites and so have no attributes. */
+typedef enum { INTERPOLATE_NEAREST, INTERPOLATE_LINEAR, INTERPOLATE_CUBIC } Interpolation;
+
+typedef enum {
+    COORDINATES_HALF_PIXEL,
+    COORDINATES_HALF_PIXEL_SYMMETRIC,
+    COORDINATES_PYTORCH_HALF_PIXEL,
+    COORDINATES_ALIGN_CORNERS,
+    COORDINATES_ASYMMETRIC
+} Coordinates;
+
+typedef enum { NEAREST_PREFER_FLOOR, NEAREST_PREFER_CEIL, NEAREST_FLOOR, NEAREST_CEIL } NearestMode;
+
+typedef enum { GRID_ZEROS, GRID_BORDER, GRID_REFLECTION } GridPadding;
 
 /* Quantise and dequantise. */
 typedef struct {

@@ -128,6 +128,12 @@ typedef enum {
     NODE_TRIU,
     NODE_TRIL,
     NODE_GROUPNORM,
+    NODE_RESIZE,
+    NODE_GRID_SAMPLE,
+    NODE_ROI_ALIGN,
+    NODE_RNN,
+    NODE_GRU,
+    NODE_LSTM,
     NODE_KIND_COUNT
 } NodeKind;
 
@@ -159,7 +165,10 @@ typedef enum {
     ROW(AMAX_S, "amax_s") ROW(AMAX_O, "amax_o") ROW(INPUT, "input") ROW(OUTPUT, "output")      \
     ROW(CORRECTION, "correction") ROW(DIAGONAL, "diagonal") ROW(VALUE, "value")                    \
     ROW(UPDATES, "updates") ROW(BOXES, "boxes") ROW(SCORES, "scores")                              \
-    ROW(IOU_THRESHOLD, "iou_threshold") ROW(SCORE_THRESHOLD, "score_threshold")
+    ROW(IOU_THRESHOLD, "iou_threshold") ROW(SCORE_THRESHOLD, "score_threshold") ROW(GRID, "grid")  \
+    ROW(R, "r") ROW(RECURRENT_BIAS, "recurrent_bias") ROW(PEEPHOLES, "peepholes")                  \
+    ROW(LENGTHS, "lengths") ROW(INITIAL_H, "initial_h") ROW(INITIAL_C, "initial_c")                \
+    ROW(FINAL_H, "final_h") ROW(FINAL_C, "final_c")
 /* clang-format on */
 
 #define ROLE_CONSTANT(constant, json) ROLE_##constant,
@@ -204,6 +213,7 @@ struct Node {
     int option_count;
     Option *options; /* as the file put them; the checks turn them into the attributes above */
     CheckState state;
+    bool is_expanded; /* checking has put other nodes in its place */
 };
 
 /* What the symbols' values must satisfy at launch, beyond their ranges. */

@@ -37,6 +37,24 @@ const Name combine_names[] = {
     {"replace", COMBINE_REPLACE}, {"add", COMBINE_ADD}, {"mul", COMBINE_MUL}, {"min", COMBINE_MIN},
     {"max", COMBINE_MAX}, {0}};
 
+const Name interpolation_names[] = {
+    {"nearest", INTERPOLATE_NEAREST}, {"linear", INTERPOLATE_LINEAR}, {"cubic", INTERPOLATE_CUBIC},
+    {0}};
+
+const Name coordinates_names[] = {
+    {"half_pixel", COORDINATES_HALF_PIXEL},
+    {"half_pixel_symmetric", COORDINATES_HALF_PIXEL_SYMMETRIC},
+    {"pytorch_half_pixel", COORDINATES_PYTORCH_HALF_PIXEL},
+    {"align_corners", COORDINATES_ALIGN_CORNERS}, {"asymmetric", COORDINATES_ASYMMETRIC}, {0}};
+
+const Name nearest_names[] = {
+    {"round_prefer_floor", NEAREST_PREFER_FLOOR}, {"round_prefer_ceil", NEAREST_PREFER_CEIL},
+    {"floor", NEAREST_FLOOR}, {"ceil", NEAREST_CEIL}, {0}};
+
+const Name grid_padding_names[] = {
+    {"zeros", GRID_ZEROS}, {"border", GRID_BORDER}, {"reflection", GRID_REFLECTION}, {0}};
+
+const Name roi_names[] = {{"avg", REDUCE_AVG}, {"max", REDUCE_MAX}, {0}};
 const Name conv_mode_names[] = {{"cross_correlation", 0}, {"convolution", 1}, {"unset", 0}, {0}};
 const Name diagonal_names[] = {{"top_left", 0}, {"bottom_right", 1}, {0}};
 const Name reshape_mode_names[] = {{"logical", 0}, {0}};

@@ -87,6 +87,27 @@ const OptionInfo option_info[OPT_COUNT] = {
     [OPT_EXCLUSIVE] = PLAIN("exclusive", VALUE_FLAG),
     [OPT_DESCENDING] = PLAIN("descending", VALUE_FLAG),
     [OPT_KEPT_COUNT] = PLAIN("count", VALUE_SIZES),
+    [OPT_INTERPOLATION] = ENUM("mode", interpolation_names, NULL),
+    [OPT_COORDINATES] = ENUM("coordinates", coordinates_names, NULL),
+    [OPT_SCALES] = RANGED("scales", VALUE_FRACTIONS, 1, LARGE),
+    [OPT_NEAREST_MODE] = ENUM("nearest_mode", nearest_names, NULL),
+    [OPT_CUBIC_COEFFICIENT] = PLAIN("cubic_coefficient", VALUE_REAL),
+    [OPT_ANTIALIAS] = PLAIN("antialias", VALUE_FLAG),
+    [OPT_EXCLUDE_OUTSIDE] = PLAIN("exclude_outside", VALUE_FLAG),
+    [OPT_CROP_START] = RANGED("crop_start", VALUE_FRACTIONS, -LARGE, LARGE),
+    [OPT_CROP_END] = RANGED("crop_end", VALUE_FRACTIONS, -LARGE, LARGE),
+    [OPT_GRID_PADDING] = ENUM("padding_mode", grid_padding_names, NULL),
+    [OPT_ALIGN_CORNERS] = PLAIN("align_corners", VALUE_FLAG),
+    [OPT_OUTPUT_SIZE] = RANGED("output_size", VALUE_INTEGERS, 1, LARGE),
+    [OPT_ROI_MODE] = ENUM("mode", roi_names, NULL),
+    [OPT_SAMPLING_RATIO] = RANGED("sampling_ratio", VALUE_INTEGER, 0, 1024),
+    [OPT_ALIGNED] = PLAIN("aligned", VALUE_FLAG),
+    [OPT_SPATIAL_SCALE] = PLAIN("spatial_scale", VALUE_REAL),
+    [OPT_ACTIVATION] = ENUM("activation", pointwise_names, NULL),
+    [OPT_GATE_ACTIVATION] = ENUM("gate_activation", pointwise_names, NULL),
+    [OPT_OUTPUT_ACTIVATION] = ENUM("output_activation", pointwise_names, NULL),
+    [OPT_GATE_CLIP] = PLAIN("clip", VALUE_REAL),
+    [OPT_RESET_FIRST] = PLAIN("reset_first", VALUE_FLAG),
 };
 
 #define PORTS(...) ((const PortInfo[]){__VA_ARGS__, {0}})
@@ -114,6 +135,10 @@ const OptionInfo option_info[OPT_COUNT] = {
 #define SDPA_OPTIONS                                                                               \
     OPT_ATTN_SCALE, OPT_CAUSAL, OPT_CAUSAL_BOTTOM_RIGHT, OPT_DIAGONAL, OPT_LEFT_BOUND,             \
     OPT_RIGHT_BOUND, OPT_ALIBI, OPT_PADDING_MASK, OPT_DROPOUT
+#define RECURRENT_INPUTS                                                                           \
+    IN(X), IN(W), IN(R), MAY_IN(BIAS), MAY_IN(RECURRENT_BIAS), MAY_IN(INITIAL_H),                  \
+    TYPED_IN(LENGTHS, I32)
+#define RECURRENT_OPTIONS OPT_REVERSE, OPT_ACTIVATION, OPT_GATE_CLIP
 
 const NodeInfo node_info[NODE_KIND_COUNT] = {
     [NODE_POINTWISE] = {"PointwiseAttributes", "pointwise",
@@ -254,6 +279,27 @@ const NodeInfo node_info[NODE_KIND_COUNT] = {
         PORTS(IN(X), SCALAR(DIAGONAL, I64), OUT(Y)), OPTIONS(OPT_NONE), false},
     [NODE_GROUPNORM] = {NULL, "groupnorm",
         PORTS(IN(X), MAY_IN(SCALE), MAY_IN(BIAS), EPSILON, OUT(Y)), OPTIONS(OPT_GROUPS), true},
+    [NODE_RESIZE] = {NULL, "resize",
+        PORTS(IN(X), SCALAR(VALUE, UNSET), OUT(Y)),
+        OPTIONS(OPT_DIM, OPT_INTERPOLATION, OPT_COORDINATES, OPT_SCALES, OPT_NEAREST_MODE,
+                OPT_CUBIC_COEFFICIENT, OPT_ANTIALIAS, OPT_EXCLUDE_OUTSIDE, OPT_CROP_START,
+                OPT_CROP_END), false},
+    [NODE_GRID_SAMPLE] = {NULL, "grid_sample",
+        PORTS(IN(X), IN(GRID), OUT(Y)),
+        OPTIONS(OPT_INTERPOLATION, OPT_GRID_PADDING, OPT_ALIGN_CORNERS), true},
+    [NODE_ROI_ALIGN] = {NULL, "roi_align",
+        PORTS(IN(X), IN(BOXES), {ROLE_INDICES, PORT_INPUT, TYPE_I32}, OUT(Y)),
+        OPTIONS(OPT_OUTPUT_SIZE, OPT_ROI_MODE, OPT_SAMPLING_RATIO, OPT_ALIGNED, OPT_SPATIAL_SCALE),
+        true},
+    [NODE_RNN] = {NULL, "rnn",
+        PORTS(RECURRENT_INPUTS, MAY_OUT(Y), MAY_OUT(FINAL_H)), OPTIONS(RECURRENT_OPTIONS), true},
+    [NODE_GRU] = {NULL, "gru",
+        PORTS(RECURRENT_INPUTS, MAY_OUT(Y), MAY_OUT(FINAL_H)),
+        OPTIONS(RECURRENT_OPTIONS, OPT_GATE_ACTIVATION, OPT_RESET_FIRST), true},
+    [NODE_LSTM] = {NULL, "lstm",
+        PORTS(RECURRENT_INPUTS, MAY_IN(INITIAL_C), MAY_IN(PEEPHOLES), MAY_OUT(Y), MAY_OUT(FINAL_H),
+              MAY_OUT(FINAL_C)),
+        OPTIONS(RECURRENT_OPTIONS, OPT_GATE_ACTIVATION, OPT_OUTPUT_ACTIVATION), true},
 };
 /* clang-format on */
 

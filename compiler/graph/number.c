@@ -83,3 +83,22 @@ Number number_decoded(unsigned code, DataType type)
         value = mantissa ? NAN : INFINITY;
     return number_of(code >= sign ? -value : value);
 }
+
+/* The convergents of its continued fraction, until one is near enough. */
+bool fraction_near(float real, Fraction *fraction)
+{
+    double rest = fabsf(real), now[2] = {1, 0}, before[2] = {0, 1};
+    while (now[0] <= INT32_MAX && now[1] <= INT32_MAX) {
+        if (now[1] && (float)(now[0] / now[1]) == fabsf(real)) {
+            *fraction = (Fraction){(int64_t)copysign(now[0], real), (int64_t)now[1]};
+            return true;
+        }
+        for (int i = 0; i < 2; i++) {
+            const double next = floor(rest) * now[i] + before[i];
+            before[i] = now[i];
+            now[i] = next;
+        }
+        rest = 1 / (rest - floor(rest));
+    }
+    return false;
+}

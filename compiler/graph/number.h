@@ -19,4 +19,8 @@ Number number_rounded(Number number, DataType type);
 /* The value whose encoding is `code`, for a type of at most 8 bits. */
 Number number_decoded(unsigned code, DataType type);
 
+/* The fraction with the least denominator that rounds to `real`, and so is what a person meant by
+ * it. False if that needs a term of 2^31 or more. */
+bool fraction_near(float real, Fraction *fraction);
+
 #endif

@@ -139,7 +139,7 @@ static Value *convert(Ir *ir, Value *value, DataType arithmetic)
 {
     if (value->arithmetic == arithmetic)
         return value;
-    if (value->op == OP_CONSTANT && type_is_float(arithmetic) && value->type != TYPE_I64)
+    if (value->op == OP_CONSTANT && type_is_float(arithmetic) && !type_is_integer64(value->type))
         return ir_constant(ir, arithmetic, value->number);
     return ir_cast(ir, value, arithmetic);
 }
@@ -163,7 +163,7 @@ Value *ir_apply(Ir *ir, DataType arithmetic, int function, int count, Value *con
 
     bool direct = type_is_float(arithmetic) || function_info[function].on_integers != NULL;
     /* These round, or read bits, from whatever type their operand has. */
-    bool as_is = function == FN_CAST_UP || function == FN_CODE;
+    bool as_is = function == FN_CAST_UP || function == FN_CODE || function == PW_BITCAST;
     Value *args[MOST];
     for (int i = 0; i < count; i++) {
         Value *arg = as_is ? operands[i] : convert(ir, operands[i], direct ? arithmetic : TYPE_F64);

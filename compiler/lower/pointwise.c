@@ -79,6 +79,18 @@ static Value *function_of(Ir *ir, const PointwiseAttributes *options, Value **ar
     return ir_apply(ir, ir_arithmetic(ir), options->mode, count, args);
 }
 
+/* The low bits of an integer, as the result's type takes them. */
+static Value *wrapped(Ir *ir, Value *value)
+{
+    const TypeInfo *type = &type_info[node_tensor(ir->node, ROLE_OUT_0)->type];
+    if (type->bits >= type_info[value->arithmetic].bits)
+        return value;
+    Value *lowest = ir_number(ir, type->lowest);
+    value = ir_map(ir, PW_SUB, value, lowest, NULL);
+    value = ir_map(ir, PW_BIT_AND, value, ir_number(ir, type->largest - type->lowest), NULL);
+    return ir_map(ir, PW_ADD, value, lowest, NULL);
+}
+
 static Value *pointwise(Ir *ir, const PointwiseAttributes *options)
 {
     if (options->mode == PW_GEN_INDEX) {
@@ -92,6 +104,11 @@ static Value *pointwise(Ir *ir, const PointwiseAttributes *options)
         return args[0];
     if (options->mode == PW_BINARY_SELECT)
         return choice(ir, args);
+    if (options->mode == PW_BITCAST)
+        return ir_map_in(ir, node_tensor(ir->node, ROLE_OUT_0)->type, PW_BITCAST,
+                         ir_cast(ir, args[0], node_tensor(ir->node, ROLE_IN_0)->type), NULL, NULL);
+    if (is_bit_operation(options->mode))
+        return wrapped(ir, function_of(ir, options, args));
     if (options->mode == PW_RELU_FWD && options->slope == 0 &&
         options->lower_clip <= options->upper_clip)
         return clamp(ir, options, args[0]);

@@ -53,7 +53,7 @@ static void load_range(void *context, int64_t begin, int64_t end)
 void array_load(Array *array, const HostTensor *from)
 {
     parallel_for(array->count, 10, load_range, &(Load){array, from});
-    if (from->type == TYPE_I64 && array->count) {
+    if (type_is_integer64(from->type) && array->count) {
         array_keep_whole(array);
         memcpy(array->whole, from->data, array->count * sizeof(int64_t));
     }
@@ -61,7 +61,7 @@ void array_load(Array *array, const HostTensor *from)
 
 void array_store(const Array *array, HostTensor *to)
 {
-    if (to->type == TYPE_I64 && array->whole && array->count)
+    if (type_is_integer64(to->type) && array->whole && array->count)
         memcpy(to->data, array->whole, array->count * sizeof(int64_t));
     else
         type_encode_all(to->type, array->real, array->count, to->data);

@@ -55,7 +55,7 @@ Verdict compare_tensors(const HostTensor *got, const HostTensor *expected, DataT
         double x = host_get(got, i), y = host_get(expected, i);
         if (is_exact(judged_as) || !isfinite(x) || !isfinite(y)) {
             bool same =
-                same_number(x, y) && (got->type != TYPE_I64 ||
+                same_number(x, y) && (!type_is_integer64(got->type) ||
                                       host_get_integer(got, i) == host_get_integer(expected, i));
             if (!same && v.unequal++ == 0)
                 v.worst = i;
@@ -122,7 +122,7 @@ static void judge(Judgement *j, const Array *exact, bool is_last)
     v->worst = d.worst;
     v->got = number_at(v->tensor, d.worst);
     v->expected.real = value_as(j->tensor->type, exact->real[d.worst]);
-    v->expected.integer = exact->whole && j->tensor->type == TYPE_I64
+    v->expected.integer = exact->whole && type_is_integer64(j->tensor->type)
                               ? exact->whole[d.worst]
                               : (int64_t)type_encode(TYPE_I64, v->expected.real);
 }

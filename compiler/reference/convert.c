@@ -45,10 +45,15 @@ bool port_holds_data(const Node *node, const Port *port)
     return port->role != ROLE_IN_2 && (!demanded || type_is_float(demanded));
 }
 
+static bool is_bitcast(const Node *node)
+{
+    return node->kind == NODE_POINTWISE && node->pointwise.mode == PW_BITCAST;
+}
+
 DataType operand_type(const Node *node, const Port *input)
 {
     /* Pooling and sorting compare their elements as they are. */
-    if (!port_holds_data(node, input) || node->kind == NODE_SORT ||
+    if (!port_holds_data(node, input) || is_bitcast(node) || node->kind == NODE_SORT ||
         (node_only_moves(node) && node->kind == NODE_RESAMPLE))
         return input->tensor->type;
     if (node_only_moves(node))
@@ -58,7 +63,7 @@ DataType operand_type(const Node *node, const Port *input)
 
 DataType unrounded_type(const Node *node, const Port *output)
 {
-    bool direct = node_only_moves(node) || !port_holds_data(node, output) ||
+    bool direct = node_only_moves(node) || is_bitcast(node) || !port_holds_data(node, output) ||
                   node->kind == NODE_QUANTIZE || node->kind == NODE_SORT;
     return direct ? output->tensor->type : arithmetic_of(node);
 }
@@ -88,13 +93,13 @@ static void convert_range(void *context, int64_t begin, int64_t end)
 
 void array_convert(Array *array, DataType type)
 {
-    if (type == TYPE_I64 && !array->whole) {
+    if (type_is_integer64(type) && !array->whole) {
         array_keep_whole(array);
         for (int64_t i = 0; i < array->count; i++)
             array_set_whole(array, i, (int64_t)type_encode(TYPE_I64, array->real[i]));
     }
-    if (type != TYPE_I64 && type != TYPE_F64)
+    if (!type_is_integer64(type) && type != TYPE_F64)
         parallel_for(array->count, 20, convert_range, &(Conversion){array, type});
-    if (type != TYPE_I64)
+    if (!type_is_integer64(type))
         g_clear_pointer(&array->whole, g_free);
 }

@@ -111,7 +111,7 @@ static bool prepare(Evaluation *e, const Tensor *tensor, bool is_read)
         g_autofree char *label = host_label(&host);
         return diag_fail(e->diag, STATUS_ENVIRONMENT, "out of memory for %s in float64", label);
     }
-    if (tensor->kind == TENSOR_CONSTANT && tensor->type == TYPE_I64) {
+    if (tensor->kind == TENSOR_CONSTANT && type_is_integer64(tensor->type)) {
         array_keep_whole(array);
         array_set_whole(array, 0, tensor->value.integer);
     } else if (tensor->kind == TENSOR_CONSTANT) {

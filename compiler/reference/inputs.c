@@ -18,7 +18,7 @@ static Domain usual_domain(DataType type, double gain)
     if (info->bits < 8 || (info->kind == CLASS_INTEGER && info->bits == 8))
         return (Domain){.low = info->lowest, .high = info->largest};
     double size = info->kind == CLASS_INTEGER ? 100 : 2 * (gain != 0 ? gain : 1);
-    return (Domain){.low = -size, .high = size};
+    return (Domain){.low = MAX(-size, info->lowest), .high = size};
 }
 
 static Domain fit_domain(Domain domain, DataType type, InputStyle style)
@@ -53,7 +53,7 @@ static int64_t integer_edge(DataType type, uint64_t bits)
     static const int64_t edges[] = {INT32_MAX, INT32_MIN + 1, 1 << 24,          -(1 << 24),      0,
                                     INT64_MAX, INT64_MIN + 1, INT64_C(1) << 53, INT64_C(1) << 32};
     enum { INT32_EDGES = 5 };
-    int64_t edge = edges[bits / 2 % (type == TYPE_I64 ? G_N_ELEMENTS(edges) : INT32_EDGES)];
+    int64_t edge = edges[bits / 2 % (type_is_integer64(type) ? G_N_ELEMENTS(edges) : INT32_EDGES)];
     bool is_top = edge == INT32_MAX || edge == INT64_MAX;
     return edge + (bits & 1 ? 0 : is_top || edge <= 0 ? -1 : 1);
 }

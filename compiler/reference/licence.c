@@ -8,7 +8,8 @@ static const bool exact_modes[PW_COUNT] = {
     [PW_RECIPROCAL] = true, [PW_ADD] = true, [PW_SUB] = true, [PW_MUL] = true, [PW_DIV] = true,
     [PW_MOD] = true, [PW_MAX] = true, [PW_MIN] = true, [PW_CMP_EQ] = true, [PW_CMP_NEQ] = true,
     [PW_CMP_GT] = true, [PW_CMP_GE] = true, [PW_CMP_LT] = true, [PW_CMP_LE] = true,
-    [PW_LOGICAL_AND] = true, [PW_LOGICAL_OR] = true, [PW_LOGICAL_NOT] = true,
+    [PW_LOGICAL_AND] = true, [PW_LOGICAL_OR] = true, [PW_LOGICAL_NOT] = true, [PW_ROUND] = true,
+    [PW_COPYSIGN] = true, [PW_NEXTAFTER] = true, [PW_BITCAST] = true,
 };
 /* clang-format on */
 
@@ -19,7 +20,7 @@ static bool pointwise_is_exact(const Node *node)
     if (at->mode == PW_RELU_FWD || at->mode == PW_RELU_BWD)
         return at->slope == 0;
     return exact_modes[at->mode] ||
-           (on_integers && (at->mode == PW_POW || at->mode == PW_ADD_SQUARE));
+           (on_integers && (is_bit_operation(at->mode) || at->mode == PW_POW || at->mode == PW_ADD_SQUARE));
 }
 
 bool node_is_exact(const Node *node)

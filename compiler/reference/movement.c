@@ -48,7 +48,7 @@ bool evaluate_pad(Step *step)
     int64_t start[MAX_RANK] = {0};
     for (int d = 0; d < x->rank; d++)
         start[d] = extent_value(step->node->slice.start[d], step->symbols);
-    if (node_tensor(step->node, ROLE_Y)->type == TYPE_I64)
+    if (type_is_integer64(node_tensor(step->node, ROLE_Y)->type))
         array_keep_whole(y);
     for (int64_t i = 0; i < y->count; i++) {
         int64_t offset = 0, rest = i, stride = 1;
@@ -77,7 +77,7 @@ bool evaluate_concatenate(Step *step)
 {
     const Node *node = step->node;
     Array *y = step->role[ROLE_Y];
-    if (node_tensor(node, ROLE_Y)->type == TYPE_I64)
+    if (type_is_integer64(node_tensor(node, ROLE_Y)->type))
         array_keep_whole(y);
     int64_t width = array_stride(y, node->along.axis - 1), start = 0;
     for (int p = 0; p < node->port_count; p++) {

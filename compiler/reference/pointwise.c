@@ -83,12 +83,33 @@ static double activation(const PointwiseAttributes *at, double a, double b)
     }
 }
 
+/* By bisection. erfc keeps the digits that erf loses near 1. */
+static double inverse_erf(double y)
+{
+    const double size = fabs(y);
+    if (!(size < 1))
+        return size == 1 ? y * INFINITY : NAN;
+    double low = size / 2, high = 6 * size;
+    for (int step = 0; step < 64; step++) {
+        const double x = (low + high) / 2;
+        *((size < 0.5 ? erf(x) < size : erfc(x) > 1 - size) ? &low : &high) = x;
+    }
+    return copysign(high, y);
+}
+
+/* lgamma() writes a global. */
+static double log_gamma(double x)
+{
+    return lgamma_r(x, &(int){0});
+}
+
 static double (*const functions[PW_COUNT])(double) = {
     [PW_ABS] = fabs,    [PW_CEIL] = ceil,   [PW_FLOOR] = floor,   [PW_EXP] = exp,
     [PW_LOG] = log,     [PW_SQRT] = sqrt,   [PW_ERF] = erf,       [PW_SIN] = sin,
     [PW_COS] = cos,     [PW_TAN] = tan,     [PW_SINH] = sinh,     [PW_COSH] = cosh,
     [PW_ASIN] = asin,   [PW_ACOS] = acos,   [PW_ATAN] = atan,     [PW_ASINH] = asinh,
     [PW_ACOSH] = acosh, [PW_ATANH] = atanh, [PW_TANH_FWD] = tanh, [PW_SIGMOID_FWD] = sigmoid,
+    [PW_ROUND] = nearbyint, [PW_EXP2] = exp2, [PW_EXPM1] = expm1, [PW_LOG2] = log2, [PW_LOG10] = log10, [PW_LOG1P] = log1p, [PW_ERFC] = erfc, [PW_ERFINV] = inverse_erf, [PW_LGAMMA] = log_gamma,
 };
 
 /* The modes that read the same for doubles and for integers. */
@@ -124,6 +145,10 @@ double pointwise_value(const PointwiseAttributes *attributes, double a, double b
     case PW_MIN: return min_with_nan(a, b);
     case PW_POW: return pow(a, b);
     case PW_MOD: return fmod(a, b);
+    case PW_ATAN2: return atan2(a, b);
+    case PW_HYPOT: return hypot(a, b);
+    case PW_COPYSIGN: return copysign(a, b);
+    case PW_NEXTAFTER: return nextafter(a, b);
     default: return activation(attributes, a, b);
     }
 }
@@ -146,7 +171,7 @@ int64_t pointwise_whole(const PointwiseAttributes *attributes, DataType arithmet
     uint64_t x = (uint64_t)a, y = (uint64_t)b;
     switch (attributes->mode) {
     COMMON_CASES;
-    case PW_CEIL: case PW_FLOOR: return a;
+    case PW_CEIL: case PW_FLOOR: case PW_ROUND: return a;
     case PW_ABS: return wrap_to(arithmetic, a < 0 ? -x : x);
     case PW_NEG: return wrap_to(arithmetic, -x);
     case PW_ADD: return wrap_to(arithmetic, x + y);
@@ -158,6 +183,12 @@ int64_t pointwise_whole(const PointwiseAttributes *attributes, DataType arithmet
     case PW_ADD_SQUARE: return wrap_to(arithmetic, x + y * y);
     case PW_MAX: return MAX(a, b);
     case PW_MIN: return MIN(a, b);
+    case PW_BIT_AND: return a & b;
+    case PW_BIT_OR: return a | b;
+    case PW_BIT_XOR: return a ^ b;
+    case PW_BIT_NOT: return ~a;
+    case PW_SHIFT_LEFT: return y < 64 ? wrap_to(arithmetic, x << y) : 0;
+    case PW_SHIFT_RIGHT: return a >> MIN(y, 63);
     default: break;
     }
     double value = pointwise_value(attributes, (double)a, (double)b, (double)c);
@@ -179,6 +210,8 @@ typedef struct {
 
 static double real_value(const Map *map, double a, double b, double c)
 {
+    if (map->attributes->mode == PW_NEXTAFTER && arithmetic_of(map->step->node) == TYPE_F32)
+        return nextafterf((float)a, (float)b);
     double value = pointwise_value(map->attributes, a, b, c);
     /* GELU's normal distribution may be a fit, whose error is small beside 1 but not beside its
      * tail. */
@@ -211,6 +244,26 @@ static void map_range(void *context, int64_t begin, int64_t end)
     }
 }
 
+/* The value of `type` whose code is the low bits of `code`. */
+static void set_code(Array *array, int64_t i, DataType type, uint64_t code)
+{
+    if (type_is_integer64(type))
+        array_set_whole(array, i, (int64_t)code);
+    else if (array->whole)
+        array_set_whole(array, i, (int64_t)type_decode(type, type == TYPE_BOOL ? code & 1 : code));
+    else
+        array->real[i] = type_decode(type, code);
+}
+
+static void reinterpret(const Map *map, DataType from, DataType to)
+{
+    Cursor at = cursor_over(map->out, ALL_AXES, map->in[0]);
+    for (int64_t i = 0; i < map->out->count; i++, cursor_next(&at))
+        set_code(map->out, i, to,
+                 type_is_integer64(from) ? (uint64_t)array_whole(map->in[0], at.offset)
+                                         : type_encode(from, map->in[0]->real[at.offset]));
+}
+
 bool evaluate_pointwise(Step *step)
 {
     const Node *node = step->node;
@@ -228,6 +281,12 @@ bool evaluate_pointwise(Step *step)
         map.in[k] = step->role[step->role[ROLE_IN_0 + k] ? ROLE_IN_0 + k : ROLE_IN_0];
     if (!type_is_float(unrounded_type(node, node_port(node, ROLE_OUT_0))))
         array_keep_whole(map.out);
-    parallel_for(map.out->count, 30, map_range, &map);
+    const DataType type = node_tensor(node, ROLE_OUT_0)->type;
+    if (node->pointwise.mode == PW_BITCAST)
+        reinterpret(&map, node_tensor(node, ROLE_IN_0)->type, type);
+    else
+        parallel_for(map.out->count, 30, map_range, &map);
+    for (int64_t i = 0; is_bit_operation(node->pointwise.mode) && i < map.out->count; i++)
+        set_code(map.out, i, type, (uint64_t)map.out->whole[i]);
     return true;
 }

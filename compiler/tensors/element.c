@@ -25,6 +25,10 @@ const Spelling type_spelling[TYPE_COUNT] = {
     [TYPE_E4M3_FNUZ] = {"F8_E4M3FNUZ", NULL},
     [TYPE_E5M2_FNUZ] = {"F8_E5M2FNUZ", NULL},
     [TYPE_BIT] = {"BOOL", "b1"},
+    [TYPE_I16] = {"I16", "i2"},
+    [TYPE_U16] = {"U16", "u2"},
+    [TYPE_U32] = {"U32", "u4"},
+    [TYPE_U64] = {"U64", "u8"},
 };
 
 /* Element types that hgc reads from files, but never writes. */
@@ -32,14 +36,10 @@ static const struct {
     Spelling spelling;
     Element element;
 } others[] = {
-    {{"F8_E8M0", NULL}, {"fp8_e8m0", 8, TYPE_E8M0, false}},
-    {{"F6_E2M3", NULL}, {"fp6_e2m3", 6, TYPE_E2M3, false}},
-    {{"F6_E3M2", NULL}, {"fp6_e3m2", 6, TYPE_E3M2, false}},
-    {{"F4", NULL}, {"fp4_e2m1", 4, TYPE_E2M1, false}},
-    {{"I16", "i2"}, {"int16", 16, TYPE_UNSET, true}},
-    {{"U16", "u2"}, {"uint16", 16, TYPE_UNSET, false}},
-    {{"U32", "u4"}, {"uint32", 32, TYPE_UNSET, false}},
-    {{"U64", "u8"}, {"uint64", 64, TYPE_UNSET, false}},
+    {{"F8_E8M0", NULL}, {"fp8_e8m0", 8, TYPE_E8M0}},
+    {{"F6_E2M3", NULL}, {"fp6_e2m3", 6, TYPE_E2M3}},
+    {{"F6_E3M2", NULL}, {"fp6_e3m2", 6, TYPE_E3M2}},
+    {{"F4", NULL}, {"fp4_e2m1", 4, TYPE_E2M1}},
 };
 
 /* Letter case matters to NumPy, whose "U1" is text. */
@@ -62,7 +62,7 @@ Element element_spelled(const char *text, bool in_npy)
 
 Element element_native(DataType type)
 {
-    return (Element){type_info[type].json, 8 * type_host_bytes(type), type, false};
+    return (Element){type_info[type].json, 8 * type_host_bytes(type), type};
 }
 
 DataType element_host_type(Element element)
@@ -89,10 +89,9 @@ uint64_t element_code(Element element, const void *array, int64_t i)
 long double element_value(Element element, const void *array, int64_t i)
 {
     uint64_t code = element_code(element, array, i);
-    if (element.type && element.type != TYPE_I64)
-        return type_decode(element.type, code);
-    if (!element.type && !element.is_signed)
+    if (element.type == TYPE_U64)
         return code;
-    uint64_t sign = UINT64_C(1) << (element.bits - 1);
-    return (int64_t)((code ^ sign) - sign);
+    if (element.type == TYPE_I64)
+        return (int64_t)code;
+    return type_decode(element.type, code);
 }

@@ -15,8 +15,7 @@ extern const Spelling type_spelling[TYPE_COUNT];
 typedef struct {
     const char *name; /* for messages */
     int bits;         /* below 8 they are packed, lowest bits first; 0 if hgc cannot read it */
-    DataType type;    /* TYPE_UNSET for an integer that hgc has no type for */
-    bool is_signed;   /* of such an integer */
+    DataType type;
 } Element;
 
 Element element_spelled(const char *text, bool in_npy);

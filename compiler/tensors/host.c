@@ -124,7 +124,7 @@ double host_get(const HostTensor *tensor, int64_t i)
 
 int64_t host_get_integer(const HostTensor *tensor, int64_t i)
 {
-    if (tensor->type == TYPE_I64)
+    if (type_is_integer64(tensor->type))
         return (int64_t)code_load(tensor->data, 8, i);
     return (int64_t)type_encode(TYPE_I64, host_get(tensor, i));
 }
@@ -136,7 +136,7 @@ void host_set(HostTensor *tensor, int64_t i, double value)
 
 void host_set_integer(HostTensor *tensor, int64_t i, int64_t value)
 {
-    if (tensor->type == TYPE_I64)
+    if (type_is_integer64(tensor->type))
         code_store(tensor->data, 8, i, (uint64_t)value);
     else
         host_set(tensor, i, (double)value);

@@ -83,6 +83,8 @@ static int64_t convert_exactly(Element element, const void *data, HostTensor *te
         long double value = element_value(element, data, i);
         if (tensor->type == TYPE_I64 && value >= -0x1p63L && value < 0x1p63L)
             host_set_integer(tensor, i, (int64_t)value);
+        else if (tensor->type == TYPE_U64 && value >= 0 && value < 0x1p64L)
+            host_set_integer(tensor, i, (int64_t)(uint64_t)value);
         else
             host_set(tensor, i, (double)value);
         long double stored = element_value(element_native(tensor->type), tensor->data, i);

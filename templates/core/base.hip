@@ -9,6 +9,7 @@ namespace hgc {
 
 using i8 = signed char;
 using u8 = unsigned char;
+using i16 = short;
 using u16 = unsigned short;
 using i32 = int;
 using u32 = unsigned;

@@ -13,10 +13,11 @@
 namespace hgc {
 
 HGC_UNARY(exp) HGC_UNARY(exp2) HGC_UNARY(expm1) HGC_UNARY(log) HGC_UNARY(log1p)
-HGC_UNARY(erf) HGC_UNARY(erfc)
+HGC_UNARY(log2) HGC_UNARY(log10) HGC_UNARY(erf) HGC_UNARY(erfc) HGC_UNARY(erfinv) HGC_UNARY(lgamma)
 HGC_UNARY(sin) HGC_UNARY(cos) HGC_UNARY(tan) HGC_UNARY(asin) HGC_UNARY(acos) HGC_UNARY(atan)
 HGC_UNARY(sinh) HGC_UNARY(cosh) HGC_UNARY(tanh) HGC_UNARY(asinh) HGC_UNARY(acosh) HGC_UNARY(atanh)
-HGC_BINARY(pow) HGC_BINARY(fmod)
+HGC_BINARY(pow) HGC_BINARY(fmod) HGC_BINARY(atan2) HGC_BINARY(hypot) HGC_BINARY(copysign)
+HGC_BINARY(nextafter)
 
 template <class T> HGC_FN T max(T a, T b) { return a > b || a != a ? a : b; }
 template <class T> HGC_FN T min(T a, T b) { return a < b || a != a ? a : b; }
@@ -46,6 +47,17 @@ template <class T> HGC_FN T integer_power(T base, T exponent)
     for (; exponent; exponent /= 2, base = wrapping_mul(base, base))
         result = exponent % 2 ? wrapping_mul(result, base) : result;
     return result;
+}
+
+// A count that is negative, or the width or more, shifts every bit out.
+template <class T> HGC_FN T shift_left(T x, T count)
+{
+    return as_unsigned(count) < bits_of<T> ? T(as_unsigned(x) << count) : 0;
+}
+
+template <class T> HGC_FN T shift_right(T x, T count)
+{
+    return x >> (as_unsigned(count) < bits_of<T> ? count : bits_of<T> - 1);
 }
 
 HGC_FN double rsqrt(double x) { return 1 / sqrt(x); }

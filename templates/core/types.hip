@@ -76,6 +76,9 @@ HGC_FN double widen(double x) { return x; }
 HGC_FN float widen(float x) { return x; }
 HGC_FN i64 widen(i64 x) { return x; }
 HGC_FN i32 widen(i32 x) { return x; }
+HGC_FN i64 widen(u32 x) { return x; }
+HGC_FN i32 widen(i16 x) { return x; }
+HGC_FN i32 widen(u16 x) { return x; }
 HGC_FN i32 widen(i8 x) { return x; }
 HGC_FN i32 widen(u8 x) { return x; }
 HGC_FN i32 widen(i4 x) { return (x.code ^ 8) - 8; }
@@ -175,6 +178,12 @@ template <class T, class From> HGC_FN T narrow(From x)
         return to_integer<i64, -0x7fffffffffffffff - 1, 0x7fffffffffffffff>(x);
     else if constexpr (is_same<T, i32>)
         return to_integer<i32, -0x7fffffff - 1, 0x7fffffff>(x);
+    else if constexpr (is_same<T, u32>)
+        return u32(to_integer<i64, 0, 0xffffffff>(x));
+    else if constexpr (is_same<T, i16>)
+        return i16(to_integer<i32, -32768, 32767>(x));
+    else if constexpr (is_same<T, u16>)
+        return u16(to_integer<i32, 0, 65535>(x));
     else if constexpr (is_same<T, i8>)
         return i8(to_integer<i32, -128, 127>(x));
     else if constexpr (is_same<T, u8>)

@@ -356,7 +356,18 @@ HGC_SIM_LIBM(acosh) HGC_SIM_LIBM(atanh) HGC_SIM_LIBM(erf) HGC_SIM_LIBM(erfc) HGC
 HGC_SIM_LIBM(lgamma) HGC_SIM_LIBM(floor) HGC_SIM_LIBM(ceil) HGC_SIM_LIBM(trunc) HGC_SIM_LIBM(round)
 HGC_SIM_LIBM(rint) HGC_SIM_LIBM(fabs) HGC_SIM_LIBM(pow, 2) HGC_SIM_LIBM(fmod, 2)
 HGC_SIM_LIBM(atan2, 2) HGC_SIM_LIBM(hypot, 2) HGC_SIM_LIBM(fmax, 2) HGC_SIM_LIBM(fmin, 2)
-HGC_SIM_LIBM(copysign, 2) HGC_SIM_LIBM(remainder, 2)
+HGC_SIM_LIBM(copysign, 2) HGC_SIM_LIBM(remainder, 2) HGC_SIM_LIBM(nextafter, 2)
 // clang-format on
+// The host has no erfinv. Newton's steps from 0 approach it from one side.
+extern "C" inline double __ocml_erfinv_f64(double y)
+{
+    const double size = __builtin_fabs(y);
+    double x = size < 1 ? 0 : size == 1 ? __builtin_inf() : __builtin_nan("");
+    for (int step = 0; size < 1 && step < 60; step++)
+        x += (size < 0.5 ? size - __ocml_erf_f64(x) : __ocml_erfc_f64(x) - (1 - size)) *
+             __ocml_exp_f64(x * x) * 0.88622692545275801;
+    return __builtin_copysign(x, y);
+}
+extern "C" inline float __ocml_erfinv_f32(float y) { return float(__ocml_erfinv_f64(y)); }
 extern "C" inline float __ocml_rsqrt_f32(float x) { return float(1 / __builtin_sqrt(x)); }
 extern "C" inline double __ocml_rsqrt_f64(double x) { return 1 / __builtin_sqrt(x); }

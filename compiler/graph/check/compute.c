@@ -22,7 +22,8 @@ static const Growth pointwise_growth[PW_COUNT] = {
     [PW_LOGICAL_AND] = PICKS, [PW_LOGICAL_OR] = PICKS, [PW_LOGICAL_NOT] = PICKS,
     [PW_BINARY_SELECT] = PICKS, [PW_GEN_INDEX] = PICKS, [PW_RELU_FWD] = PICKS,
     [PW_RELU_BWD] = PICKS, [PW_ABS] = ADDS, [PW_NEG] = ADDS, [PW_ADD] = ADDS, [PW_SUB] = ADDS,
-    [PW_MUL] = MULTIPLIES, [PW_ADD_SQUARE] = ADDS_PRODUCTS, [PW_POW] = UNBOUNDED};
+    [PW_MUL] = MULTIPLIES, [PW_ADD_SQUARE] = ADDS_PRODUCTS, [PW_POW] = UNBOUNDED,
+    [PW_ROUND] = PICKS};
 
 static const Growth reduction_growth[] = {
     [REDUCE_MIN] = PICKS, [REDUCE_MAX] = PICKS, [REDUCE_ADD] = ADDS, [REDUCE_AMAX] = ADDS,
@@ -178,7 +179,7 @@ static void add_operand(Operands *in, const Tensor *tensor)
         add_integer(in, magnitude);
         in->largest_data = MAX(in->largest_data, magnitude);
     }
-    in->has_int64 |= tensor->type == TYPE_I64;
+    in->has_int64 |= type_arithmetic(tensor->type) == TYPE_I64;
 }
 
 /* What a pointwise node's options put into its result. */
@@ -245,7 +246,7 @@ static DataType exact_type(const Node *node, Growth growth, const Operands *in, 
         return real;
     /* A product that would wrap is exact in double for as long as a narrower result can hold it. */
     if ((growth == MULTIPLIES || growth == UNBOUNDED) && magnitude >= 0x1p63 &&
-        in->result != TYPE_I64)
+        !type_is_integer64(in->result))
         return TYPE_F64;
     bool may_overflow = growth != PICKS && magnitude > INT32_MAX;
     return in->has_int64 || in->passes_int32 || may_overflow ? TYPE_I64 : TYPE_I32;
@@ -254,6 +255,10 @@ static DataType exact_type(const Node *node, Growth growth, const Operands *in, 
 /* The rule of docs/graph-format.md. `stated` is the node's or the graph's type, or TYPE_UNSET. */
 static DataType compute_type(const Node *node, Growth growth, const Operands *in, DataType stated)
 {
+    if (node->kind == NODE_POINTWISE && node->pointwise.mode == PW_BITCAST)
+        return type_arithmetic(node_tensor(node, ROLE_IN_0)->type);
+    if (node->kind == NODE_POINTWISE && is_bit_operation(node->pointwise.mode))
+        return in->has_int64 || in->passes_int32 ? TYPE_I64 : type_arithmetic(in->result);
     if (stated && !type_is_float(stated)) {
         if (in->has_doubles)
             return TYPE_F64;
@@ -263,7 +268,7 @@ static DataType compute_type(const Node *node, Growth growth, const Operands *in
         return exact_type(node, growth, in, stated);
     /* Float would lose digits that the result has room for. */
     bool wide_result = (in->result == TYPE_F64 && (!stated || in->has_untyped)) ||
-                       ((in->result == TYPE_I32 || in->result == TYPE_I64) && in->largest_data > 0);
+                       (!type_is_float(in->result) && type_info[in->result].bits >= 32 && in->largest_data > 0);
     if (in->has_doubles || wide_result || !holds_integers(TYPE_F32, in->largest_data))
         return TYPE_F64;
     return stated ? stated : TYPE_F32;
@@ -392,7 +397,29 @@ bool state_compute(Check *check)
         node->compute = format_1_type(check, node, node->compute);
     else if (type_info[node->compute].kind == CLASS_BOOLEAN)
         node->compute = TYPE_UNSET; /* it describes only the result */
+    else if (type_arithmetic(node->compute) == TYPE_I64)
+        node->compute = TYPE_I64;
     return !node->compute || check_compute(check, node->compute);
+}
+
+static bool check_operand_types(Check *check, const Operands *in)
+{
+    const Node *node = check->node;
+    const PointwiseMode mode = node->kind == NODE_POINTWISE ? node->pointwise.mode : PW_IDENTITY;
+    if (is_bit_operation(mode) && (in->has_reals || type_is_float(in->result)))
+        return diag_error(check->diag, node->place, "%s needs integer or boolean operands and result",
+                          node_type_name(node));
+    /* One step of a float is less than any of a narrower type. */
+    if (mode == PW_NEXTAFTER && in->result != node->compute)
+        return diag_error(check->diag, node->place, "nextafter needs float or double throughout");
+    if (mode != PW_BITCAST)
+        return true;
+    const Tensor *from = node_tensor(node, ROLE_IN_0);
+    const int bits = type_info[from->type].bits;
+    return (bits == type_info[in->result].bits && bits >= 8 && in->result != TYPE_BOOL &&
+            !from->is_untyped) ||
+           role_error(check, ROLE_OUT_0, "it is %s; need a type of 8 bits or more, as wide as %s and not boolean",
+                      type_info[in->result].json, type_info[from->type].json);
 }
 
 bool settle_compute(Check *check)
@@ -404,9 +431,11 @@ bool settle_compute(Check *check)
     Operands in = operands_of(node, stated);
     Growth growth = growth_of(node);
     node->compute = compute_type(node, growth, &in, stated);
+    if (!check_operand_types(check, &in))
+        return false;
     bool only_moves = growth == PICKS &&
                       (node->kind != NODE_POINTWISE || node->pointwise.mode == PW_BINARY_SELECT);
-    if (node->compute == TYPE_F64 && stated != TYPE_F64 && in.result == TYPE_I64 && !only_moves &&
+    if (node->compute == TYPE_F64 && stated != TYPE_F64 && type_is_integer64(in.result) && !only_moves &&
         !holds_integers(TYPE_F64, in.largest_data))
         return diag_error(check->diag, node->place,
                           "this %s node would take int64 through a real type, which cannot hold "

@@ -211,7 +211,7 @@ static void check_nodes(Check *check)
     for (int i = 0, count = graph->node_count; i < count; i++) {
         Node *node = graph->nodes[i];
         const int first_added = graph->node_count;
-        if (!check_node(check, node) || !is_composite(node->kind))
+        if (!check_node(check, node) || !node->is_expanded)
             g_ptr_array_add(checked, node);
         for (int added = first_added; added < graph->node_count; added++)
             g_ptr_array_add(checked, graph->nodes[added]);

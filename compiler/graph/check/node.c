@@ -127,6 +127,13 @@ static bool outputs_were_read(const Node *node)
     return true;
 }
 
+static bool finish_node(Check *check)
+{
+    if (!check_keys_take_effect(check) || !check_empty_axes(check))
+        return false;
+    return depends_on_uint64_sign(check->node) ? expand_uint64(check) : settle_compute(check);
+}
+
 bool check_node(Check *check, Node *node)
 {
     if (node->state == UNCHECKED) {
@@ -142,9 +149,7 @@ bool check_node(Check *check, Node *node)
         if (!*node->name)
             node->name =
                 arena_printf(check->graph->arena, "%s_%d", node_type_name(node), node->number);
-        good = good && (expands ? expand_composite(check)
-                                : check_keys_take_effect(check) && check_empty_axes(check) &&
-                                      settle_compute(check));
+        good = good && (expands ? expand_composite(check) : finish_node(check));
         node->state = good ? CHECKED : FAULTY;
     }
     for (int i = 0; node->state == FAULTY && i < node->port_count; i++)

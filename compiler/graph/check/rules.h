@@ -38,6 +38,8 @@ typedef struct {
     Extent dims[MAX_RANK];
 } Shape;
 
+#define SHAPE(...) ((Shape){sizeof((Extent[]){__VA_ARGS__}) / sizeof(Extent), {__VA_ARGS__}})
+
 Shape shape_of(const Tensor *tensor);
 /* The tensor's dims, with 1s in front up to `rank`. */
 Shape shape_padded(const Tensor *tensor, int rank);

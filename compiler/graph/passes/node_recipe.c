@@ -24,7 +24,7 @@ static const Recipe *recipe_of_constant(Arena *arena, const Tensor *tensor)
 {
     HostTensor host = host_describe(tensor, NULL);
     host.data = ARENA_NEW(arena, uint64_t, 1);
-    if (tensor->type == TYPE_I64)
+    if (type_is_integer64(tensor->type))
         host_set_integer(&host, 0, tensor->value.integer);
     else
         host_set(&host, 0, tensor->value.real);

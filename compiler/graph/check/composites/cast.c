@@ -3,7 +3,7 @@
 #include "graph/check/composites/composite.h"
 
 /* C leaves NaN and overflow undefined here, so this gives what x86 does: the least value of the
- * register, which has 64 bits for int64 and uint8, and else 32. `into` is NULL unless the register
+ * register, which has 64 bits for int64, uint32 and uint8, and else 32. `into` is NULL unless the register
  * is the result. */
 static Tensor *whole_part(const Expansion *e, DataType register_type, Tensor *into)
 {
@@ -15,20 +15,6 @@ static Tensor *whole_part(const Expansion *e, DataType register_type, Tensor *in
                        into ? into : step_result(e, register_type));
 }
 
-/* The low bits of an integer. The first remainder keeps the sum from overflowing. */
-static void wrap(const Expansion *e, Tensor *x)
-{
-    const double least = type_info[e->y->type].lowest;
-    const double span = type_info[e->y->type].largest - least + 1;
-    const DataType wide = type_arithmetic(x->type);
-    Tensor *small = step(e, PW_MOD, x, step_number(e, span), wide);
-    Tensor *positive = step(e, PW_ADD, small, step_number(e, span - least), wide);
-    Tensor *rest = step_into(e, PW_MOD, positive, step_number(e, span),
-                             least < 0 ? step_result(e, wide) : e->y);
-    if (least < 0)
-        step_into(e, PW_ADD, rest, step_number(e, least), e->y);
-}
-
 void expand_cast(const Expansion *e)
 {
     Tensor *x = e->x;
@@ -36,12 +22,17 @@ void expand_cast(const Expansion *e)
     if ((type == TYPE_F16 || type == TYPE_BF16) && !type_holds(TYPE_F32, x->type))
         x = step(e, PW_IDENTITY, x, NULL, TYPE_F32);
     const bool to_integer = type_info[type].kind == CLASS_INTEGER;
-    if (to_integer && type_is_float(x->type)) {
-        const DataType register_type = type == TYPE_I64 || type == TYPE_U8 ? TYPE_I64 : TYPE_I32;
+    if (type == TYPE_U64 && type_is_float(x->type)) {
+        Tensor *is_large = step_by(e, PW_CMP_GE, x, MIN(0x1p63, type_info[x->type].largest));
+        x = step_select(e, is_large, step(e, PW_IDENTITY, x, NULL, TYPE_U64),
+                        whole_part(e, TYPE_I64, NULL), step_result(e, TYPE_U64));
+    } else if (to_integer && type_is_float(x->type)) {
+        const DataType register_type = type == TYPE_U8 ? TYPE_I64 : type_arithmetic(type);
         x = whole_part(e, register_type, type == register_type ? e->y : NULL);
     }
+    /* A bit operation keeps the low bits. */
     if (to_integer && !type_holds(type, x->type))
-        wrap(e, x);
+        step_into(e, PW_BIT_OR, x, step_number(e, 0), e->y);
     else if (x != e->y)
         step_into(e, PW_IDENTITY, x, NULL, e->y);
 }

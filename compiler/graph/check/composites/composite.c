@@ -26,6 +26,12 @@ static const struct {
     [NODE_TRIU] = {rule_triangle, expand_triangle},
     [NODE_TRIL] = {rule_triangle, expand_triangle},
     [NODE_GROUPNORM] = {rule_groupnorm, expand_groupnorm},
+    [NODE_RESIZE] = {rule_resize, expand_resize},
+    [NODE_GRID_SAMPLE] = {rule_grid_sample, expand_grid_sample},
+    [NODE_ROI_ALIGN] = {rule_roi_align, expand_roi_align},
+    [NODE_RNN] = {rule_recurrent, expand_recurrent},
+    [NODE_GRU] = {rule_recurrent, expand_recurrent},
+    [NODE_LSTM] = {rule_recurrent, expand_recurrent},
 };
 
 bool rule_composite(Check *check)
@@ -44,7 +50,7 @@ static bool is_double(const Tensor *tensor)
     return tensor->type == TYPE_F64 && !tensor->is_untyped;
 }
 
-bool expand_composite(Check *check)
+bool expand_with(Check *check, Expand *expand)
 {
     Node *node = check->node;
     Expansion e = {{check, node->name, node->place, TYPE_UNSET},
@@ -59,9 +65,15 @@ bool expand_composite(Check *check)
             port->tensor->producer = NULL;
     }
     const int errors = check->diag->errors;
-    composites[node->kind].expand(&e);
+    expand(&e);
     check->node = node;
+    node->is_expanded = true;
     return check->diag->errors == errors;
+}
+
+bool expand_composite(Check *check)
+{
+    return expand_with(check, composites[check->node->kind].expand);
 }
 
 Tensor *step_number(const Expansion *e, double value)
@@ -109,7 +121,7 @@ static Composer composer_for_step(const Expansion *e, const Tensor *a, const Ten
                 composer.compute = TYPE_I64;
         } else if (!tensor->type || type_is_float(tensor->type)) {
             composer.compute = e->real;
-        } else if (tensor->type == TYPE_I64) {
+        } else if (type_arithmetic(tensor->type) == TYPE_I64) {
             composer.compute = TYPE_I64;
         }
     }
@@ -147,6 +159,49 @@ Tensor *step_positions(const Expansion *e, Extent size, int later_axes)
     Composer composer = e->composer;
     composer.compute = TYPE_I64;
     return compose_index(&composer, 0, step_tensor(e, TYPE_I64, shape));
+}
+
+Tensor *step_by(const Expansion *e, PointwiseMode mode, Tensor *a, double b)
+{
+    const bool is_test = mode >= PW_CMP_EQ && mode <= PW_CMP_LE;
+    return step(e, mode, a, step_number(e, b), is_test ? TYPE_BOOL : a->type);
+}
+
+Tensor *step_size(const Expansion *e, Extent size)
+{
+    if (extent_is_fixed(size))
+        return graph_add_constant(e->composer.check->graph, (Number){(double)size.factor, size.factor},
+                                  e->composer.place);
+    Composer composer = e->composer;
+    composer.compute = TYPE_I64;
+    return compose_size(&composer, size);
+}
+
+Tensor *step_real_size(const Expansion *e, Extent size)
+{
+    return step(e, PW_IDENTITY, step_size(e, size), NULL, e->real);
+}
+
+Tensor *step_clamp(const Expansion *e, Tensor *x, Tensor *last)
+{
+    return step(e, PW_MIN, step_by(e, PW_MAX, x, 0), last, x->type);
+}
+
+Tensor *step_where(const Expansion *e, Tensor *condition, Tensor *x)
+{
+    return step_select(e, condition, x, step_number(e, 0), step_result(e, x->type));
+}
+
+int64_t expansion_integer(const Expansion *e, OptionKey key, int64_t otherwise)
+{
+    const Option *option = node_option(e->node, key);
+    return option ? option->integer : otherwise;
+}
+
+double expansion_real(const Expansion *e, OptionKey key, double otherwise)
+{
+    const Option *option = node_option(e->node, key);
+    return option ? option->real : otherwise;
 }
 
 int expansion_axis(const Expansion *e)

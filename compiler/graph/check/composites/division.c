@@ -28,8 +28,13 @@ static DataType step_type(const Expansion *e, const Tensor *a, const Tensor *b)
         return e->y->type;
     if (is_real(a) || is_real(b) || type_is_float(e->y->type))
         return e->real;
-    return a->type == TYPE_I64 || b->type == TYPE_I64 || e->y->type == TYPE_I64 ? TYPE_I64
-                                                                                : TYPE_I32;
+    if (a->type == TYPE_U64 || b->type == TYPE_U64)
+        return TYPE_U64;
+    const DataType types[] = {a->type, b->type, e->y->type};
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+        if (type_arithmetic(types[i]) == TYPE_I64)
+            return TYPE_I64;
+    return TYPE_I32;
 }
 
 /* Whether truncating rounded a quotient up: its remainder's sign is then not the divisor's. */
