@@ -23,7 +23,7 @@ from typing import Any
 from network_jobs import JOBS, Job, Row, Setup
 
 ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT / "examples" / "pytorch"))
+sys.path[:0] = [str(ROOT / "python"), str(ROOT / "examples" / "pytorch")]
 
 LONGEST_TURN_SECONDS = 60
 

@@ -14,7 +14,7 @@ $(DIFF)/compare: $(DIFF_OBJECTS) $(BUILD)/compiler.a
 
 # BERT chooses its sizes at launch, so that shape buckets are compared too.
 $(DIFF)/networks/%.json:
-	$(PYTHON) -B examples/pytorch/export_model.py $* $(if $(filter bert,$*),--dynamic) -o $(@D)
+	PYTHONPATH=python $(PYTHON) -B examples/pytorch/export_model.py $* $(if $(filter bert,$*),--dynamic) -o $(@D)
 
 $(DIFF)/%/build/hgc:
 	@mkdir -p $(DIFF)/$*

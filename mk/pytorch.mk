@@ -2,7 +2,7 @@
 # samples through it. PYTHON needs torch, torchvision, transformers, safetensors, pytest,
 # pytest-xdist and expecttest.
 PYTHON ?= python3
-PYTHON_WITH_HGC = HGC=$(abspath $(BUILD))/hgc PYTHONPATH=examples/pytorch $(PYTHON) -B
+PYTHON_WITH_HGC = HGC=$(abspath $(BUILD))/hgc PYTHONPATH=$(abspath python) $(PYTHON) -B
 
 $(BUILD)/run_network: examples/pytorch/run_network.c $(BUILD)/libhgc.a
 	$(CC) $(BASE_CFLAGS) -Iruntime/include $(CFLAGS) $(LDFLAGS) $^ -ldl -o $@
