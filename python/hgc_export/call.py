@@ -1,20 +1,24 @@
 """One ATen call being translated, and the table of translators."""
 
+import contextlib
 import functools
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import sympy
 import torch
 from torch import fx
 
-from .graph import MOST_DIMS, ExportError, Graph, Operand, Size, Tensor, type_name
+from .errors import ExportError
+from .graph import MOST_DIMS, Graph, Operand, Tensor, type_name
+from .sizes import Size
+from .symbols import Symbols
 
-Translator = Callable[..., Tensor | Sequence[Tensor]]
+Translator = Callable[..., Tensor | Sequence[Tensor | None]]
 Function = TypeVar("Function", bound=Translator)
 TRANSLATORS: dict[str, Translator] = {}
+TAKE_EMPTY: set[str] = set()  # operators whose translators take operands with no elements
 
 # The pointwise mode for each kind of expression in PyTorch's arithmetic on dynamic sizes.
 SIZE_MODES = {
@@ -28,15 +32,25 @@ SIZE_MODES = {
     "FloatTrueDiv": "div",
     "ToFloat": "identity",
     "OpaqueUnaryFn_sqrt": "sqrt",
+    "OpaqueUnaryFn_log": "log",
+    "FloorToInt": "floor",
+    "CeilToInt": "ceil",
+    "Equality": "cmp_eq",
+    "Unequality": "cmp_neq",
+    "LessThan": "cmp_le",
+    "StrictLessThan": "cmp_lt",
+    "GreaterThan": "cmp_ge",
+    "StrictGreaterThan": "cmp_gt",
 }
 
 
-def translates(*names: str) -> Callable[[Function], Function]:
+def translates(*names: str, takes_empty: bool = False) -> Callable[[Function], Function]:
     """Registers a function for ATen operators. It takes a Call, and then every argument of the
     operator in its schema's order, with the defaults filled in."""
 
     def register(function: Function) -> Function:
         TRANSLATORS.update(dict.fromkeys(names, function))
+        TAKE_EMPTY.update(names if takes_empty else ())
         return function
 
     return register
@@ -78,34 +92,15 @@ class Call:
     graph: Graph
     node: fx.Node
     values: dict[fx.Node, Any]
-    symbols: dict[sympy.Symbol, str]
+    symbols: Symbols
+    elements: dict[sympy.Symbol, Tensor] = field(default_factory=dict)  # what `item` gave
 
-    def size(self, size: int | torch.SymInt) -> Size:
-        if isinstance(size, int):
-            return size
-        number, symbolic = size.node.expr.as_coeff_Mul()
-        factors: list[Size] = [int(number)]
-        for symbol, power in symbolic.as_powers_dict().items() if symbolic != 1 else ():
-            if symbol not in self.symbols or not number.is_Integer or power < 1:
-                named = self.named(size.node.expr)
-                raise ExportError(f"the size {named} is not a product of dynamic dimensions")
-            factors += [self.symbols[symbol]] * int(power)
-        return product(factors)
-
-    def named(self, expression: sympy.Expr) -> sympy.Expr:
-        """In the caller's names for the dynamic dimensions."""
-        if not expression.free_symbols <= self.symbols.keys():
-            raise ExportError("a size or a Python number cannot depend on a tensor's values")
-        return expression.subs({s: sympy.Symbol(name) for s, name in self.symbols.items()})
-
-    def least(self, size: Size) -> int:
-        lowest = {allowed.name: allowed.min for allowed in self.graph.ranges}
-        return math.prod(int(f) if f.isdigit() else lowest.get(f, 2) for f in str(size).split("*"))
+    def size(self, size: Size | torch.SymInt) -> Size:
+        return self.symbols.size(size)
 
     def module_path(self) -> str:
         """Of the innermost module that makes the call, such as "layer1.0.conv1"."""
-        modules = list(self.node.meta.get("nn_module_stack", {}).values())
-        return str(modules[-1][0]) if modules else ""
+        return str(self.node.meta.get("module", ""))
 
     def example(self, index: int = 0) -> torch.Tensor:
         """A stand-in for the call's result, with its shape and type."""
@@ -119,7 +114,7 @@ class Call:
         return self.example().dtype.to_real()
 
     def dims(self, index: int = 0) -> list[Size]:
-        return [self.size(size) for size in self.example(index).shape]
+        return self.symbols.dims(self.example(index).shape)
 
     def result(
         self, dims: Sequence[Size] | None = None, dtype: torch.dtype | None = None
@@ -135,7 +130,9 @@ class Call:
         return self.graph.tensor(name, dims, dtype)
 
     def emit(self, type_: str, role: str, result: Tensor | None = None, **fields: object) -> Tensor:
-        return self.graph.add(type_, role, result or self.result(), fields)
+        result = result or self.result()
+        self.graph.add(type_, {role: result}, fields)
+        return result
 
     def pointwise(
         self, mode: str, *operands: Operand, result: Tensor | None = None, **options: object
@@ -168,21 +165,27 @@ class Call:
         return self.emit(type_, "y", result, **fields)
 
     def operand(self, value: Operand) -> Operand:
-        if isinstance(value, torch.SymInt | torch.SymFloat):
+        if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool):
             return self.number(value.node.expr)
-        if isinstance(value, complex | torch.SymBool):
+        if isinstance(value, complex):
             raise ExportError(f"an operand cannot be a {type(value).__name__}")
         return int(value) if isinstance(value, bool) else value
 
     def number(self, expression: sympy.Expr) -> Operand:
         """Arithmetic on dynamic sizes, as an operand."""
-        if expression.is_number:
+        if isinstance(expression, sympy.Number):
             return int(expression) if expression.is_Integer else float(expression)
-        if expression in self.symbols:
-            return self.count(self.symbols[expression])
+        if expression in (sympy.true, sympy.false):
+            return int(bool(expression))
+        if expression in self.elements:
+            return self.elements[expression]
+        with contextlib.suppress(ExportError):
+            return self.count(self.symbols.read(expression))
         if type(expression).__name__ not in SIZE_MODES:
-            raise ExportError(f"hgc cannot compute {self.named(expression)} at launch")
+            raise ExportError(f"hgc cannot compute {self.symbols.named(expression)} at launch")
         dtype = torch.int64 if expression.is_integer else torch.float64
+        if isinstance(expression, sympy.logic.boolalg.Boolean):
+            dtype = torch.bool
 
         def apply(*operands: Operand) -> Operand:
             return self.step(SIZE_MODES[type(expression).__name__], *operands, dtype=dtype)
@@ -190,14 +193,18 @@ class Call:
         parts = [self.number(part) for part in expression.args]
         return functools.reduce(apply, parts) if parts[1:] else apply(*parts)
 
+    def note_element(self, number: Any, tensor: Tensor) -> None:
+        """`number` is the symbol that the trace has for `tensor.item()`."""
+        if isinstance(number, torch.SymInt | torch.SymFloat) and isinstance(tensor, Tensor):
+            dtype = torch.int64 if isinstance(number, torch.SymInt) else torch.float64
+            element = self.pointwise("identity", tensor, result=self.result(tensor.dims, dtype))
+            self.elements[number.node.expr] = self.reshape(element, [])
+
     def count(self, size: Size) -> Operand:
-        """A size as an operand. A graph has no such thing for a dynamic one, so it counts 1s."""
+        """A size as an operand."""
         if isinstance(size, int):
             return size
-        ones = self.pointwise("identity", 1, result=self.result([size], torch.int64))
-        ones.declares_dims = True
-        fields = {"in": ones, "mode": "add", "axes": [0], "compute_data_type": "int64"}
-        return self.graph.add("reduction", "out", self.result([], torch.int64), fields)
+        return self.emit("size", "y", self.result([], torch.int64), dim=[size])
 
     def positions(self, size: Size, later_axes: int = 0) -> Tensor:
         """0, 1, 2 and so on, along an axis that has that many after it."""
@@ -253,15 +260,10 @@ class Call:
         order[first], order[second] = order[second], order[first]
         return self.permute(x, order)
 
-    def filled(self, value: float, dims: Sequence[Size], dtype: torch.dtype) -> Tensor:
-        """Weights for a parameter that the module leaves out."""
-        shape = [size for size in dims if isinstance(size, int)]
-        if len(shape) < len(dims):
-            return self.spread("identity", value, dims)
-        data = torch.full(shape, value, dtype=dtype)
-        tensor = self.graph.weights(f"{self.node.name}.{'ones' if value else 'zeros'}", data)
-        tensor.has_one_reader = True
-        return tensor
+    def filled(self, value: Operand, dims: Sequence[Size], dtype: torch.dtype) -> Tensor:
+        result = self.pointwise("identity", value, result=self.result(dims, dtype))
+        result.declares_dims = True
+        return result
 
 
 def broadcast(*shapes: Sequence[Size]) -> list[Size]:
@@ -275,13 +277,6 @@ def squeezed(dims: Sequence[Size]) -> list[Size]:
 
 
 def fixed(size: Size, what: str) -> int:
-    if isinstance(size, str):
+    if not isinstance(size, int):
         raise ExportError(f"{what} cannot be dynamic")
     return size
-
-
-def product(dims: Sequence[Size]) -> Size:
-    factors = [factor for size in dims for factor in str(size).split("*")]
-    number = math.prod(int(factor) for factor in factors if factor.isdigit())
-    names = sorted(factor for factor in factors if not factor.isdigit())
-    return "*".join([str(number)] * (number != 1) + names) if names else number

@@ -4,17 +4,22 @@ A module can tell that it is being traced and do something else, and tracing acc
 PyTorch's kernels reject. Running both is the only way to see either.
 """
 
+import contextlib
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import fx
 from torch.utils import _pytree as pytree
 
-from .graph import ExportError
-from .program import Program, arguments_for, refusing_errors
+from .errors import ExportError, refusing_errors
+from .holders import restoring
+from .program import Program
 
 # A larger example can take minutes on a CPU, so it is run only if the trace is suspect.
 MOST_ELEMENTS = 2**24
+CALLS = 2  # state shows only from the second on
 # PyTorch picks other kernels for the two, so they differ by rounding: normwise, by type size.
 TOLERANCES = {2: 0.1, 4: 1e-3}
 
@@ -39,9 +44,36 @@ def tensors_of(results: Any) -> list[torch.Tensor]:
     return [leaf for leaf in pytree.tree_leaves(results) if isinstance(leaf, torch.Tensor)]
 
 
-def eager_results(module: torch.nn.Module, program: Program) -> list[torch.Tensor]:
-    args, kwargs = arguments_for(module, program.inputs)
-    return tensors_of(module(*args, **kwargs))
+@contextlib.contextmanager
+def keeping_state(module: torch.nn.Module, program: Program) -> Iterator[None]:
+    saved = [(program.weights[node], program.weights[node].clone()) for node in program.updates]
+    try:
+        with restoring(module):
+            yield
+    finally:
+        for tensor, values in saved:
+            tensor.copy_(values)
+
+
+def eager_calls(module: torch.nn.Module, program: Program) -> list[list[torch.Tensor]]:
+    signature = program.signature
+    with keeping_state(module, program):
+        calls = (signature.invoke(module, signature.examples()) for _ in range(CALLS))
+        return [[result.clone() for result in tensors_of(results)] for results in calls]
+
+
+def traced_calls(program: Program) -> list[list[torch.Tensor]]:
+    given = {
+        node: program.weights[node] if node in program.weights else program.signature.inputs[name]
+        for node, name in program.names.items()
+    }
+    calls, count = [], len(program.updates)
+    with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+        for _ in range(CALLS if program.updates else 1):
+            results = fx.Interpreter(program.exported.graph_module).run(*given.values())
+            given.update(zip(program.updates, results))  # they come first
+            calls.append(tensors_of(results[count:]))
+    return calls
 
 
 def check_against_eager(module: torch.nn.Module, program: Program) -> None:
@@ -50,22 +82,15 @@ def check_against_eager(module: torch.nn.Module, program: Program) -> None:
     elements = sum(size if isinstance(size, int) else size.node.hint or 0 for size in sizes)
     if elements > MOST_ELEMENTS and not program.is_suspect:
         return
-    given = [
-        program.weights[node] if node in program.weights else program.inputs[name].clone()
-        for node, name in program.names.items()
-    ]
     with refusing_errors("PyTorch cannot run the module on the example"):
         try:
-            # State shows only from the second call on.
-            calls = [eager_results(module, program) for _ in range(2)]
-            with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
-                traced = tensors_of(fx.Interpreter(program.exported.graph_module).run(*given))
+            calls = zip(eager_calls(module, program), itertools.cycle(traced_calls(program)))
         except RuntimeError as error:
             if "not implemented for" in str(error):  # for this type on this device, but on others
                 return
             raise
     has_16_bits = any(value.is_floating_point() and value.itemsize <= 2 for value in values)
-    for eager in calls:
+    for eager, traced in calls:
         if len(traced) != len(eager):
             raise ExportError(
                 f"the module returns {len(eager)} tensors, and {len(traced)} if traced"
@@ -74,5 +99,5 @@ def check_against_eager(module: torch.nn.Module, program: Program) -> None:
             if not agree(*pair, 2 if has_16_bits else 4):
                 raise ExportError(
                     f"result {index} of the module differs from that of its trace, on the example: "
-                    "it keeps state, or takes another path while it is traced"
+                    "it keeps state outside its buffers, or takes another path while it is traced"
                 )

@@ -2,14 +2,15 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
-Size = int | str
-"""A number, or a product of symbols such as "12*batch"."""
+from .errors import ExportError
+from .sizes import Formula, Range, Size
+from .symbols import Requirement
 
 TYPE_NAMES = {
     torch.float64: "double",
@@ -26,31 +27,6 @@ MOST_DIMS = 16
 MOST_SYMBOLS = 8
 
 
-class ExportError(Exception):
-    """The module does something that no hgc graph can. `modules` has the paths of the submodules
-    whose operators could not be mapped, if that is the cause."""
-
-    def __init__(self, message: str, modules: Iterable[str] = ()) -> None:
-        super().__init__(message)
-        self.modules = frozenset(modules)
-
-
-@dataclass(frozen=True)
-class Range:
-    """A dimension that is chosen at launch. Kernels are tuned for `typical`, or else for `max`."""
-
-    name: str
-    min: int
-    max: int
-    typical: int | None = None
-
-    def __post_init__(self) -> None:
-        if not (self.name.isidentifier() and self.name.isascii()):
-            raise ExportError(f"{self}: a name is letters, digits and _, and no digit first")
-        if not 1 <= self.min <= (self.typical or self.max) <= self.max < 2**31:
-            raise ExportError(f"{self}: need 1 <= min <= typical <= max < 2^31")
-
-
 @dataclass(eq=False)
 class Tensor:
     """A tensor of the graph. `dims` is empty for a scalar, as in PyTorch."""
@@ -63,6 +39,9 @@ class Tensor:
     has_one_reader: bool = False
     declares_dims: bool = False  # a result whose dims hgc could not infer
     layout: str | None = None
+    strides: list[Size] | None = None
+    is_state: bool = False  # an input that lasts between launches
+    updates: "Tensor | None" = None  # the state whose next value this output is
 
     @property
     def rank(self) -> int:
@@ -80,15 +59,14 @@ class Complex:
     imaginary: Tensor
 
 
-@dataclass
+@dataclass(eq=False)
 class Node:
     """`fields` holds operands by role, and options by key."""
 
     type: str
     name: str
     fields: dict[str, Any]
-    role: str
-    result: Tensor
+    results: dict[str, Tensor]
 
     def operands(self) -> Iterator[Tensor]:
         for value in self.fields.values():
@@ -108,6 +86,7 @@ class Graph:
     name: str
     io_type: torch.dtype
     ranges: list[Range]
+    requirements: Sequence[Requirement] = ()
     inputs: list[Tensor] = field(default_factory=list)
     outputs: list[Tensor] = field(default_factory=list)
     producers: dict[Tensor, Node] = field(default_factory=dict)  # in the order of their making
@@ -129,23 +108,28 @@ class Graph:
         tensor.data = data
         return tensor
 
-    def add(self, type_: str, role: str, result: Tensor, fields: dict[str, Any]) -> Tensor:
+    def add(self, type_: str, results: dict[str, Tensor], fields: dict[str, Any]) -> None:
         given = {key: value for key, value in fields.items() if value is not None}
-        self.producers[result] = Node(type_, result.name, given, role, result)
-        return result
+        node = Node(type_, next(iter(results.values())).name, given, results)
+        self.producers.update(dict.fromkeys(results.values(), node))
 
     def live_nodes(self) -> list[Node]:
         """Those that an output needs."""
         needed, live = set(self.outputs), []
-        for node in reversed(self.producers.values()):
-            if node.result in needed:
+        for node in reversed(dict.fromkeys(self.producers.values())):
+            if needed.intersection(node.results.values()):
                 needed.update(node.operands())
                 live.append(node)
         return live[::-1]
 
+    def live_operands(self) -> list[Tensor]:
+        return list(dict.fromkeys(t for node in self.live_nodes() for t in node.operands()))
+
     def live_weights(self) -> list[Tensor]:
-        operands = (tensor for node in self.live_nodes() for tensor in node.operands())
-        return [tensor for tensor in dict.fromkeys(operands) if tensor.data is not None]
+        """With the state, whose data is its initial value."""
+        updated = (output.updates for output in self.outputs if output.updates)
+        tensors = dict.fromkeys([*self.live_operands(), *updated])
+        return [tensor for tensor in tensors if tensor.data is not None]
 
     def declaration(self, tensor: Tensor) -> dict[str, Any]:
         entry: dict[str, Any] = {"name": tensor.name}
@@ -154,8 +138,14 @@ class Graph:
             entry["dims"] = tensor.dims or [1]
         if tensor.dtype != self.io_type:
             entry["data_type"] = type_name(tensor.dtype)
-        if tensor.layout:
+        if tensor.strides:
+            entry["strides"] = tensor.strides
+        elif tensor.layout:
             entry["layout"] = tensor.layout
+        if tensor.is_state:
+            entry["state"] = True
+        if tensor.updates:
+            entry["updates"] = tensor.updates.name
         if is_virtual and len(entry) > 1:
             entry["virtual"] = True
         return entry
@@ -163,7 +153,7 @@ class Graph:
     def to_json(self) -> str:
         """One tensor or node a line."""
         live = self.live_nodes()
-        results = [node.result for node in live if not node.result.is_bound]
+        results = [t for node in live for t in node.results.values() if not t.is_bound]
         declared = self.inputs + self.outputs + self.live_weights() + results
         tensors = [entry for entry in map(self.declaration, declared) if len(entry) > 1]
         infinities: dict[str, dict[str, Any]] = {}
@@ -182,7 +172,7 @@ class Graph:
         nodes = [
             {"type": node.type, "name": node.name}
             | {key: spell(value) for key, value in node.fields.items()}
-            | {node.role: node.result.name}
+            | {role: result.name for role, result in node.results.items()}
             for node in live
         ]
         head: dict[str, Any] = {"name": self.name, "io_data_type": type_name(self.io_type)}
@@ -191,8 +181,10 @@ class Graph:
                 r.name: {"min": r.min, "max": r.max, "typical": r.typical or r.max}
                 for r in self.ranges
             }
+        if self.requirements:
+            head["requires"] = [str(requirement) for requirement in self.requirements]
         lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in head.items()]
         for key, rows in (("tensors", tensors + list(infinities.values())), ("nodes", nodes)):
-            body = ",\n".join(f"    {json.dumps(row)}" for row in rows)
+            body = ",\n".join(f"    {json.dumps(row, default=Formula.__repr__)}" for row in rows)
             lines.append(f'  "{key}": [\n{body}\n  ]')
         return "{\n" + ",\n".join(lines) + "\n}\n"

@@ -2,106 +2,167 @@
 
 import contextlib
 import functools
-import inspect
+import operator
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 from unittest import mock
 
-import sympy
 import torch
-from torch import fx
+from torch import fx, nn
 from torch.export import Dim, ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
+from torch.fx.experimental import _config as tracing_options
+from torch.fx.experimental.symbolic_shapes import ShapeEnv, statically_known_true
 
-from .graph import ExportError, Range
-from .guards import check_guards
+from .entry import Signature
+from .errors import ExportError, refusing_errors
+from .guards import GuardError, check_guards
+from .holders import Slot, holdings_of, restoring
 from .multihead import traceable_attention
+from .sizes import Formula, bounds
+from .symbols import Symbols
 
-Inputs = Mapping[str, torch.Tensor]
-Dynamic = Mapping[str, Mapping[int, Range]]
 # By these a module can tell that it is being traced.
 QUESTIONS = ("is_compiling", "is_exporting", "is_dynamo_compiling")
+# These choose a library and a layout for a convolution, which is no branch of the module's.
+CONVOLUTION_CHOICES = ("_select_conv_backend", "_conv_determine_backend_memory_format")
+
+
+class Caller(nn.Module):
+    """What is traced: one call of the module, whose other tensors are this one's buffers."""
+
+    def __init__(self, module: nn.Module, signature: Signature) -> None:
+        super().__init__()
+        self.module = module
+        registered = [*module.named_parameters(), *module.named_buffers()]
+        self.names = {id(tensor): name for name, tensor in registered}  # by the tensor's identity
+        lent = {id(tensor): f"module.{name}" for name, tensor in registered}
+        slots = holdings_of(module).slots
+        for slot in slots:
+            if id(slot.tensor) not in lent:
+                self.names[id(slot.tensor)] = slot.path
+                lent[id(slot.tensor)] = name = f"held_{len(lent)}"
+                self.register_buffer(name, slot.tensor)
+        # In closures, where torch.export does not look for constants, and undoes nothing.
+        notes: dict[str, bool] = {}
+        self.note = lambda **facts: notes.update(facts)
+        self.noted = lambda: notes
+        self.signature = lambda: signature
+        self.lent = lambda: [(slot, lent[id(slot.tensor)]) for slot in slots]
+
+    def forward(self, *tensors: torch.Tensor) -> Any:
+        signature = self.signature()
+        inputs, sizes = dict(zip(signature.inputs, tensors)), {}  # type: ignore[var-annotated]
+        for (key, axis), formula in signature.axes.items():
+            torch._check(
+                sizes.setdefault(formula, inputs[key].shape[axis]) == inputs[key].shape[axis]
+            )
+        with restoring(self.module) as before:
+            traced = [(slot, operator.attrgetter(name)(self)) for slot, name in self.lent()]
+            for slot, tensor in traced:
+                slot.container[slot.key] = tensor
+            results = signature.invoke(self.module, tensors)
+            after = holdings_of(self.module)
+            self.note(is_suspect=after.settings != before.settings)
+            self.note_assignments({slot.path: tensor for slot, tensor in traced}, after.slots)
+        return results
+
+    def note_assignments(self, old: dict[str, torch.Tensor], slots: list[Slot]) -> None:
+        """Makes `self.total = self.total + x` a write into the buffer."""
+        writes = []
+        for slot in slots:
+            tensor, new = old.get(slot.path), slot.tensor
+            if tensor is None and slot.is_in_object:
+                raise ExportError(
+                    f"the module makes {slot.path} on its first call; make it beforehand, "
+                    "as a StaticCache's early_initialization does"
+                )
+            if tensor is None or not is_like(tensor, new):
+                self.note(is_suspect=True)
+            elif new is not tensor and not isinstance(tensor, nn.Parameter):
+                writes.append((tensor, new.clone()))  # it may be another that is about to change
+        for tensor, new in writes:
+            tensor.copy_(new)
+
+
+def is_like(first: torch.Tensor, second: torch.Tensor) -> bool:
+    same_sizes = all(statically_known_true(a == b) for a, b in zip(first.shape, second.shape))
+    return first.dtype == second.dtype and first.dim() == second.dim() and same_sizes
 
 
 @dataclass
 class Program:
-    """A trace without mutation, which holds for all sizes in `ranges` from 2 on."""
+    """A trace without mutation, which holds for all sizes in the signature's ranges from 2 on."""
 
     exported: ExportedProgram
-    inputs: Inputs
-    dynamic: Dynamic
+    signature: Signature
+    tensor_names: dict[int, str]  # of the module's tensors, by identity
     is_suspect: bool  # the module asked whether it was being traced, or changed an attribute
+    is_oblivious: bool
 
     def __post_init__(self) -> None:
         self.graph: fx.Graph = self.exported.graph
         self.names: dict[fx.Node, str] = {}  # of inputs and weights
         self.weights: dict[fx.Node, torch.Tensor] = {}
-        self.ranges: dict[sympy.Symbol, Range] = {}
-        self.read_inputs()
-        self.results = self.read_results()
+        self.results: list[Any] = []
+        self.updates: dict[fx.Node, fx.Node] = {}  # for a buffer that changes, its next value
+        self.symbols = Symbols(requirements=self.signature.requirements)
+        self.environment: ShapeEnv | None = None
+        self.read_results(self.read_inputs())
+        self.check_guards()
+        for node in self.graph.nodes:
+            paths = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
+            node.meta["module"] = paths[-1].removeprefix("module").lstrip(".") if paths else ""
 
-    def read_inputs(self) -> None:
-        placeholders = self.graph.find_nodes(op="placeholder")
-        state, keys = {**self.exported.state_dict, **self.exported.constants}, iter(self.inputs)
-        environment = None
+    def read_inputs(self) -> dict[str, fx.Node]:
+        """Returns the placeholders by the names that the results know them by."""
+        placeholders, targets = self.graph.find_nodes(op="placeholder"), {}
+        state = {**self.exported.state_dict, **self.exported.constants}
+        keys = iter(self.signature.inputs)
         for node, spec in zip(placeholders, self.exported.graph_signature.input_specs, strict=True):
+            targets[spec.target or node.name] = node
             if spec.kind == InputKind.USER_INPUT:
-                self.names[node] = key = next(keys)
-                for axis, allowed in self.dynamic.get(key, {}).items():
-                    self.name_size(size := node.meta["val"].shape[axis], allowed)
-                    environment = size.node.shape_env
-            elif isinstance(state.get(spec.target), torch.Tensor):
-                self.names[node], self.weights[node] = spec.target, state[spec.target]
+                self.names[node] = next(keys)
+            elif isinstance(tensor := state.get(spec.target), torch.Tensor):
+                own = spec.target.removeprefix("module.")
+                self.names[node], self.weights[node] = (
+                    self.tensor_names.get(id(tensor), own),
+                    tensor,
+                )
             else:
                 raise ExportError("the module has an effect, or an object that is no tensor")
-        if environment:
-            check_guards(environment, self.ranges)
+        inputs = {name: node for node, name in self.names.items() if node not in self.weights}
+        for (key, axis), formula in self.signature.axes.items():
+            self.name_size(inputs[key].meta["val"].shape[axis], formula)
+        return targets
 
-    def name_size(self, size: int | torch.SymInt, allowed: Range) -> None:
-        if isinstance(size, int) or not size.node.expr.is_Symbol:
-            raise ExportError(f"an operator of the module needs {allowed.name} to be fixed")
-        if (other := self.ranges.setdefault(size.node.expr, allowed)) != allowed:
-            raise ExportError(f"the trace holds only if {allowed.name} equals {other.name}")
+    def name_size(self, size: int | torch.SymInt, formula: Formula) -> None:
+        if isinstance(size, int) or size.node.expr.is_number:
+            raise GuardError(f"an operator of the module needs {formula} to be fixed")
+        self.environment, symbol = size.node.shape_env, size.node._expr
+        if (
+            symbol.is_Symbol
+            and (other := self.symbols.sizes.setdefault(symbol, formula)) != formula
+        ):
+            raise GuardError(f"the trace holds only if {formula} equals {other}")
 
-    def read_results(self) -> list[Any]:
-        for spec in self.exported.graph_signature.output_specs:
-            if spec.kind != OutputKind.USER_OUTPUT:
-                advice = "; call .eval() first" if "running_" in str(spec.target) else ""
-                raise ExportError(
-                    f"the module changes {spec.target}, which an hgc graph cannot do{advice}"
-                )
+    def check_guards(self) -> None:
+        if self.environment:
+            check_guards(self.environment, self.symbols)
+
+    def read_results(self, targets: dict[str, fx.Node]) -> None:
         results: Any = self.graph.output_node().args[0]
-        return list(results)
-
-    def decomposed(self, table: dict[Any, Callable[..., Any]]) -> "Program":
-        with refusing_errors():
-            simpler = self.exported.run_decompositions(table)
-        return Program(simpler, self.inputs, self.dynamic, self.is_suspect)
-
-
-@contextlib.contextmanager
-def refusing_errors(what: str = "PyTorch cannot trace the module") -> Iterator[None]:
-    try:
-        yield
-    except ExportError:
-        raise
-    except Exception as error:
-        raise ExportError(f"{what}: {type(error).__name__}: {error}") from error
-
-
-def arguments_for(
-    module: torch.nn.Module, inputs: Inputs
-) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """Copies of the inputs, by keyword if `forward` has parameters of those names.
-
-    PyTorch would take one example that is given twice for one input, and a view for its base.
-    """
-    copies = {key: example.detach().clone() for key, example in inputs.items()}
-    parameters = inspect.signature(module.forward).parameters.values()
-    keywords = {p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
-    return ((), copies) if inputs.keys() <= keywords else (tuple(copies.values()), {})
+        for result, spec in zip(results, self.exported.graph_signature.output_specs, strict=True):
+            node = targets.get(spec.target or "")
+            if spec.kind == OutputKind.USER_OUTPUT:
+                self.results.append(result)
+            elif node and spec.kind == OutputKind.BUFFER_MUTATION:
+                self.updates[node] = result
+            else:
+                name = self.names[node] if node else spec.target
+                raise ExportError(f"the module changes {name}, and only a buffer can be state")
 
 
 @contextlib.contextmanager
@@ -123,50 +184,59 @@ def noting_questions() -> Iterator[set[str]]:
         yield askers
 
 
-def attributes_of(module: torch.nn.Module) -> list[object]:
-    """Enough of the plain Python attributes of all submodules to see that one has changed."""
-    values = [item for part in module.modules() for item in vars(part).items()]
-    plain = [(k, v) for k, v in values if isinstance(v, int | float | str | None)]
-    return [*plain, *((k, len(v)) for k, v in values if type(v) in (list, dict, set))]
-
-
 @contextlib.contextmanager
-def noting_changes(module: torch.nn.Module) -> Iterator[list[bool]]:
-    """Notes whether each call changes an attribute, which torch.export would silently undo.
+def unguarded_convolutions() -> Iterator[None]:
+    def unguarded(choose: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            mode = getattr(args[0] if args else kwargs["input"], "fake_mode", None)
+            has_shapes = mode and mode.shape_env
+            with has_shapes.suppress_guards() if has_shapes else contextlib.nullcontext():
+                return choose(*args, **kwargs)
 
-    A hook would turn off PyTorch's fast paths, so this wraps `forward`.
-    """
-    forward, changes = module.forward, []
+        return call
 
-    @functools.wraps(forward)
-    def watched(*args: Any, **kwargs: Any) -> Any:
-        before = attributes_of(module)
-        results = forward(*args, **kwargs)
-        changes.append(attributes_of(module) != before)
-        return results
-
-    with mock.patch.object(module, "forward", watched):
-        yield changes
+    choices: Any = {name: unguarded(getattr(torch._C, name)) for name in CONVOLUTION_CHOICES}
+    with mock.patch.multiple(torch._C, **choices):
+        yield
 
 
-def trace(module: torch.nn.Module, inputs: Inputs, dynamic: Dynamic) -> Program:
-    args, kwargs = arguments_for(module, inputs)
-    examples = kwargs or dict(zip(inputs, args))
-    shapes: Any = torch.export.ShapesCollection()
-    with refusing_errors():
-        ranges = {r for axes in dynamic.values() for r in axes.values()}
-        dims = {r: Dim(r.name, min=r.min, max=r.max) for r in ranges}
-        for key, axes in dynamic.items():
-            shapes[examples[key]] = {axis: dims[r] for axis, r in axes.items()}
-        with traceable_attention(), noting_questions() as askers, noting_changes(module) as changes:
+def trace(module: nn.Module, signature: Signature, is_oblivious: bool = False) -> Program:
+    """If `is_oblivious`, PyTorch takes no short cut for a size that may be 1."""
+    caller, examples = Caller(module, signature), signature.examples()
+    shapes: dict[str, dict[int, Any]] = {key: {} for key in signature.inputs}
+    for (key, axis), formula in signature.axes.items():
+        low, high = bounds(formula)
+        shapes[key][axis] = Dim.DYNAMIC(min=max(low, 2), max=high)
+    with (
+        refusing_errors(),
+        tracing_options.patch(backed_size_oblivious=is_oblivious),  # type: ignore[attr-defined]
+        # Guards are checked here. PyTorch would add them to the trace, and fails on some.
+        mock.patch("torch._export.utils.insert_deferred_runtime_asserts"),
+        mock.patch("torch.export.exported_program.insert_deferred_runtime_asserts"),
+        unguarded_convolutions(),
+    ):
+        with traceable_attention(), noting_questions() as askers:
             exported = torch.export.export(
-                module,
-                args,
-                kwargs,
-                dynamic_shapes=shapes if ranges else None,
+                caller,
+                examples,
+                dynamic_shapes=(tuple(shapes.values()),) if signature.axes else None,
                 strict=False,
                 prefer_deferred_runtime_asserts_over_guards=True,
             )
         # An empty table removes mutation, and leaves attention and the norms whole.
         functional = exported.run_decompositions({})
-    return Program(functional, inputs, dynamic, bool(askers) or any(changes))
+    is_suspect = bool(askers) or caller.noted()["is_suspect"]
+    return Program(functional, signature, caller.names, is_suspect, is_oblivious)
+
+
+def trace_over_ranges(module: nn.Module, signature: Signature) -> Program:
+    """PyTorch asks whether a size is 1 to find strides, and a small image's feature map may be."""
+    try:
+        return trace(module, signature)
+    except GuardError as error:
+        try:
+            return trace(module, signature, is_oblivious=True)
+        except GuardError:
+            raise
+        except ExportError:
+            raise error from None

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,63 +10,33 @@ import torch
 from torch import fx
 from torch.utils import _pytree as pytree
 
-from . import attention, division, images, indexing, layers, movement, reductions  # noqa: F401
-from .call import TRANSLATORS, Call, operator_name, schema_arguments
-from .complex_numbers import translate_complex
-from .graph import Complex, ExportError, Graph, Size, Tensor, type_name
-from .program import refusing_errors
+from . import operators  # noqa: F401  (it fills the tables)
+from .call import TAKE_EMPTY, TRANSLATORS, Call, operator_name, schema_arguments
+from .errors import ExportError, refusing_errors
+from .graph import Complex, Graph, Tensor, type_name
+from .operators.complex_numbers import translate_complex
+from .restating import record, restatements_of
 
-NOTE = "hgc_failure"
-# PyTorch's restatement of these differs from its kernels: the first three round otherwise, and the
-# loss counts a term that is NaN, which the kernel passes over.
-INEXACTLY_RESTATED = (
-    "aten.linspace.Tensor",
-    "aten.linspace.Scalar_Tensor",
-    "aten.logspace.",
-    "aten.multilabel_margin_loss",
-)
-IN_TRAINING = "call .eval() first; a batch norm also needs running statistics"
-
-
-@functools.cache
-def default_decompositions() -> dict[Any, Callable[..., Any]]:
-    return torch.export.default_decompositions().materialize()
+MOST_NESTED = 12  # restatements, each of a call in the last
+LARGE_BYTES = 2**20  # of a constant whose growth deserves a warning
+NO_NODE = "no hgc node corresponds to it"
 
 
 @dataclass
 class Failures:
     """The calls that have no translation."""
 
-    operators: set[Any] = field(default_factory=set)
-    places: dict[str, dict[str, str]] = field(default_factory=dict)  # by reason, then by node
+    places: dict[str, list[str]] = field(default_factory=dict)  # modules' paths, by reason
 
-    def add(self, call: Call, error: ExportError) -> None:
-        # The pieces of a decomposed call inherit its "custom" notes, so the report names what the
-        # module called.
-        node = call.node
-        own = (f"{node.target}: {error}", node.name)
-        reason, name = node.meta.setdefault("custom", {}).setdefault(NOTE, own)
-        self.operators.add(node.target)
-        self.places.setdefault(reason, {})[name] = call.module_path()
-
-    def decompositions(self) -> dict[Any, Callable[..., Any]]:
-        """PyTorch's own restatements of these calls in simpler operators."""
-
-        def where_failed(restate: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-            has_failed = NOTE in fx.traceback.get_current_meta().get("custom", {})
-            return restate(*args, **kwargs) if has_failed else NotImplemented
-
-        table = default_decompositions() if self.operators else {}
-        table = {o: r for o, r in table.items() if not str(o).startswith(INEXACTLY_RESTATED)}
-        return {o: functools.partial(where_failed, table[o]) for o in self.operators if o in table}
+    def add(self, node: fx.Node, error: ExportError) -> None:
+        self.places.setdefault(f"{node.target}: {error}", []).append(node.meta.get("module", ""))
 
     def error(self) -> ExportError:
         lines = ["cannot map these operators:"]
         for reason, places in self.places.items():
-            first, *others = (path or "the module itself" for path in places.values())
+            first, *others = (path or "the module itself" for path in places)
             lines.append(f"  {reason} (in {first}{f' and {len(others)} more' if others else ''})")
-        modules = (path for places in self.places.values() for path in places.values())
-        return ExportError("\n".join(lines), modules)
+        return ExportError("\n".join(lines), (p for paths in self.places.values() for p in paths))
 
 
 def stored(graph: Graph, name: str, data: torch.Tensor) -> Tensor | Complex:
@@ -77,53 +47,94 @@ def stored(graph: Graph, name: str, data: torch.Tensor) -> Tensor | Complex:
     )
 
 
-def stand_in(node: fx.Node) -> Any:
+def stand_in(call: Call, node: fx.Node) -> Any:
     """For a result that the graph does not compute: its shape and type alone."""
 
+    def size(size: int | torch.SymInt) -> Any:
+        try:
+            return call.size(size)
+        except ExportError:
+            return str(size)
+
     def like(example: torch.Tensor) -> Tensor | Complex:
-        dims: list[Size] = [size if isinstance(size, int) else str(size) for size in example.shape]
-        tensor = Tensor("", dims, example.dtype.to_real())
+        tensor = Tensor("", [*map(size, example.shape)], example.dtype.to_real())
         return Complex(tensor, tensor) if example.is_complex() else tensor
 
-    return pytree.tree_map_only(torch.Tensor, like, node.meta["val"])
+    return pytree.tree_map_only(torch.Tensor, like, node.meta.get("val"))
 
 
 def is_empty(value: object) -> bool:
     return isinstance(value, Tensor) and 0 in value.dims
 
 
-def translate(call: Call) -> object:
-    node, name = call.node, operator_name(call.node)
-    results = pytree.tree_leaves(node.meta.get("val"))
-    if not results or not isinstance(results[0], torch.Tensor):
-        return node.meta.get("val")  # a size, or an assertion
+def checked(call: Call, result: Any) -> Any:
+    """A translator that overlooks a form of its operator must not pass for right."""
+    for index, tensor in enumerate(result if isinstance(result, list | tuple) else [result]):
+        if isinstance(tensor, Tensor) and call.example(index) is not None:
+            if tensor.dtype != call.example(index).dtype or tensor.dims != call.dims(index):
+                raise ExportError("this form of it is not supported")
+    return result
+
+
+def translate_directly(call: Call) -> Any:
+    name = operator_name(call.node)
+    arguments: Any = fx.node.map_arg(schema_arguments(call.node), call.values.get) if name else []
+    operands = pytree.tree_leaves(arguments)
+    for tensor in operands:
+        if isinstance(tensor, Tensor):
+            type_name(tensor.dtype)
+    if name not in TAKE_EMPTY and any(map(is_empty, operands)):
+        raise ExportError("an operand is empty")
+    examples = [x for x in pytree.tree_leaves(call.node.meta["val"]) if x is not None]
+    if examples[0].is_complex() or any(isinstance(operand, Complex) for operand in operands):
+        return translate_complex(call, *arguments)
+    if name not in TRANSLATORS:
+        raise ExportError(NO_NODE)
+    return TRANSLATORS[name](call, *arguments)
+
+
+def translate_restated(call: Call, failure: ExportError, outer: tuple[Any, ...]) -> Any:
+    node = call.node
+    is_circular = outer.count(node.target) > 1 or len(outer) == MOST_NESTED
+    for restatement in () if is_circular else restatements_of(node):
+        try:
+            with refusing_errors("PyTorch cannot restate it"):
+                recording, sources, result = record(node, *restatement)
+            call.values.update({own: call.values.get(given) for own, given in sources.items()})
+            for own, data in recording.constants.items():
+                call.values[own] = stored(call.graph, f"{node.name}:constant", data)
+            for part in recording.graph.nodes:
+                if part.op == "call_function":
+                    call.values[part] = translate(call, part, (*outer, node.target))
+            call.node = node
+            return checked(call, fx.node.map_arg(result, call.values.__getitem__))
+        except ExportError as error:
+            if str(failure) == NO_NODE:
+                failure = error
+    raise failure
+
+
+def translate(call: Call, node: fx.Node, outer: tuple[Any, ...] = ()) -> Any:
+    """`outer` has the operators in whose restatements the call is."""
+    call.node, example = node, node.meta.get("val")
+    if not any(isinstance(leaf, torch.Tensor) for leaf in pytree.tree_leaves(example)):
+        if operator_name(node) in ("item", "_local_scalar_dense") and hasattr(example, "node"):
+            tensor: Any = call.values[node.all_input_nodes[0]]
+            call.note_element(example, tensor)
+        return example  # a size, or an assertion
     if node.target is operator.getitem:
         whole: Any = node.args[0]
         index: Any = node.args[1]
-        if index >= len(call.values[whole]):
-            raise ExportError(f"only the first result of {whole.target} is supported")
-        return call.values[whole][index]
-    if is_empty(stand_in(node)):
-        return stand_in(node)
-    arguments: Any = fx.node.map_arg(schema_arguments(node), call.values.get) if name else []
-    for tensor in pytree.tree_leaves(arguments):
-        if isinstance(tensor, Tensor):
-            type_name(tensor.dtype)
-    if name != "cat" and any(map(is_empty, pytree.tree_leaves(arguments))):
-        raise ExportError("hgc has no empty tensors")
-    if results[0].is_complex() or any(
-        isinstance(a, Complex) for a in pytree.tree_leaves(arguments)
-    ):
-        return translate_complex(call, *arguments)
-    if name not in TRANSLATORS:
-        training = "batch_norm" in name or "dropout" in name
-        raise ExportError(IN_TRAINING if training else "no hgc node corresponds to it")
-    result = TRANSLATORS[name](call, *arguments)
-    for index, tensor in enumerate(result if isinstance(result, list) else [result]):
-        # A translator that overlooks a form of its operator must not pass for right.
-        if tensor.dtype != call.example(index).dtype or tensor.dims != call.dims(index):
-            raise ExportError("this form of it is not supported")
-    return result
+        if index < len(call.values[whole]) and call.values[whole][index] is not None:
+            return call.values[whole][index]
+    if all(map(is_empty, pytree.tree_leaves(stand_in(call, node)))):
+        return stand_in(call, node)
+    if node.target is operator.getitem:
+        raise ExportError(f"result {index} of {whole.target} is not supported")
+    try:
+        return checked(call, translate_directly(call))
+    except ExportError as error:
+        return translate_restated(call, error, outer)
 
 
 def is_repeatable(node: fx.Node) -> bool:
@@ -133,33 +144,65 @@ def is_repeatable(node: fx.Node) -> bool:
     )
 
 
-def evaluate(node: fx.Node, known: dict[fx.Node, Any]) -> Any:
-    if known[node] is None:
-        args, kwargs = fx.node.map_arg((node.args, node.kwargs), lambda n: evaluate(n, known))
-        known[node] = node.target(*args, **kwargs)  # type: ignore[operator]
-    return known[node]
+class Constants:
+    """The values of the calls that read no input of the graph, worked out when asked for."""
+
+    def __init__(self, weights: dict[fx.Node, torch.Tensor]) -> None:
+        self.values: dict[fx.Node, Any] = dict(weights)
+        self.sources = {node: frozenset([node]) for node in weights}
+
+    def consider(self, node: fx.Node) -> None:
+        example = node.meta.get("val")
+        if isinstance(example, torch.Tensor) and all(type(size) is int for size in example.shape):
+            if not example.numel():
+                self.values[node] = torch.empty(example.shape, dtype=example.dtype)
+                self.sources[node] = frozenset()
+                return
+        if is_repeatable(node) and self.sources.keys() >= set(node.all_input_nodes):
+            self.sources[node] = frozenset().union(
+                *map(self.sources.__getitem__, node.all_input_nodes)
+            )
+
+    def value(self, node: fx.Node) -> Any:
+        if node not in self.values:
+            args, kwargs = fx.node.map_arg((node.args, node.kwargs), self.value)
+            self.values[node] = node.target(*args, **kwargs)  # type: ignore[operator]
+        return self.values[node]
+
+    def store(self, graph: Graph, node: fx.Node) -> Any:
+        with refusing_errors(f"PyTorch cannot run {node.target}"):
+            value = self.value(node)
+        read = sum(self.values[source].nbytes for source in self.sources[node])
+        if read and getattr(value, "nbytes", 0) > max(read, LARGE_BYTES):
+            warnings.warn(
+                f"{node.target} has no translation, so its result is stored: "
+                f"{value.nbytes} bytes, from {read} of weights",
+                stacklevel=1,
+            )
+        name = f"{node.meta.get('module', '')}:{node.name}".lstrip(":")
+        return pytree.tree_map_only(torch.Tensor, functools.partial(stored, graph, name), value)
 
 
-def translate_calls(call: Call, traced: fx.Graph, weights: dict[fx.Node, Any]) -> Failures:
-    """Goes on past a failure, so that one run names them all. A call that fails but reads no
-    input of the graph is made now, and its result becomes weights."""
-    failures, known = Failures(), dict(weights)
+def translate_calls(call: Call, traced: fx.Graph, weights: dict[fx.Node, Any]) -> None:
+    """Goes on past a failure, so that one error names them all. A call that fails but reads only
+    `weights` is made now, and its result becomes weights."""
+    failures, constants, failed = Failures(), Constants(weights), set()
     for node in traced.nodes:
+        if node.op == "placeholder" and node not in weights:
+            constants.consider(node)
         if node.op != "call_function":
             continue
-        call.node = node
-        if is_repeatable(node) and all(operand in known for operand in node.all_input_nodes):
-            known[node] = None
+        constants.consider(node)
         try:
-            call.values[node] = translate(call)
+            call.values[node] = translate(call, node)
         except ExportError as error:
-            if node not in known:
-                failures.add(call, error)
-                call.values[node] = stand_in(node)
+            if node in constants.sources:
+                call.values[node] = constants.store(call.graph, node)
                 continue
-            name = f"{call.module_path()}:{node.name}".lstrip(":")
-            with refusing_errors(f"PyTorch cannot run {node.target}"):
-                value = evaluate(node, known)
-            store = functools.partial(stored, call.graph, name)
-            call.values[node] = pytree.tree_map_only(torch.Tensor, store, value)
-    return failures
+            # A size that depends on a tensor's values makes its readers fail too.
+            if failed.isdisjoint(node.all_input_nodes) or "tensor's values" not in str(error):
+                failures.add(node, error)
+            failed.add(node)
+            call.values[node] = stand_in(call, node)
+    if failures.places:
+        raise failures.error()

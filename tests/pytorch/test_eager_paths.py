@@ -9,6 +9,8 @@ from torch.utils._sympy.functions import FloorDiv, Min
 
 from hgc_export import ExportError, Range, export
 from hgc_export.guards import check_guard
+from hgc_export.sizes import as_size
+from hgc_export.symbols import Symbols
 from running import Function, Model, node_types
 
 ROWS = {"x": {0: Range("rows", 1, 8)}}
@@ -63,7 +65,7 @@ class TestDynamicSizes:
             (lambda a, b: a == 7, "not where a is 7"),
             (lambda a, b: a % 2, "not where a is 3"),
             (lambda a, b: a * b > 60, "not where a is 8, b is 8"),
-            (lambda a, b: a > 6, "Constraints violated"),
+            (lambda a, b: a > 6, "not where a is 7"),
         ],
     )
     def test_a_branch_within_the_range_is_refused(self, condition, reason):
@@ -75,16 +77,20 @@ class TestDynamicSizes:
     def test_two_dimensions_are_not_taken_for_one(self):
         module = Function(lambda _, x: -x if x.shape[0] == x.shape[1] else x + 1)
         dynamic = {"x": {0: Range("a", 2, 8), 1: Range("b", 2, 8)}}
-        with pytest.raises(ExportError, match="equal"):
+        with pytest.raises(ExportError, match="only if Eq|equals"):
             export(module, {"x": torch.zeros(4, 4)}, dynamic=dynamic)
 
     def test_guards_that_always_hold_pass(self):
         n = sympy.Symbol("s0", integer=True, positive=True)
-        check_guard(sympy.Eq(Min(16 * n, 32 * n), 16 * n), {n: Range("n", 1, 2**30)})
+
+        def up_to(most):
+            return Symbols({n: as_size(Range("n", 2, most))})
+
+        check_guard(sympy.Eq(Min(16 * n, 32 * n), 16 * n), up_to(2**30))
         halves = sympy.Eq(FloorDiv(n, 2) + FloorDiv(n + 1, 2), n)
-        check_guard(halves, {n: Range("n", 1, 5000)})
+        check_guard(halves, up_to(5000))
         with pytest.raises(ExportError, match="narrow the range of n"):
-            check_guard(halves, {n: Range("n", 1, 2**30)})
+            check_guard(halves, up_to(2**30))
 
 
 @pytest.mark.parametrize("attention", ["sdpa", "eager"])
@@ -189,8 +195,8 @@ class TestModes:
     @pytest.mark.parametrize(
         ("function", "reason"),
         [
-            (lambda m, x: x.add_(1), "changes inputs_0"),
-            (lambda m, x: x + m.count.add_(1), "changes count"),
+            (lambda m, x: x.add_(1), "changes x"),
+            (lambda m, x: x.nonzero() + m.count.add_(1), "nonzero"),
             (lambda m, x: nn.functional.dropout(x), r"\.eval\(\)"),
             (lambda m, x: x if x.sum() > 0 else -x, "PyTorch cannot trace"),
         ],

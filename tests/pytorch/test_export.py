@@ -203,7 +203,9 @@ class TestOperators(Compiling):
 def test_the_first_export_of_a_process():
     """Other tests find the tracer loaded already."""
     script = "import torch, hgc_export; hgc_export.export(torch.nn.ReLU(), {'x': torch.ones(1)})"
-    subprocess.run([sys.executable, "-Bc", script], cwd=Path(__file__).parents[2] / "python", check=True)
+    subprocess.run(
+        [sys.executable, "-Bc", script], cwd=Path(__file__).parents[2] / "python", check=True
+    )
 
 
 class TestInputs:

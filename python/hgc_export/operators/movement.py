@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import torch
 
-from .call import Call, fixed, translates
+from ..call import Call, fixed, operator_name, translates
+from ..errors import ExportError
+from ..graph import Tensor
+from ..sizes import Size, bounds
 from .conversions import convert
-from .graph import ExportError, Size, Tensor
-from .indexing import take
+from .indexing import Start, gather, spaced, take
 
 
 @translates("view", "reshape", "_unsafe_view", "flatten", "unflatten", "squeeze", "unsqueeze")
@@ -60,9 +62,10 @@ def repeat_interleave(
 
 @translates("split", "split_with_sizes", "chunk")
 def split(call: Call, x: Tensor, _sizes: object, axis: int) -> list[Tensor]:
-    parts, start = [], 0
+    parts: list[Tensor] = []
+    start: Size = 0
     for index in range(len(call.node.meta["val"])):
-        length = fixed(call.dims(index)[axis], "a split axis")
+        length = call.dims(index)[axis]
         parts.append(take(call, x, axis, start, length))
         start += length
     return parts
@@ -74,10 +77,9 @@ def unbind(call: Call, x: Tensor, axis: int) -> list[Tensor]:
     return [call.reshape(take(call, x, axis, i, 1), call.dims()) for i in range(count)]
 
 
-@translates("cat")
+@translates("cat", takes_empty=True)
 def concatenate(call: Call, parts: list[Tensor], axis: int) -> Tensor:
     parts = [convert(call, p, call.dtype) for p in parts if 0 not in p.dims]
-    fixed(call.dims()[axis], "a concatenated axis")
     return call.emit("concatenate", "y", inputs=parts, axis=axis) if parts[1:] else parts[0]
 
 
@@ -90,26 +92,47 @@ def stack(call: Call, parts: list[Tensor], axis: int) -> Tensor:
 
 @translates("pad")
 def pad(call: Call, x: Tensor, sides: Sequence[int], mode: str, value: float | None) -> Tensor:
-    if mode != "constant":
-        raise ExportError(f"this {mode} padding is not supported")
-    return pad_with_constant(call, x, sides, value)
-
-
-@translates("constant_pad_nd")
-def pad_with_constant(call: Call, x: Tensor, sides: Sequence[int], value: float | None) -> Tensor:
-    filler = convert(call, 0 if value is None else value, x.dtype)
-    pre, post, dims = [0] * x.rank, [0] * x.rank, list(x.dims)
-    for i, (before, after) in enumerate(zip(sides[::2], sides[1::2])):
-        axis = x.rank - 1 - i
-        before, after = (fixed(call.size(side), "padding") for side in (before, after))
-        if not before and not after:
+    if mode == "constant":
+        return pad_with_constant(call, x, sides, value)
+    for axis, before in zip(range(x.rank - 1, -1, -1), call.symbols.dims(sides[::2])):
+        size, length = x.dims[axis], call.dims()[axis]
+        if before == 0 and length == size:
             continue
-        dims[axis] = total = before + fixed(x.dims[axis], "a padded axis") + after
-        pre[axis], post[axis] = max(before, 0), max(after, 0)
-        if (left := total - pre[axis] - post[axis]) <= 0:  # nothing of x remains
-            return call.spread("identity", filler)
-        x = take(call, x, axis, max(-before, 0), left)
-    if x.dims == dims:
+        places, last = spaced(call, -before, length, 1), call.count(size - 1)
+        if mode == "replicate":
+            places = call.step("min", call.step("max", places, 0), last)
+        elif mode == "reflect":
+            beyond = call.step("abs", call.step("sub", call.step("abs", places), last))
+            places = call.step("sub", last, beyond)
+        elif all(bounds(side)[0] >= 0 for side in (before, length - size - before)):
+            places = call.step("mod", call.step("add", places, call.count(size)), call.count(size))
+        else:
+            raise ExportError("circular padding cannot crop")
+        x = gather(call, x, axis, places)
+    return x
+
+
+@translates(*(f"{mode}_pad{n}d" for mode in ("reflection", "replication") for n in (1, 2, 3)))
+def pad_from_edges(call: Call, x: Tensor, sides: Sequence[int]) -> Tensor:
+    mode = "reflect" if "reflection" in operator_name(call.node) else "replicate"
+    return pad(call, x, sides, mode, None)
+
+
+@translates("constant_pad_nd", takes_empty=True)
+def pad_with_constant(call: Call, x: Tensor, sides: Sequence[Start], value: float | None) -> Tensor:
+    """A negative side crops."""
+    filler = convert(call, 0 if value is None else value, x.dtype)
+    given = call.symbols.dims(sides) + [0] * (2 * x.rank - len(sides))
+    pre, post = given[-2::-2], given[::-2]
+    dims = [before + size + after for before, size, after in zip(pre, x.dims, post)]
+    for axis, size in enumerate(x.dims):
+        cuts = [call.symbols.extreme("max", -side[axis], 0) for side in (pre, post)]
+        if bounds(left := size - cuts[0] - cuts[1])[1] <= 0:  # nothing of x remains
+            return call.filled(filler, dims, x.dtype)
+        if all(isinstance(cut, int) for cut in cuts):
+            x = take(call, x, axis, cuts[0], left)
+            pre[axis], post[axis] = pre[axis] + cuts[0], post[axis] + cuts[1]
+    if all(side == 0 for side in pre + post):
         return x
     padding = {"pre_padding": pre, "post_padding": post}
-    return call.emit("pad", "y", call.result(dims), x=x, value=filler, **padding)
+    return call.emit("pad", "y", call.result(dims, x.dtype), x=x, value=filler, **padding)

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from ..call import TRANSLATORS, Call, operator_name
+from ..errors import ExportError
+from ..graph import Complex, Tensor
 from . import indexing, movement, pointwise
-from .call import TRANSLATORS, Call, operator_name
-from .graph import Complex, ExportError, Tensor
 
 MOVE_EACH_PART = (
     movement.reshape,

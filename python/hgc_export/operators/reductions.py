@@ -6,9 +6,11 @@ from typing import Any
 
 import torch
 
-from .call import Call, compute_type, operator_name, product, translates
+from ..call import Call, compute_type, operator_name, translates
+from ..errors import ExportError
+from ..graph import Tensor, type_name
+from ..sizes import product
 from .conversions import convert, opmath, promote
-from .graph import ExportError, Tensor, type_name
 from .pointwise import larger_or_smaller
 
 MODES = {"sum": "add", "mean": "avg", "prod": "mul", "amax": "max", "amin": "min"}
@@ -115,10 +117,3 @@ def softmax(call: Call, x: Tensor, axis: int, *_: object) -> Tensor:
 def safe_softmax(call: Call, x: Tensor, axis: int, *_: object) -> Tensor:
     rows = call.swap(convert(call, x, call.dtype), axis, -1)
     return call.swap(call.emit("softmax", "s", call.result(rows.dims), p=rows), axis, -1)
-
-
-@translates("cumsum")
-def running_sum(call: Call, x: Tensor, axis: int, *_: object) -> Tensor:
-    total = call.result(dtype=call.dtype if call.dtype.is_floating_point else opmath(call.dtype))
-    call.emit("cumsum", "y", total, x=promote(call, x, call.dtype), axis=axis)
-    return convert(call, total, call.dtype)

@@ -7,9 +7,11 @@ from typing import Any
 
 import torch
 
-from .call import Call, fixed, operator_name, translates
+from ..call import Call, operator_name, translates
+from ..errors import ExportError
+from ..graph import Operand, Tensor
+from ..sizes import bounds, factored
 from .conversions import convert, finish, opmath
-from .graph import ExportError, Operand, Tensor
 from .indexing import gather
 from .layers import per_axis
 from .reductions import kept, reduce
@@ -27,16 +29,16 @@ def integer_pool(call: Call, mode: str, x: Tensor, *geometry: Sequence[int]) -> 
     divisor: Operand = 1
     dtype = x.dtype if mode == "maxpool" else torch.int64
     for axis, (window, stride, padding) in enumerate(zip(*geometry), 2):
-        size, out = fixed(x.dims[axis], "a pooled size"), call.dims()[axis]
+        size, out = x.dims[axis], call.dims()[axis]
         starts = call.step("sub", call.step("mul", call.positions(out, 1), stride), padding)
         places = call.step("add", starts, call.positions(window))
-        nearest = call.step("min", call.step("max", places, 0), size - 1)
+        nearest = call.step("min", call.step("max", places, 0), call.count(size - 1))
         taps, later = gather(call, x, axis, nearest), [1] * (x.rank - 1 - axis)
         if mode != "maxpool":
             inside = call.step("cmp_eq", places, nearest)
             taps = call.step("binary_select", taps, 0, call.reshape(inside, [out, window, *later]))
             if mode == "avgpool_include_padding":
-                inside = call.step("cmp_lt", places, size + padding)
+                inside = call.step("cmp_lt", places, call.count(size + padding))
             counts = call.reshape(kept(call, "add", inside, [1], dtype), [out, *later])
             divisor = call.step("mul", counts, divisor)
         total = kept(call, "max" if mode == "maxpool" else "add", taps, [axis + 1], dtype)
@@ -52,8 +54,8 @@ def pool(call: Call, mode: str, x: Tensor, *geometry: Sequence[int]) -> Tensor:
         return integer_pool(call, mode, x, window, stride, pre)
     post = []
     for i, (size, out) in enumerate(zip(x.dims[2:], call.dims()[2:], strict=True)):
-        last = (fixed(out, "a pooled size") - 1) * stride[i] + window[i] - pre[i]
-        post.append(max(pre[i], last - fixed(size, "a pooled size")))
+        last = (out - 1) * stride[i] + window[i] - pre[i]
+        post.append(max(pre[i], bounds(last - size)[1]))
     if post != pre and mode == "avgpool_include_padding":
         if any(pre):
             raise ExportError("ceil_mode with padding needs count_include_pad=False")
@@ -79,11 +81,19 @@ def average_pool(call: Call, x: Tensor, *options: Sequence[int]) -> Tensor:
     return pool(call, mode, x, window, stride, padding)
 
 
-def ratios(call: Call, x: Tensor) -> list[Fraction]:
-    """Input pixels for each output pixel."""
+def fixed_ratios(call: Call, x: Tensor) -> list[Fraction] | None:
+    """Input pixels for each output pixel, if that is the same at all sizes."""
     spatial_count(call, x)
-    pairs = zip(x.dims[2:], call.dims()[2:], strict=True)
-    return [Fraction(fixed(a, "a resampled size"), fixed(b, "a resampled size")) for a, b in pairs]
+    pairs = [(factored(a), factored(b)) for a, b in zip(x.dims[2:], call.dims()[2:], strict=True)]
+    if any(set(a[1]) != set(b[1]) for a, b in pairs):
+        return None
+    return [Fraction(a[0], b[0]) for a, b in pairs]
+
+
+def ratios(call: Call, x: Tensor) -> list[Fraction]:
+    if (found := fixed_ratios(call, x)) is None:
+        raise ExportError("the ratio of the sizes cannot be dynamic")
+    return found
 
 
 def spelled(fractions: Sequence[Fraction]) -> list[list[int]]:
@@ -173,8 +183,8 @@ def upsample_linear(call: Call, x: Tensor, _size: object, aligns: bool, *options
     if not x.dtype.is_floating_point:
         raise ExportError("PyTorch blends integers in fixed point, which is not supported")
     scales, dims = given_scales(call, options), call.dims()
-    is_fixed_image = x.rank == 4 and all(isinstance(size, int) for size in x.dims[2:] + dims[2:])
-    if is_fixed_image and not aligns and has_own_ratios(scales, stride := ratios(call, x)):
+    stride = fixed_ratios(call, x) if x.rank == 4 and not aligns else None
+    if stride and has_own_ratios(scales, stride):
         return resampled(call, "bilinear", x, stride)
     for axis, scale in reversed(list(enumerate(scales, 2))):
         if x.dims[axis] != dims[axis]:

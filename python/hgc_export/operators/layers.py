@@ -5,9 +5,11 @@ from typing import Any
 
 import torch
 
-from .call import Call, broadcast, compute_type, fixed, translates
+from ..call import Call, broadcast, compute_type, fixed, translates
+from ..errors import ExportError
+from ..graph import Operand, Tensor, type_name
+from ..sizes import Size
 from .conversions import convert, finish, opmath, promote
-from .graph import ExportError, Operand, Size, Tensor, type_name
 from .movement import pad_with_constant
 
 
@@ -86,7 +88,8 @@ def per_axis(values: Sequence[int], count: int) -> list[int]:
 def convolved_axes(x: Tensor, weight: Tensor) -> int:
     if x.rank != weight.rank:
         raise ExportError("the input needs a batch dimension")
-    return len([fixed(size, "a convolved size") for size in x.dims[2:]])
+    fixed(x.dims[1], "the channels")
+    return x.rank - 2
 
 
 @translates("conv1d", "conv2d", "conv3d")

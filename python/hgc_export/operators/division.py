@@ -2,9 +2,11 @@
 
 import torch
 
-from .call import Call, operator_name, product, translates
+from ..call import Call, operator_name, translates
+from ..errors import ExportError
+from ..graph import Operand, Tensor
+from ..sizes import product
 from .conversions import EIGHT_BITS, SIXTEEN_BITS, convert, finish, opmath, promote, promoted
-from .graph import ExportError, Operand, Tensor
 
 
 def factor_type(call: Call, second: Operand) -> torch.dtype:

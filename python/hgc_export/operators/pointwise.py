@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from torch import fx
 
-from .call import Call, operator_name, translates
+from ..call import Call, operator_name, translates
+from ..errors import ExportError
+from ..graph import Operand, Tensor
 from .conversions import convert, finish, opmath, promote, promoted
 from .division import factor_type
-from .graph import ExportError, Operand, Tensor
 
 SAME_NAME = (
     "abs neg ceil floor exp log sqrt rsqrt erf sin cos tan sinh cosh asin acos atan reciprocal "

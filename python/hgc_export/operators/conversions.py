@@ -4,8 +4,8 @@ from typing import overload
 
 import torch
 
-from .call import Call
-from .graph import Operand, Tensor
+from ..call import Call
+from ..graph import Operand, Tensor
 
 SIXTEEN_BITS = (torch.float16, torch.bfloat16)
 EIGHT_BITS = (torch.int8, torch.uint8)

@@ -8,8 +8,9 @@ import math
 
 import torch
 
-from .call import Call, fixed, translates
-from .graph import ExportError, Tensor
+from ..call import Call, fixed, translates
+from ..errors import ExportError
+from ..graph import Tensor
 
 LARGEST_HEAD = 512
 
@@ -21,7 +22,7 @@ def attend(
         raise ExportError("attention takes at most 4 dimensions, and single precision")
     q, k, v = (call.padded(tensor, 4) for tensor in (q, k, v))
     batch, heads = ([1, 1] + call.dims())[-4:-2]
-    if isinstance(heads, str) and batch == 1:  # only the batch may be dynamic
+    if not isinstance(heads, int) and batch == 1:  # only the batch may be dynamic
         q, k, v = (call.swap(tensor, 0, 1) for tensor in (q, k, v))
         mask, batch, heads = mask and call.swap(call.padded(mask, 4), 0, 1), heads, batch
     sizes = [fixed(size, "the number or size of heads") for size in (heads, q.dims[3], v.dims[3])]
