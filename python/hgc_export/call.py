@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import sympy
 import torch
 from torch import fx
+from torch.utils import _pytree as pytree
 
 from .errors import ExportError
 from .graph import MOST_DIMS, Graph, Operand, Tensor, type_name
@@ -111,7 +112,9 @@ class Call:
     @property
     def dtype(self) -> torch.dtype:
         """That of the call's result, or of each part of a complex one."""
-        return self.example().dtype.to_real()
+        examples = pytree.tree_leaves(self.node.meta["val"])
+        dtype: torch.dtype = next(x for x in examples if x is not None).dtype.to_real()
+        return dtype
 
     def dims(self, index: int = 0) -> list[Size]:
         return self.symbols.dims(self.example(index).shape)
@@ -132,6 +135,18 @@ class Call:
     def emit(self, type_: str, role: str, result: Tensor | None = None, **fields: object) -> Tensor:
         result = result or self.result()
         self.graph.add(type_, {role: result}, fields)
+        return result
+
+    def emit_several(
+        self, type_: str, results: dict[str, Tensor], **fields: object
+    ) -> list[Tensor]:
+        self.graph.add(type_, results, fields)
+        return list(results.values())
+
+    def result_like(self, index: int, dims: Sequence[Size] | None = None) -> Tensor:
+        """A new tensor like one of the call's several results. It declares its dims."""
+        result = self.result(self.dims(index) if dims is None else dims, self.example(index).dtype)
+        result.declares_dims = True
         return result
 
     def pointwise(

@@ -8,9 +8,12 @@ from torch import fx
 from .call import TRANSLATORS, Call, operator_name
 from .errors import ExportError
 from .graph import TYPE_NAMES, Complex, Graph, Tensor
-from .operators.layers import READ_WEIGHTS_ONCE
+from .operators import layers, norms
 from .program import Program
 from .translate import stored, translate_calls
+
+# These translators use a parameter in one shape only, and do not hand it on.
+READ_WEIGHTS_ONCE = (layers.linear, layers.convolution, norms.batch_norm_of_running)
 
 
 def graph_of(

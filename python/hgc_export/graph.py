@@ -133,6 +133,8 @@ class Graph:
 
     def declaration(self, tensor: Tensor) -> dict[str, Any]:
         entry: dict[str, Any] = {"name": tensor.name}
+        if tensor.updates:
+            return entry | {"updates": tensor.updates.name}
         is_virtual = not tensor.is_bound and tensor.data is None
         if not is_virtual or tensor.declares_dims:
             entry["dims"] = tensor.dims or [1]
@@ -144,8 +146,6 @@ class Graph:
             entry["layout"] = tensor.layout
         if tensor.is_state:
             entry["state"] = True
-        if tensor.updates:
-            entry["updates"] = tensor.updates.name
         if is_virtual and len(entry) > 1:
             entry["virtual"] = True
         return entry

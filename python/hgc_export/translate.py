@@ -127,7 +127,7 @@ def translate(call: Call, node: fx.Node, outer: tuple[Any, ...] = ()) -> Any:
         index: Any = node.args[1]
         if index < len(call.values[whole]) and call.values[whole][index] is not None:
             return call.values[whole][index]
-    if all(map(is_empty, pytree.tree_leaves(stand_in(call, node)))):
+    if all(x is None or is_empty(x) for x in pytree.tree_leaves(stand_in(call, node))):
         return stand_in(call, node)
     if node.target is operator.getitem:
         raise ExportError(f"result {index} of {whole.target} is not supported")

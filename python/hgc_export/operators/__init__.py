@@ -3,11 +3,14 @@
 from . import (  # noqa: F401
     attention,
     division,
+    gradients,
     images,
     indexing,
     layers,
     movement,
+    norms,
     order,
+    pooling,
     reductions,
     stores,
 )

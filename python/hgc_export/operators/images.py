@@ -1,6 +1,7 @@
-"""Pooling and interpolation."""
+"""Interpolation."""
 
 import math
+import re
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
@@ -9,76 +10,17 @@ import torch
 
 from ..call import Call, operator_name, translates
 from ..errors import ExportError
-from ..graph import Operand, Tensor
-from ..sizes import bounds, factored
-from .conversions import convert, finish, opmath
+from ..graph import Tensor
+from ..sizes import factored
+from .conversions import convert, opmath
 from .indexing import gather
-from .layers import per_axis
-from .reductions import kept, reduce
 
 
 def spatial_count(call: Call, x: Tensor) -> int:
-    count = int(operator_name(call.node)[-2])
+    count = int(re.findall(r"(\d)d", operator_name(call.node))[0])
     if x.rank != count + 2:
         raise ExportError("the input needs a batch dimension")
     return count
-
-
-def integer_pool(call: Call, mode: str, x: Tensor, *geometry: Sequence[int]) -> Tensor:
-    """A mean of integers is their exact sum, divided and truncated. It goes axis by axis."""
-    divisor: Operand = 1
-    dtype = x.dtype if mode == "maxpool" else torch.int64
-    for axis, (window, stride, padding) in enumerate(zip(*geometry), 2):
-        size, out = x.dims[axis], call.dims()[axis]
-        starts = call.step("sub", call.step("mul", call.positions(out, 1), stride), padding)
-        places = call.step("add", starts, call.positions(window))
-        nearest = call.step("min", call.step("max", places, 0), call.count(size - 1))
-        taps, later = gather(call, x, axis, nearest), [1] * (x.rank - 1 - axis)
-        if mode != "maxpool":
-            inside = call.step("cmp_eq", places, nearest)
-            taps = call.step("binary_select", taps, 0, call.reshape(inside, [out, window, *later]))
-            if mode == "avgpool_include_padding":
-                inside = call.step("cmp_lt", places, call.count(size + padding))
-            counts = call.reshape(kept(call, "add", inside, [1], dtype), [out, *later])
-            divisor = call.step("mul", counts, divisor)
-        total = kept(call, "max" if mode == "maxpool" else "add", taps, [axis + 1], dtype)
-        x = call.reshape(total, [*x.dims[:axis], out, *x.dims[axis + 1 :]])
-    return x if mode == "maxpool" else finish(call, "div", x, divisor)
-
-
-def pool(call: Call, mode: str, x: Tensor, *geometry: Sequence[int]) -> Tensor:
-    """`geometry` is window, stride and padding. More padding at the end stands for ceil_mode."""
-    count = spatial_count(call, x)
-    window, stride, pre = (per_axis(g or geometry[0], count) for g in geometry)
-    if not x.dtype.is_floating_point:
-        return integer_pool(call, mode, x, window, stride, pre)
-    post = []
-    for i, (size, out) in enumerate(zip(x.dims[2:], call.dims()[2:], strict=True)):
-        last = (out - 1) * stride[i] + window[i] - pre[i]
-        post.append(max(pre[i], bounds(last - size)[1]))
-    if post != pre and mode == "avgpool_include_padding":
-        if any(pre):
-            raise ExportError("ceil_mode with padding needs count_include_pad=False")
-        mode = "avgpool_exclude_padding"
-    options = {"window": window, "stride": stride, "pre_padding": pre, "post_padding": post}
-    return call.emit("resample", "y", None, x=x, mode=mode, **options)
-
-
-@translates("max_pool1d", "max_pool2d", "max_pool3d")
-def max_pool(call: Call, x: Tensor, *options: Sequence[int]) -> Tensor:
-    window, stride, padding, dilation, _ceil_mode = options
-    if set(dilation) != {1}:
-        raise ExportError("dilation is not supported")
-    return pool(call, "maxpool", x, window, stride, padding)
-
-
-@translates("avg_pool1d", "avg_pool2d", "avg_pool3d")
-def average_pool(call: Call, x: Tensor, *options: Sequence[int]) -> Tensor:
-    window, stride, padding, _ceil_mode, counts_padding, *divisor = options
-    if any(divisor):
-        raise ExportError("divisor_override is not supported")
-    mode = "avgpool_include_padding" if counts_padding else "avgpool_exclude_padding"
-    return pool(call, mode, x, window, stride, padding)
 
 
 def fixed_ratios(call: Call, x: Tensor) -> list[Fraction] | None:
@@ -98,21 +40,6 @@ def ratios(call: Call, x: Tensor) -> list[Fraction]:
 
 def spelled(fractions: Sequence[Fraction]) -> list[list[int]]:
     return [[fraction.numerator, fraction.denominator] for fraction in fractions]
-
-
-@translates(*(f"adaptive_{kind}_pool{count}d" for kind in ("avg", "max") for count in (1, 2, 3)))
-def adaptive_pool(call: Call, x: Tensor, size: Sequence[int]) -> Tensor | list[Tensor]:
-    averages = "avg" in operator_name(call.node)
-    if set(size) == {1}:
-        y = reduce(
-            call, "avg" if averages else "max", x, range(-int(operator_name(call.node)[-2]), 0)
-        )
-    elif not x.dtype.is_floating_point:
-        raise ExportError("integers are not supported")
-    else:
-        mode = "avgpool_exclude_padding" if averages else "maxpool"
-        y = call.emit("resample", "y", x=x, mode=mode, window=spelled(ratios(call, x)))
-    return y if averages else [y]
 
 
 def given_scales(call: Call, options: Sequence[Any]) -> list[float | None]:

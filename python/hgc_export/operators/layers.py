@@ -1,9 +1,7 @@
-"""Products, convolution and norms."""
+"""Products and convolution."""
 
 from collections.abc import Sequence
 from typing import Any
-
-import torch
 
 from ..call import Call, broadcast, compute_type, fixed, translates
 from ..errors import ExportError
@@ -29,6 +27,8 @@ def with_bias(call: Call, total: Tensor, bias: Operand | None) -> Tensor:
 
 
 def matrix_product(call: Call, a: Tensor, b: Tensor, has_bias: bool) -> Tensor:
+    if a.dims[-1] == 0:
+        return call.filled(0, call.dims(), call.dtype)
     if b.rank == 1:
         b = call.reshape(b, [*b.dims, 1])
     rank = max(a.rank, b.rank)
@@ -37,19 +37,19 @@ def matrix_product(call: Call, a: Tensor, b: Tensor, has_bias: bool) -> Tensor:
     return call.reshape(sum_of_products(call, "matmul", "c", dims, has_bias, a=a, b=b), call.dims())
 
 
-@translates("matmul", "mm", "bmm")
+@translates("matmul", "mm", "bmm", takes_empty=True)
 def matmul(call: Call, a: Tensor, b: Tensor) -> Tensor:
     return with_bias(call, matrix_product(call, a, b, False), None)
 
 
-@translates("linear")
+@translates("linear", takes_empty=True)
 def linear(call: Call, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     if weight.rank > 1:
         weight = call.swap(call.padded(weight, x.rank), -2, -1)
     return with_bias(call, matrix_product(call, x, weight, bias is not None), bias)
 
 
-@translates("addmm", "baddbmm")
+@translates("addmm", "baddbmm", takes_empty=True)
 def addmm(call: Call, bias: Tensor, a: Tensor, b: Tensor, *factors: Any) -> Tensor:
     if len(factors) != 2:
         raise ExportError("out_dtype is not supported")
@@ -88,7 +88,8 @@ def per_axis(values: Sequence[int], count: int) -> list[int]:
 def convolved_axes(x: Tensor, weight: Tensor) -> int:
     if x.rank != weight.rank:
         raise ExportError("the input needs a batch dimension")
-    fixed(x.dims[1], "the channels")
+    for size in (x.dims[1], *weight.dims):
+        fixed(size, "the channels and the filter")
     return x.rank - 2
 
 
@@ -147,82 +148,12 @@ def transposed_convolution(
     return with_bias(call, y, bias and call.per_channel(bias, x.rank))
 
 
-@translates("_native_batch_norm_legit_no_training")
-def batch_norm(
-    call: Call,
-    x: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    mean: Tensor,
-    variance: Tensor,
-    _momentum: float,
-    epsilon: float,
-) -> list[Tensor]:
-    operands = {
-        "mean": mean,
-        "variance": variance,
-        "scale": weight or call.filled(1, mean.dims, x.dtype),
-        "bias": bias or call.filled(0, mean.dims, x.dtype),
-    }
-    fields = {role: call.per_channel(tensor, x.rank) for role, tensor in operands.items()}
-    return [call.emit("batchnorm_inference", "y", None, x=x, **fields, epsilon=epsilon)]
-
-
-@translates("layer_norm")
-def layer_norm(
-    call: Call,
-    x: Tensor,
-    shape: Sequence[int],
-    weight: Tensor | None,
-    bias: Tensor | None,
-    epsilon: float,
-    _cudnn: bool,
+@translates("convolution", "_convolution")
+def any_convolution(
+    call: Call, x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any
 ) -> Tensor:
-    return call.emit(
-        "layernorm",
-        "y",
-        x=x,
-        scale=weight or call.filled(1, x.dims[-len(shape) :], x.dtype),
-        bias=bias or call.filled(0, x.dims[-len(shape) :], x.dtype),
-        epsilon=epsilon,
-        normalized_dim_count=len(shape),
-    )
-
-
-@translates("rms_norm")
-def rms_norm(
-    call: Call, x: Tensor, shape: Sequence[int], weight: Tensor | None, epsilon: float | None
-) -> Tensor:
-    if epsilon is None:
-        epsilon = torch.finfo(torch.promote_types(x.dtype, torch.float32)).eps
-    scale = weight or call.filled(1, x.dims[-len(shape) :], x.dtype)
-    axes = list(range(-len(shape), 0))
-    return call.emit("rmsnorm", "y", x=x, scale=scale, epsilon=epsilon, axes=axes)
-
-
-@translates("group_norm")
-def group_norm(
-    call: Call,
-    x: Tensor,
-    groups: int,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    epsilon: float,
-    _cudnn: bool,
-) -> Tensor:
-    fixed(x.dims[1], "the channels")
-    return call.emit("groupnorm", "y", x=x, scale=weight, bias=bias, epsilon=epsilon, groups=groups)
-
-
-@translates("instance_norm")
-def instance_norm(
-    call: Call, x: Tensor, weight: Tensor | None, bias: Tensor | None, *options: Any
-) -> Tensor:
-    mean, variance, of_input, momentum, epsilon, _cudnn = options
-    if not of_input:
-        return batch_norm(call, x, weight, bias, mean, variance, momentum, epsilon)[0]
-    return group_norm(call, x, fixed(x.dims[1], "the channels"), weight, bias, epsilon, False)
-
-
-READ_WEIGHTS_ONCE = (linear, convolution, batch_norm)
-"""Translators that use a parameter in one shape only, and do not hand it on."""
+    stride, padding, dilation, is_transposed, output_padding, groups = options[:6]
+    if not is_transposed:
+        return convolution(call, x, weight, bias, stride, padding, dilation, groups)
+    geometry = stride, padding, output_padding, groups, dilation
+    return transposed_convolution(call, x, weight, bias, *geometry)

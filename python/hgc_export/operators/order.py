@@ -38,8 +38,7 @@ def ordered(call: Call, x: Tensor, axis: int, descending: bool) -> list[Tensor]:
     fields = {"x": x, "axis": axis, "descending": descending}
     if call.dims() != x.dims:
         fields["count"] = fixed(call.dims()[axis], "k")
-    call.graph.add("sort", results, fields)
-    return list(results.values())
+    return call.emit_several("sort", results, **fields)
 
 
 @translates("sort", "argsort")
