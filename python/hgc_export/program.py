@@ -5,7 +5,7 @@ import functools
 import operator
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from unittest import mock
 
@@ -21,6 +21,8 @@ from .errors import ExportError, refusing_errors
 from .guards import GuardError, check_guards
 from .holders import Slot, holdings_of, restoring
 from .multihead import traceable_attention
+from .operators.losses import margin_losses_as_kernels
+from .scans import traceable_scans
 from .sizes import Formula, bounds
 from .symbols import Symbols
 
@@ -28,6 +30,10 @@ from .symbols import Symbols
 QUESTIONS = ("is_compiling", "is_exporting", "is_dynamo_compiling")
 # These choose a library and a layout for a convolution, which is no branch of the module's.
 CONVOLUTION_CHOICES = ("_select_conv_backend", "_conv_determine_backend_memory_format")
+
+
+class FixedSizeError(GuardError):
+    """The trace holds for one size only."""
 
 
 class Caller(nn.Module):
@@ -92,6 +98,15 @@ def is_like(first: torch.Tensor, second: torch.Tensor) -> bool:
     return first.dtype == second.dtype and first.dim() == second.dim() and same_sizes
 
 
+@dataclass(frozen=True)
+class Manner:
+    """How a module is traced. Traces that are compared must have the same."""
+
+    longest: int  # of the dynamic axes
+    is_oblivious: bool = False  # PyTorch takes no short cut for a size that may be 1
+    hides_export: bool = False  # the module is told that it is being compiled, and not exported
+
+
 @dataclass
 class Program:
     """A trace without mutation, which holds for all sizes in the signature's ranges from 2 on."""
@@ -100,7 +115,7 @@ class Program:
     signature: Signature
     tensor_names: dict[int, str]  # of the module's tensors, by identity
     is_suspect: bool  # the module asked whether it was being traced, or changed an attribute
-    is_oblivious: bool
+    manner: Manner
 
     def __post_init__(self) -> None:
         self.graph: fx.Graph = self.exported.graph
@@ -140,7 +155,7 @@ class Program:
 
     def name_size(self, size: int | torch.SymInt, formula: Formula) -> None:
         if isinstance(size, int) or size.node.expr.is_number:
-            raise GuardError(f"an operator of the module needs {formula} to be fixed")
+            raise FixedSizeError(f"a loop or an operator of the module needs {formula} to be fixed")
         self.environment, symbol = size.node.shape_env, size.node._expr
         if (
             symbol.is_Symbol
@@ -166,16 +181,17 @@ class Program:
 
 
 @contextlib.contextmanager
-def noting_questions() -> Iterator[set[str]]:
+def noting_questions(hides_export: bool) -> Iterator[set[str]]:
     """Collects the Python modules, other than PyTorch's, that ask whether they are being traced."""
     askers: set[str] = set()
 
     def noted(question: Callable[[], bool]) -> Callable[[], bool]:
         @functools.wraps(question)
         def ask() -> bool:
-            if not (asker := sys._getframe(1).f_globals.get("__name__", "")).startswith("torch."):
-                askers.add(asker)
-            return question()
+            if (asker := sys._getframe(1).f_globals.get("__name__", "")).startswith("torch."):
+                return question()
+            askers.add(asker)
+            return question() and not (hides_export and question.__name__ == "is_exporting")
 
         return ask
 
@@ -200,8 +216,7 @@ def unguarded_convolutions() -> Iterator[None]:
         yield
 
 
-def trace(module: nn.Module, signature: Signature, is_oblivious: bool = False) -> Program:
-    """If `is_oblivious`, PyTorch takes no short cut for a size that may be 1."""
+def trace(module: nn.Module, signature: Signature, manner: Manner) -> Program:
     caller, examples = Caller(module, signature), signature.examples()
     shapes: dict[str, dict[int, Any]] = {key: {} for key in signature.inputs}
     for (key, axis), formula in signature.axes.items():
@@ -209,13 +224,18 @@ def trace(module: nn.Module, signature: Signature, is_oblivious: bool = False) -
         shapes[key][axis] = Dim.DYNAMIC(min=max(low, 2), max=high)
     with (
         refusing_errors(),
-        tracing_options.patch(backed_size_oblivious=is_oblivious),  # type: ignore[attr-defined]
+        tracing_options.patch(backed_size_oblivious=manner.is_oblivious),  # type: ignore[attr-defined]
         # Guards are checked here. PyTorch would add them to the trace, and fails on some.
         mock.patch("torch._export.utils.insert_deferred_runtime_asserts"),
         mock.patch("torch.export.exported_program.insert_deferred_runtime_asserts"),
         unguarded_convolutions(),
     ):
-        with traceable_attention(), noting_questions() as askers:
+        with (
+            traceable_attention(),
+            margin_losses_as_kernels(),
+            traceable_scans(manner.longest),
+            noting_questions(manner.hides_export) as askers,
+        ):
             exported = torch.export.export(
                 caller,
                 examples,
@@ -226,16 +246,26 @@ def trace(module: nn.Module, signature: Signature, is_oblivious: bool = False) -
         # An empty table removes mutation, and leaves attention and the norms whole.
         functional = exported.run_decompositions({})
     is_suspect = bool(askers) or caller.noted()["is_suspect"]
-    return Program(functional, signature, caller.names, is_suspect, is_oblivious)
+    return Program(functional, signature, caller.names, is_suspect, manner)
 
 
-def trace_over_ranges(module: nn.Module, signature: Signature) -> Program:
-    """PyTorch asks whether a size is 1 to find strides, and a small image's feature map may be."""
+def trace_over_ranges(
+    module: nn.Module, signature: Signature, manner: Manner | None = None
+) -> Program:
+    """A trace that does not hold for all sizes is tried again in another manner.
+
+    PyTorch asks whether a size is 1 to find strides, and a small image's feature map may be. And a
+    library may loop over a length only when it is exported, as transformers does in Mamba.
+    """
+    manner = manner or Manner(max((bounds(size)[1] for size in signature.axes.values()), default=1))
     try:
-        return trace(module, signature)
+        return trace(module, signature, manner)
     except GuardError as error:
+        change = "hides_export" if isinstance(error, FixedSizeError) else "is_oblivious"
+        if getattr(manner, change):
+            raise
         try:
-            return trace(module, signature, is_oblivious=True)
+            return trace_over_ranges(module, signature, replace(manner, **{change: True}))
         except GuardError:
             raise
         except ExportError:

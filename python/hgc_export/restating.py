@@ -6,7 +6,6 @@ is run on the call's fake operands, and the calls that it makes are recorded for
 
 import contextlib
 import functools
-import operator
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -15,13 +14,11 @@ import torch._decomp
 from torch import fx
 from torch._dispatch.python import enable_python_dispatcher
 from torch._guards import detect_fake_mode
-from torch._subclasses.fake_tensor import FakeTensor
-from torch._subclasses.functional_tensor import FunctionalTensorMode, dispatch_functionalize
 from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from .call import operator_name, schema_arguments
 from .errors import ExportError
+from .recording import Recording
 
 Restatement = Callable[..., Any]
 Function = TypeVar("Function", bound=Restatement)
@@ -61,74 +58,27 @@ def restatements_of(node: fx.Node) -> Iterator[tuple[Restatement, Any, Any]]:
         yield decompositions()[target], node.args, node.kwargs
 
 
-class WritesInPlace(Exception):
-    pass
-
-
-class Recording(TorchDispatchMode):
-    """The calls that a function makes, as a graph."""
-
-    def __init__(self, module_path: str) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-        self.graph, self.module_path = fx.Graph(), module_path
-        self.nodes: dict[
-            int, fx.Node
-        ] = {}  # by the identity of their values, which they keep alive
-        self.constants: dict[fx.Node, torch.Tensor] = {}
-
-    def note(self, node: fx.Node, value: Any) -> fx.Node:
-        node.meta.update(val=value, module=self.module_path)
-        if isinstance(value, torch.Tensor):
-            self.nodes[id(value)] = node
-        for index, item in enumerate(value if isinstance(value, list | tuple) else ()):
-            self.note(self.graph.call_function(operator.getitem, (node, index)), item)
-        return node
-
-    def node_of(self, tensor: torch.Tensor) -> fx.Node:
-        if id(tensor) not in self.nodes:
-            if isinstance(tensor, FakeTensor):
-                raise ExportError("its restatement reads a tensor of unknown origin")
-            self.constants[self.note(self.graph.placeholder("constant"), tensor)] = tensor
-        return self.nodes[id(tensor)]
-
-    def __torch_dispatch__(
-        self, target: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        if target._schema.is_mutable:
-            raise WritesInPlace
-        result = target(*args, **(kwargs or {}))
-        has_tensors = any(isinstance(leaf, torch.Tensor) for leaf in pytree.tree_leaves(result))
-        if has_tensors or target is torch.ops.aten._local_scalar_dense.default:
-            args, kwargs = pytree.tree_map_only(torch.Tensor, self.node_of, (args, kwargs or {}))
-            self.note(self.graph.call_function(target, args, kwargs), result)
-        return result
-
-
 def record(
     node: fx.Node, function: Restatement, args: Any, kwargs: Any
 ) -> tuple[Recording, dict[fx.Node, fx.Node], Any]:
     """Also returns the operand of `node` that each placeholder stands for, and the result."""
     operands = {operand: operand.meta.get("val") for operand in node.all_input_nodes}
     mode: Any = detect_fake_mode(pytree.tree_leaves(node.meta["val"]))
-    shapes = mode.shape_env
+    shapes, recording = mode.shape_env, Recording(node.meta.get("module", ""))
     ignoring = shapes.ignore_fresh_unbacked_symbols() if shapes else contextlib.nullcontext()
     with mode, ignoring, enable_python_dispatcher(), torch.no_grad(), torch._C._DisableAutocast():
         examples = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, operands)
-        given, keywords = fx.node.map_arg((args, kwargs), examples.__getitem__)
+        sources = {recording.operand(example): operand for operand, example in examples.items()}
+        given, keywords = with_plain_lists(fx.node.map_arg((args, kwargs), examples.__getitem__))
+        with recording:
+            result = function(*given, **keywords)
+        if result is NotImplemented:
+            raise ExportError("this form of it is not supported")
+        return recording, sources, pytree.tree_map_only(torch.Tensor, recording.node_of, result)
 
-        def run(function: Restatement) -> tuple[Recording, dict[fx.Node, fx.Node], Any]:
-            recording = Recording(node.meta.get("module", ""))
-            sources = {
-                recording.note(recording.graph.placeholder(operand.name), example): operand
-                for operand, example in examples.items()
-            }
-            with recording:
-                result = function(*given, **keywords)
-            if result is NotImplemented:
-                raise ExportError("this form of it is not supported")
-            return recording, sources, pytree.tree_map_only(torch.Tensor, recording.node_of, result)
 
-        try:
-            return run(function)
-        except WritesInPlace:
-            return run(dispatch_functionalize(function, FunctionalTensorMode()))
+def with_plain_lists(value: Any) -> Any:
+    """Those of fx cannot be changed."""
+    if isinstance(value, dict):
+        return {key: with_plain_lists(item) for key, item in value.items()}
+    return [*map(with_plain_lists, value)] if isinstance(value, list | tuple) else value

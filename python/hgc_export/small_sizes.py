@@ -18,7 +18,7 @@ from torch.utils import _pytree as pytree
 from .call import operator_name, schema_arguments
 from .eager import check_against_eager
 from .errors import ExportError, refusing_errors
-from .program import Program, trace, trace_over_ranges
+from .program import Program, trace_over_ranges
 from .sizes import Range, value_at
 from .symbols import Symbols
 from .translate import is_repeatable
@@ -169,10 +169,7 @@ def check_small_sizes(module: torch.nn.Module, general: Program, state: Collecti
             continue
         signature = general.signature.fixing(fixed)
         try:
-            if general.is_oblivious:
-                special = trace(module, signature, is_oblivious=True)
-            else:
-                special = trace_over_ranges(module, signature)
+            special = trace_over_ranges(module, signature, general.manner)
             with refusing_errors("the traces cannot be compared"):
                 numbering = Numbering(fixed, state)
                 if numbering.of_results(general) != numbering.of_results(special):

@@ -18,8 +18,14 @@ from .operators.complex_numbers import translate_complex
 from .restating import record, restatements_of
 
 MOST_NESTED = 12  # restatements, each of a call in the last
-LARGE_BYTES = 2**20  # of a constant whose growth deserves a warning
-NO_NODE = "no hgc node corresponds to it"
+LARGE_BYTES = 2**20  # of a constant that is better computed at launch than stored
+
+
+class NoNode(ExportError):
+    def __init__(self, target: object, caller: object = None) -> None:
+        self.target = target
+        is_own = caller is None or caller == target
+        super().__init__(f"no hgc node corresponds to {'it' if is_own else f'its part {target}'}")
 
 
 @dataclass
@@ -89,7 +95,7 @@ def translate_directly(call: Call) -> Any:
     if examples[0].is_complex() or any(isinstance(operand, Complex) for operand in operands):
         return translate_complex(call, *arguments)
     if name not in TRANSLATORS:
-        raise ExportError(NO_NODE)
+        raise NoNode(call.node.target)
     return TRANSLATORS[name](call, *arguments)
 
 
@@ -109,12 +115,15 @@ def translate_restated(call: Call, failure: ExportError, outer: tuple[Any, ...])
             call.node = node
             return checked(call, fx.node.map_arg(result, call.values.__getitem__))
         except ExportError as error:
-            if str(failure) == NO_NODE:
-                failure = error
+            if isinstance(failure, NoNode):
+                is_primitive = isinstance(error, NoNode) and str(error.target).startswith("prims.")
+                failure = failure if is_primitive else error
+    if isinstance(failure, NoNode):
+        raise NoNode(failure.target, node.target)
     raise failure
 
 
-def translate(call: Call, node: fx.Node, outer: tuple[Any, ...] = ()) -> Any:
+def translate(call: Call, node: fx.Node, outer: tuple[Any, ...] = (), restates: bool = True) -> Any:
     """`outer` has the operators in whose restatements the call is."""
     call.node, example = node, node.meta.get("val")
     if not any(isinstance(leaf, torch.Tensor) for leaf in pytree.tree_leaves(example)):
@@ -134,6 +143,8 @@ def translate(call: Call, node: fx.Node, outer: tuple[Any, ...] = ()) -> Any:
     try:
         return checked(call, translate_directly(call))
     except ExportError as error:
+        if not restates:
+            raise
         return translate_restated(call, error, outer)
 
 
@@ -163,6 +174,12 @@ class Constants:
                 *map(self.sources.__getitem__, node.all_input_nodes)
             )
 
+    def grows(self, node: fx.Node) -> bool:
+        results = (x for x in pytree.tree_leaves(node.meta.get("val")) if torch.is_tensor(x))
+        size = sum(x.numel() * x.itemsize for x in results)
+        read = sum(self.values[source].nbytes for source in self.sources[node])
+        return not isinstance(size, int) or size > (read or LARGE_BYTES)
+
     def value(self, node: fx.Node) -> Any:
         if node not in self.values:
             args, kwargs = fx.node.map_arg((node.args, node.kwargs), self.value)
@@ -172,13 +189,9 @@ class Constants:
     def store(self, graph: Graph, node: fx.Node) -> Any:
         with refusing_errors(f"PyTorch cannot run {node.target}"):
             value = self.value(node)
-        read = sum(self.values[source].nbytes for source in self.sources[node])
-        if read and getattr(value, "nbytes", 0) > max(read, LARGE_BYTES):
-            warnings.warn(
-                f"{node.target} has no translation, so its result is stored: "
-                f"{value.nbytes} bytes, from {read} of weights",
-                stacklevel=1,
-            )
+        if self.sources[node] and self.grows(node) and getattr(value, "nbytes", 0) > LARGE_BYTES:
+            message = f"{node.target} has no translation, so its result is stored, which is larger"
+            warnings.warn(f"{message} than the weights that it is made from", stacklevel=1)
         name = f"{node.meta.get('module', '')}:{node.name}".lstrip(":")
         return pytree.tree_map_only(torch.Tensor, functools.partial(stored, graph, name), value)
 
@@ -194,7 +207,9 @@ def translate_calls(call: Call, traced: fx.Graph, weights: dict[fx.Node, Any]) -
             continue
         constants.consider(node)
         try:
-            call.values[node] = translate(call, node)
+            # PyTorch's own kernel is the best restatement, unless it would unpack weights.
+            is_constant = node in constants.sources and not constants.grows(node)
+            call.values[node] = translate(call, node, restates=not is_constant)
         except ExportError as error:
             if node in constants.sources:
                 call.values[node] = constants.store(call.graph, node)

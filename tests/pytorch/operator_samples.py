@@ -40,9 +40,15 @@ OPERATORS = {
 STRAY_NAN = {
     "var_mean",  # the running mean of (inf, 1) is NaN, and that of (1, inf) is inf
     "std_mean",
+    "native_group_norm",  # they return such a mean
+    "native_layer_norm",
+    "native_batch_norm",
     "nn.functional.interpolate",  # at an edge, it multiplies the next pixel by a weight of 0
     "nn.functional.upsample_bilinear",
 }
+# PyTorch does not say which of equal elements these give the index of. The number is the place of
+# the axis among the arguments after the first.
+ANY_OF_EQUALS = {"topk": 1, "kthvalue": 1, "mode": 0, "median": 0, "nanmedian": 0}
 MOST_ELEMENTS = 2**24 if DEVICE == "gpu" else 20_000  # in a sample's inputs
 RUNS = ("its own values", "large values", "values that are not finite")
 Tensors = list[torch.Tensor]
@@ -89,6 +95,7 @@ class Case:
         self.name = f"{op.full_name} {str(dtype).removeprefix('torch.')} {label}"
         self.summary, self.module = sample.summary(), Operator(op, sample)
         self.is_elementwise = isinstance(op, UnaryUfuncInfo | BinaryUfuncInfo)
+        self.args, self.kwargs = sample.args, sample.kwargs
         self.inputs: list[Tensors] = []  # for each run
         self.expected: list[Tensors] = []
         self.verdict = self.reason = ""
@@ -127,11 +134,15 @@ class Case:
                 inputs = list(all_pairs(extremes(self.dtype), extremes(self.dtype)))[: len(own)]
             if self.op.full_name == "div.trunc_rounding" and self.dtype == torch.int64:
                 inputs[0] = inputs[0].clamp(min=1 - 2**63)  # the least over -1 crashes PyTorch
+            if self.op.name in ("gcd", "lcm") and self.dtype == torch.int64:  # likewise
+                inputs = [x.clamp(min=1 - 2**63) for x in inputs]
             self.add_run(inputs, without_zero_divisors(inputs), own)
 
     def has_usual_results(self) -> bool:
-        """Whether a graph could have them. An empty or complex one is always refused."""
-        return bool(self.expected) and all(map(is_input, self.expected[0]))
+        """Whether a graph could have them. A complex one is always refused."""
+        return bool(self.expected) and all(
+            y.dtype in TYPE_NAMES and y.layout == torch.strided for y in self.expected[0]
+        )
 
     def settle(self, verdict: str, reason: object = "") -> None:
         self.verdict, self.reason = verdict, str(reason)
@@ -218,17 +229,31 @@ def second_opinion(case: Case, run: int) -> Tensors:
         return case.eager([x.double() if x.is_floating_point() else x for x in case.inputs[run]])
 
 
+def indexed(case: Case, run: int, places: torch.Tensor) -> torch.Tensor:
+    """The elements that a result's indices point at."""
+    x, position = case.inputs[run][0], ANY_OF_EQUALS[case.op.name]
+    axis = case.args[position] if case.args[position:] else case.kwargs.get("dim", -1)
+    return x.gather(axis, places if places.dim() == x.dim() else places.unsqueeze(axis))
+
+
 def difference(case: Case, run: int, index: int, got: torch.Tensor) -> str:
     """How a result departs from PyTorch's, or nothing."""
     want = case.expected[run][index]
     if got.dtype != want.dtype or got.shape != (want.shape or (1,)):
         return f"got {got.dtype} {list(got.shape)}; want {want.dtype} {list(want.shape)}"
+    if not want.numel():
+        return ""
+    if case.op.name in ANY_OF_EQUALS and index == 1 and not got.flatten().equal(want.flatten()):
+        got, want = (indexed(case, run, places.view(want.shape)) for places in (got, want))
     got, want = got.flatten(), want.flatten()
     right = is_close(got, want, case.is_elementwise)
     if case.op.name in STRAY_NAN and not all(x.isfinite().all() for x in case.inputs[run]):
         right |= want.isnan()
     if not right.all() and got.is_floating_point() and (other := second_opinion(case, run)):
-        right |= is_close(got, other[index].flatten(), case.is_elementwise)
+        exact = other[index].flatten()
+        right |= is_close(got, exact, case.is_elementwise)
+        if not case.is_elementwise:  # where terms cancel, PyTorch's own error is the measure
+            right |= (got - exact).abs() <= 2 * (want - exact).abs().nan_to_num(0, 0, 0)
     if right.all():
         return ""
     places = (~right).nonzero()[:4, 0]

@@ -4,6 +4,7 @@ HGC names the program, and HGC_TEST_DEVICE=gpu runs on the GPU and not in the si
 then names its target, which saves asking the driver for it.
 """
 
+import copy
 import json
 import os
 import re
@@ -16,10 +17,13 @@ from typing import Any
 import safetensors.torch
 import torch
 from torch import nn
+from torch.utils import _pytree as pytree
 
+import hgc as package
+from hgc.native import path_of
 from hgc_export import Exported
 
-HGC = os.environ.get("HGC", "hgc")
+HGC = os.environ.get("HGC") or str(path_of("hgc"))
 DEVICE = os.environ.get("HGC_TEST_DEVICE", "sim")
 # An empty list of devices is meant for PyTorch alone, which could not fork after starting CUDA.
 ENVIRONMENT = {k: v for k, v in os.environ.items() if (k, v) != ("CUDA_VISIBLE_DEVICES", "")}
@@ -67,6 +71,26 @@ class Model:
     def kernel_names(self) -> list[str]:
         (target,) = json.loads(hgc("inspect", self.path, "--json"))["targets"]
         return [kernel["name"] for kernel in target["kernels"]]
+
+
+def compiled(exported: Any, arch: str = "gfx942", **options: Any) -> package.Model:
+    """Loaded in this process, which state needs."""
+    return package.compile(exported, arch=() if DEVICE == "gpu" else arch, device=DEVICE, **options)
+
+
+def agree(
+    model: Any, module: nn.Module, inputs: Any, tolerance: float = 1e-5, double: bool = True
+) -> None:
+    """Normwise, and by default with a copy of the module in float64."""
+    results = model(inputs)
+    given = [t.double() if double and t.is_floating_point() else t for t in inputs.values()]
+    with torch.no_grad():
+        expected = pytree.tree_leaves(
+            (copy.deepcopy(module).double() if double else module)(*given)
+        )
+    for (name, got), want in zip(results.items(), expected, strict=True):
+        assert got.shape == (want.shape or (1,)), name
+        assert (got.double() - want).norm() <= tolerance * want.double().norm(), name
 
 
 class Function(nn.Module):

@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
 from ..call import Call, operator_name, translates
 from ..errors import ExportError
 from ..graph import Tensor
-from ..restating import restates
 from ..sizes import Size
 from .layers import convolved_axes, per_axis
 from .norms import Maybe, channel_dims, group_dims, or_filled, row_dims
@@ -16,7 +13,6 @@ from .pooling import pooling_options
 from .reductions import kept
 
 ACTIVATIONS = {"silu_backward": "swish_bwd", "gelu_backward": "gelu_bwd"}
-MEAN = 1  # of the reductions of a loss
 
 
 @translates("convolution_backward")
@@ -131,18 +127,3 @@ def activation_gradient(call: Call, dy: Tensor, x: Tensor, approximate: str = "n
         "gelu_approx_tanh_bwd" if approximate == "tanh" else ACTIVATIONS[operator_name(call.node)]
     )
     return call.pointwise(mode, dy, x)
-
-
-@restates("nll_loss_backward")
-def likelihood_gradient(
-    dy: torch.Tensor, x: torch.Tensor, target: torch.Tensor, weight: Any, *options: Any
-) -> torch.Tensor:
-    """A comparison fuses into the softmax's gradient, where PyTorch's scatter would write zeros."""
-    reduction, ignored, total_weight = options
-    counts = target != ignored
-    if reduction == MEAN:
-        dy = dy / total_weight
-    if weight is not None:
-        dy = dy * weight[torch.where(counts, target, 0)]
-    is_target = torch.arange(x.shape[-1], device=x.device) == target.unsqueeze(-1)
-    return torch.where(is_target & counts.unsqueeze(-1), -dy.unsqueeze(-1), 0).reshape(x.shape)

@@ -34,6 +34,8 @@ def running_extreme(call: Call, x: Tensor, axis: int) -> list[Tensor]:
 
 def ordered(call: Call, x: Tensor, axis: int, descending: bool) -> list[Tensor]:
     """As many of the sorted elements as the call's result has, and their places."""
+    if not x.rank:
+        return [x, call.filled(0, [], torch.int64)]
     results = {"y": call.result(dtype=x.dtype), "index": call.result(dtype=torch.int64)}
     fields = {"x": x, "axis": axis, "descending": descending}
     if call.dims() != x.dims:

@@ -1,0 +1,45 @@
+"""hgc as a back end of torch.compile. See docs/python.md.
+
+PyTorch hands over a forward and a backward graph of ATen calls. Each is cut into regions that hgc
+can take, and calls that stay in eager PyTorch. A region is compiled when it is first called.
+"""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from torch import fx
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.aot_autograd import make_boxed_func
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+
+from .attention import keeping_attention_whole
+from .partition import partitioned
+from .region import Options
+from .rewriting import mark_private_indices, rewrite
+
+__all__ = ["backend"]
+
+
+def compile_graph(module: fx.GraphModule, _examples: object, options: Options) -> Any:
+    rewrite(module.graph)
+    return make_boxed_func(partitioned(module, options).forward)
+
+
+def split_forward_and_backward(joint: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
+    mark_private_indices(joint.graph)
+    return min_cut_rematerialization_partition(joint, *args, **kwargs)
+
+
+def backend(
+    module: fx.GraphModule, examples: Sequence[Any], options: Mapping[str, Any] | None = None
+) -> Callable[..., Any]:
+    """What `torch.compile(model, backend="hgc")` calls. `options` has the members of Options."""
+    compiler = functools.partial(compile_graph, options=Options(**(options or {})))
+    with keeping_attention_whole(module):
+        compiled: Callable[..., Any] = aot_autograd(
+            fw_compiler=compiler,
+            partition_fn=split_forward_and_backward,
+            keep_inference_input_mutations=True,
+        )(module, examples)
+    return compiled
