@@ -221,7 +221,7 @@ def trace(module: nn.Module, signature: Signature, manner: Manner) -> Program:
     shapes: dict[str, dict[int, Any]] = {key: {} for key in signature.inputs}
     for (key, axis), formula in signature.axes.items():
         low, high = bounds(formula)
-        shapes[key][axis] = Dim.DYNAMIC(min=max(low, 2), max=high)
+        shapes[key][axis] = Dim.AUTO(min=max(low, 2), max=high)
     with (
         refusing_errors(),
         tracing_options.patch(backed_size_oblivious=manner.is_oblivious),  # type: ignore[attr-defined]
