@@ -1,15 +1,27 @@
-# `make test-pytorch` tests the exporter, and `make test-operator-samples` runs all of PyTorch's own
-# samples through it. PYTHON needs torch, torchvision, transformers, safetensors, pytest,
-# pytest-xdist and expecttest.
+# The tests of the Python packages. `make test-python` needs a PYTHON with numpy, ml_dtypes and
+# pytest. The others also need torch, torchvision, transformers, safetensors, pytest-xdist and
+# expecttest; `make test-architectures` timm and diffusers too. `make test-pip` installs a wheel.
 PYTHON ?= python3
-PYTHON_WITH_HGC = HGC=$(abspath $(BUILD))/hgc PYTHONPATH=$(abspath python) $(PYTHON) -B
+PYTHON_WITH_HGC = HGC_BUILD=$(abspath $(BUILD)) PYTHONPATH=$(abspath python) $(PYTHON) -B
+PYTEST = OMP_NUM_THREADS=1 $(PYTHON_WITH_HGC) -m pytest -q
+IN_PARALLEL := -n auto --maxprocesses 8 --dist worksteal
+FOR_PYTHON := $(BUILD)/hgc $(BUILD)/libhgc.so $(BUILD)/libhgc-sim.so
 
 $(BUILD)/run_network: examples/pytorch/run_network.c $(BUILD)/libhgc.a
 	$(CC) $(BASE_CFLAGS) -Iruntime/include $(CFLAGS) $(LDFLAGS) $^ -ldl -o $@
 
-.PHONY: test-pytorch test-operator-samples
-test-pytorch: $(BUILD)/hgc $(BUILD)/run_network
-	OMP_NUM_THREADS=1 $(PYTHON_WITH_HGC) -m pytest -q -n auto --maxprocesses 8 --dist worksteal tests/pytorch $(PYTORCH_TESTS)
+.PHONY: test-python test-pip test-pytorch test-architectures test-operator-samples
+test-python: $(FOR_PYTHON)
+	$(PYTEST) tests/python/test_package.py
 
-test-operator-samples: $(BUILD)/hgc
+test-pip:
+	$(PYTEST) tests/python/test_install.py $(PIP_TESTS)
+
+test-pytorch: $(FOR_PYTHON) $(BUILD)/run_network $(BUILD)/generate
+	$(PYTEST) $(IN_PARALLEL) tests/pytorch $(PYTORCH_TESTS)
+
+test-architectures: $(FOR_PYTHON)
+	ALL_ARCHITECTURES=1 $(PYTEST) $(IN_PARALLEL) tests/pytorch/test_architectures.py $(PYTORCH_TESTS)
+
+test-operator-samples: $(FOR_PYTHON)
 	CUDA_VISIBLE_DEVICES= $(PYTHON_WITH_HGC) tests/pytorch/sweep_operators.py $(OPERATOR_SAMPLES)

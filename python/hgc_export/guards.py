@@ -47,7 +47,11 @@ ON_ARRAYS: dict[str, Callable[..., Any]] = ARITHMETIC | {
 
 
 class GuardError(ExportError):
-    """The trace does not hold for all sizes."""
+    """The trace does not hold for all sizes. `where` has one that it fails at, by name."""
+
+    def __init__(self, message: str, where: Mapping[str, int] | None = None) -> None:
+        super().__init__(message)
+        self.where = where or {}
 
 
 def is_nonzero(size: Any) -> bool:
@@ -112,9 +116,10 @@ def check_guard(guard: sympy.Basic, symbols: Symbols) -> None:
     problem = f"the trace holds only if {symbols.named(guard)}"
     if not numpy.all(holds):
         place = numpy.unravel_index(numpy.argmin(holds), numpy.shape(holds))
-        where = ", ".join(f"{r.name} is {r.min + offset}" for r, offset in zip(ranges, place))
+        values = {allowed.name: allowed.min + int(offset) for allowed, offset in zip(ranges, place)}
+        where = ", ".join(f"{name} is {value}" for name, value in values.items())
         advice = "; if no launch has such sizes, say so in `requires`" * (len(ranges) > 1)
-        raise GuardError(f"{problem}, and so not where {where}{advice}")
+        raise GuardError(f"{problem}, and so not where {where}{advice}", values)
     if point_count(ranges) > MOST_POINTS:
         raise GuardError(
             f"{problem}, which cannot be checked for more than {MOST_POINTS} sizes; "
@@ -135,10 +140,10 @@ def assumptions(environment: ShapeEnv, symbols: Symbols) -> Iterator[sympy.Basic
             yield sympy.Le(symbol, known.upper, evaluate=False)
 
 
-def check_guards(environment: ShapeEnv, symbols: Symbols) -> None:
-    # Tracing knows nothing of sizes 0 and 1, which are checked by traces of their own.
+def check_guards(environment: ShapeEnv, symbols: Symbols, least: Mapping[Range, int]) -> None:
+    """Sizes below `least` are checked by traces of their own."""
     traced = {
-        allowed: as_size(dataclasses.replace(allowed, min=max(allowed.min, 2), typical=None))
+        allowed: as_size(dataclasses.replace(allowed, min=least[allowed], typical=None))
         for allowed in ranges_of(*symbols.sizes.values())
     }
     symbols = Symbols(

@@ -5,7 +5,7 @@ import functools
 import operator
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 from unittest import mock
 
@@ -21,13 +21,13 @@ from .errors import ExportError, refusing_errors
 from .guards import GuardError, check_guards
 from .holders import Slot, holdings_of, restoring
 from .multihead import traceable_attention
-from .operators.losses import margin_losses_as_kernels
-from .scans import traceable_scans
-from .sizes import Formula, bounds
+from .sizes import Formula, Range, bounds
+from .substitutes import substituting
 from .symbols import Symbols
 
 # By these a module can tell that it is being traced.
 QUESTIONS = ("is_compiling", "is_exporting", "is_dynamo_compiling")
+MOST_SMALL_SIZES = 4  # of one range, that have traces of their own
 # These choose a library and a layout for a convolution, which is no branch of the module's.
 CONVOLUTION_CHOICES = ("_select_conv_backend", "_conv_determine_backend_memory_format")
 
@@ -105,11 +105,12 @@ class Manner:
     longest: int  # of the dynamic axes
     is_oblivious: bool = False  # PyTorch takes no short cut for a size that may be 1
     hides_export: bool = False  # the module is told that it is being compiled, and not exported
+    least: dict[Range, int] = field(default_factory=dict)  # the trace must hold from these on
 
 
 @dataclass
 class Program:
-    """A trace without mutation, which holds for all sizes in the signature's ranges from 2 on."""
+    """A trace without mutation, which holds for each range from its value in `least` on."""
 
     exported: ExportedProgram
     signature: Signature
@@ -126,6 +127,7 @@ class Program:
         self.symbols = Symbols(requirements=self.signature.requirements)
         self.environment: ShapeEnv | None = None
         self.read_results(self.read_inputs())
+        self.least = {r: max(r.min, 2) for r in self.signature.values} | self.manner.least
         self.check_guards()
         for node in self.graph.nodes:
             paths = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
@@ -154,7 +156,11 @@ class Program:
         return targets
 
     def name_size(self, size: int | torch.SymInt, formula: Formula) -> None:
-        if isinstance(size, int) or size.node.expr.is_number:
+        if (
+            isinstance(size, int)
+            or size.node.shape_env.bound_sympy(size.node.expr).is_singleton()
+            and bounds(formula)[1] > 2
+        ):
             raise FixedSizeError(f"a loop or an operator of the module needs {formula} to be fixed")
         self.environment, symbol = size.node.shape_env, size.node._expr
         if (
@@ -164,8 +170,22 @@ class Program:
             raise GuardError(f"the trace holds only if {formula} equals {other}")
 
     def check_guards(self) -> None:
-        if self.environment:
-            check_guards(self.environment, self.symbols)
+        """As a last resort, the few least values of a range are left to traces of their own. They
+        are where a feature map shrinks to one pixel."""
+        while self.environment:
+            try:
+                return check_guards(self.environment, self.symbols, self.least)
+            except GuardError as error:
+                allowed = next(
+                    (r for r, n in self.least.items() if error.where == {r.name: n}), None
+                )
+                if not allowed or not self.manner.is_oblivious or self.manner.least:
+                    raise
+                if self.least[allowed] >= min(
+                    allowed.min + MOST_SMALL_SIZES, self.signature.values[allowed]
+                ):
+                    raise
+                self.least[allowed] += 1
 
     def read_results(self, targets: dict[str, fx.Node]) -> None:
         results: Any = self.graph.output_node().args[0]
@@ -232,8 +252,7 @@ def trace(module: nn.Module, signature: Signature, manner: Manner) -> Program:
     ):
         with (
             traceable_attention(),
-            margin_losses_as_kernels(),
-            traceable_scans(manner.longest),
+            substituting(manner.longest),
             noting_questions(manner.hides_export) as askers,
         ):
             exported = torch.export.export(

@@ -10,6 +10,7 @@ from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .errors import ExportError
+from .symbols import SYMBOLIC
 
 aten = torch.ops.aten
 
@@ -68,19 +69,25 @@ class Recording(TorchDispatchMode):
         if id(tensor) in self.nodes:
             return self.nodes[id(tensor)]
         if owner := self.owners.get(storage_of(tensor)):
-            arguments = owner, *layout_of(tensor)
-            return self.note(self.graph.call_function(aten.as_strided.default, arguments), tensor)
+            return self.note(
+                self.call_node(aten.as_strided.default, owner, *layout_of(tensor)), tensor
+            )
         if isinstance(tensor, FakeTensor):
             raise ExportError("its restatement reads a tensor of unknown origin")
         self.constants[node := self.operand(tensor)] = tensor
         return node
 
+    def call_node(self, target: Any, *args: Any, **kwargs: Any) -> fx.Node:
+        given = pytree.tree_map_only(torch.Tensor, self.node_of, (args, kwargs))
+        return self.graph.call_function(
+            target, *pytree.tree_map_only(SYMBOLIC, self.operand, given)
+        )
+
     def call(self, target: Any, *args: Any, **kwargs: Any) -> Any:
         result = target(*args, **kwargs)
         has_tensors = any(isinstance(leaf, torch.Tensor) for leaf in pytree.tree_leaves(result))
         if has_tensors or target is aten._local_scalar_dense.default:
-            args, kwargs = pytree.tree_map_only(torch.Tensor, self.node_of, (args, kwargs))
-            self.note(self.graph.call_function(target, args, kwargs), result)
+            self.note(self.call_node(target, *args, **kwargs), result)
         return result
 
     def write(self, tensor: torch.Tensor, value: torch.Tensor) -> None:
@@ -89,8 +96,7 @@ class Recording(TorchDispatchMode):
             raise ExportError("its restatement writes into an operand")
         whole = new = self.node_of(self.call(aten._to_copy.default, value, dtype=tensor.dtype))
         if str(layout_of(tensor)) != str(layout_of(owner.meta["val"])):
-            arguments = owner, new, *layout_of(tensor)
-            whole = self.graph.call_function(aten.as_strided_scatter.default, arguments)
+            whole = self.call_node(aten.as_strided_scatter.default, owner, new, *layout_of(tensor))
         whole.meta.update(owner.meta)
         self.owners[storage] = whole
         for sharer in self.sharers[storage]:

@@ -1,11 +1,8 @@
 """PyTorch's associative_scan, restated for tracing. State-space models such as Mamba use it."""
 
 import functools
-import importlib
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import Any
-from unittest import mock
 
 import torch
 from torch.utils import _pytree as pytree
@@ -41,8 +38,3 @@ def scan(
 
 def chosen(is_new: torch.Tensor, new: torch.Tensor, old: torch.Tensor) -> torch.Tensor:
     return torch.where(is_new.view(-1, *[1] * (old.dim() - 1)), new, old)
-
-
-def traceable_scans(longest: int) -> AbstractContextManager[object]:
-    home = importlib.import_module("torch._higher_order_ops.associative_scan")
-    return mock.patch.object(home, "associative_scan", functools.partial(scan, longest))

@@ -9,6 +9,7 @@ import contextlib
 import itertools
 import math
 from collections.abc import Collection, Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -20,7 +21,7 @@ from .eager import check_against_eager
 from .errors import ExportError, refusing_errors
 from .program import Program, trace_over_ranges
 from .sizes import Range, value_at
-from .symbols import Symbols
+from .symbols import SYMBOLIC, Symbols
 from .translate import is_repeatable
 
 # With as many elements in the result as in the operand, these leave each in its row-major place.
@@ -30,7 +31,6 @@ KEEP_ORDER = (
 ).split()
 TRANSPOSE = ("t", "transpose", "permute")
 MOST_EVALUATED = 2**16  # elements of a constant that is compared by its values
-SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 
 class Numbering:
@@ -161,15 +161,17 @@ class NumberedTrace:
 
 
 def check_small_sizes(module: torch.nn.Module, general: Program, state: Collection[str]) -> None:
-    """Traces again for each way in which some dynamic dimensions can be 0 or 1."""
+    """Traces again for each way in which some dynamic dimensions can be below the trace's."""
     ranges = sorted(general.signature.values, key=lambda allowed: allowed.name)
-    for values in itertools.product(*([None, *range(r.min, 2)] for r in ranges)):
+    for values in itertools.product(*([None, *range(r.min, general.least[r])] for r in ranges)):
         fixed = {allowed: value for allowed, value in zip(ranges, values) if value is not None}
         if not fixed or not all(r.fixing(fixed).can_hold() for r in general.symbols.requirements):
             continue
         signature = general.signature.fixing(fixed)
         try:
-            special = trace_over_ranges(module, signature, general.manner)
+            special = trace_over_ranges(
+                module, signature, replace(general.manner, least=general.least)
+            )
             with refusing_errors("the traces cannot be compared"):
                 numbering = Numbering(fixed, state)
                 if numbering.of_results(general) != numbering.of_results(special):

@@ -27,6 +27,7 @@ ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "Mod": operator.mod,
     "PythonMod": operator.mod,
 }
+SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 ROUNDINGS = {"TruncToInt": "FloorDiv", "FloorToInt": "FloorDiv", "CeilToInt": "CeilDiv"}
 FINEST_FRACTION = 2**16  # a product with a finer one may be rounded
 

@@ -95,6 +95,9 @@ def translate_directly(call: Call) -> Any:
     if examples[0].is_complex() or any(isinstance(operand, Complex) for operand in operands):
         return translate_complex(call, *arguments)
     if name not in TRANSLATORS:
+        if hasattr(call.node.target, "tags") and not is_repeatable(call.node):
+            advice = "; call .eval() first" * ("dropout" in name)
+            raise ExportError(f"it draws random numbers{advice}")
         raise NoNode(call.node.target)
     return TRANSLATORS[name](call, *arguments)
 
@@ -110,7 +113,7 @@ def translate_restated(call: Call, failure: ExportError, outer: tuple[Any, ...])
             for own, data in recording.constants.items():
                 call.values[own] = stored(call.graph, f"{node.name}:constant", data)
             for part in recording.graph.nodes:
-                if part.op == "call_function":
+                if part not in call.values:
                     call.values[part] = translate(call, part, (*outer, node.target))
             call.node = node
             return checked(call, fx.node.map_arg(result, call.values.__getitem__))

@@ -226,19 +226,18 @@ class TestInputs:
 
 class TestRefusals:
     def test_every_unmapped_operator_is_named(self):
-        inner = Function(lambda _, x: x.cumprod(0))
-        module = Function(lambda m, x: m.inner(x).relu().sort()[0] + 1, inner=inner)
-        with pytest.raises(ExportError, match=r"aten.cumprod.*\(in inner\)\n.*aten.sort"):
-            export(module, {"x": torch.randn(4)})
+        inner = Function(lambda _, x: x.det())
+        module = Function(lambda m, x: m.inner(x).relu() + torch.rand_like(x), inner=inner)
+        with pytest.raises(ExportError, match=r"aten.*det.*\(in inner\)\n.*aten.rand_like"):
+            export(module, {"x": torch.randn(4, 4)})
 
     def test_training_mode(self):
         with pytest.raises(ExportError, match=r"\.eval\(\)"):
-            export(nn.BatchNorm1d(3), {"x": torch.randn(4, 3)})
+            export(nn.Dropout(), {"x": torch.randn(4, 3)})
 
-    def test_size_that_is_no_product(self):
-        module = Function(lambda _, x: torch.cat([x, x[:1]]))
-        with pytest.raises(ExportError, match=r"rows \+ 1 is not a product"):
-            export(module, {"x": torch.randn(4, 3)}, dynamic={"x": {0: Range("rows", 2, 9)}})
+    def test_size_that_depends_on_values(self):
+        with pytest.raises(ExportError, match="nonzero"):
+            export(Function(lambda _, x: x.nonzero().sum()), {"x": torch.randn(4, 3)})
 
     def test_part_that_the_least_size_lacks(self):
         module, dynamic = Function(lambda _, x: x[-2:]), {"x": {0: Range("rows", 1, 9)}}

@@ -16,12 +16,13 @@ from torch.utils import _pytree as pytree
 
 from hgc_export import ExportError
 from hgc_export.call import Call
+from hgc_export.symbols import SYMBOLIC
 from hgc_export.translate import is_repeatable
 
 from ..errors import CompileError
 from .region import LOG, Options, Part, Region, Runner
 from .rewriting import STAYS_EAGER
-from .symbols import SYMBOLIC, GraphSymbols, evaluator, named, symbols_of
+from .symbols import GraphSymbols, evaluator, named, symbols_of
 from .translating import new_call, translate_call
 
 COPY_INTO = torch.ops.aten.copy_.default
@@ -71,12 +72,8 @@ class Placement:
             operands = [x for operand in node.all_input_nodes for x in tensors_of(operand)]
             if other := {x.device for x in results + operands} - {self.device}:
                 raise ExportError(f"it has a tensor on {other.pop()}")
-            if not is_repeatable(node):
-                raise ExportError(
-                    "it draws random numbers"
-                    if hasattr(node.target, "tags")
-                    else "it is no ATen operator"
-                )
+            if not hasattr(node.target, "tags"):
+                raise ExportError("it is no ATen operator")
             for member in group:
                 translate_call(trial, member, self.symbols.environment)
         except ExportError as error:

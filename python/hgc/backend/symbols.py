@@ -13,9 +13,8 @@ from torch.utils import _pytree as pytree
 from torch.utils._sympy.printers import PythonPrinter
 
 from hgc_export.sizes import Range, Size, as_size
-from hgc_export.symbols import Symbols
+from hgc_export.symbols import SYMBOLIC, Symbols
 
-SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 LEAST_TOP = 64  # of a range
 HEADROOM = 4  # of a range, over the size that it was compiled for
 Span = tuple[int, int, int]  # least, greatest and typical

@@ -1,8 +1,6 @@
 """Losses whose restatement by PyTorch is slow, or differs from its kernel."""
 
-from contextlib import AbstractContextManager
 from typing import Any
-from unittest import mock
 
 import torch
 
@@ -42,12 +40,6 @@ def margin_loss_of_sets(x: torch.Tensor, target: torch.Tensor, reduction: int) -
         torch.where(counts[:, :, None] & ~is_target[:, None], terms, 0).sum((1, 2)) / rows.shape[1]
     )
     return reduced(losses.view(x.shape[:-1]), reduction)
-
-
-def margin_losses_as_kernels() -> AbstractContextManager[object]:
-    """Tracing would replace these two with PyTorch's restatements at once."""
-    own: Any = {"multi_margin_loss": margin_loss, "multilabel_margin_loss": margin_loss_of_sets}
-    return mock.patch.multiple(torch._C._nn, **own)
 
 
 @restates("nll_loss_backward")

@@ -1,0 +1,47 @@
+"""Functions of PyTorch's that are replaced while a module is traced."""
+
+import contextlib
+import importlib
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+from unittest import mock
+
+import torch
+
+from .operators import losses
+from .scans import scan
+
+
+def max_pool1d(
+    input: torch.Tensor,
+    kernel_size: Any,
+    stride: Any = (),
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+) -> torch.Tensor:
+    """PyTorch's would fix a dynamic length."""
+    given = kernel_size, stride or kernel_size, padding, dilation
+    geometry = (
+        [first, *(n if isinstance(n, list | tuple) else [n])]
+        for first, n in zip((1, 1, 0, 1), given)
+    )
+    return torch.max_pool2d(input.unsqueeze(-2), *geometry, ceil_mode).squeeze(-2)  # type: ignore[call-arg,arg-type]
+
+
+@contextlib.contextmanager
+def substituting(longest: int) -> Iterator[None]:
+    """`longest` is the most that a dynamic axis can be."""
+    scans = importlib.import_module("torch._higher_order_ops.associative_scan")
+    substitutes = [
+        (torch, "max_pool1d", max_pool1d),
+        (scans, "associative_scan", partial(scan, longest)),
+        # Tracing would at once replace these two with restatements that differ from their kernels.
+        (torch._C._nn, "multi_margin_loss", losses.margin_loss),
+        (torch._C._nn, "multilabel_margin_loss", losses.margin_loss_of_sets),
+    ]
+    with contextlib.ExitStack() as stack:
+        for home, name, substitute in substitutes:
+            stack.enter_context(mock.patch.object(home, name, substitute))
+        yield
