@@ -41,3 +41,18 @@ def test_the_tokens_are_pytorchs(threads):
     expected = pytorchs_tokens(module)
     assert [*map(int, done.stdout.splitlines()[0].split())] == expected
     assert len(set(expected)) > COUNT / 3  # or the model would show little
+
+
+def test_what_a_step_writes_does_not_grow_with_the_cache(tmp_path):
+    """A step writes its workspace, its token and rows of the cache. A kernel that copied the cache
+    would need a larger grid, or a larger region of the workspace."""
+
+    def writes(cache):
+        generator(cache)[1].save(tmp_path / "m")
+        files = [tmp_path / "m.decode.json", "--weights", tmp_path / "m.safetensors"]
+        plan = hgc("compile", *files, "--arch=gfx942", "--compute-units=4", "--dump=plan")
+        return re.findall(r"grid: .*", plan), re.findall(r"(\d+) bytes at", plan)
+
+    grids, regions = writes(4096)
+    assert len(grids) > 10 and sum(map(int, regions)) < 4096 * 32  # a cache's keys have 128 each
+    assert writes(16384) == (grids, regions)
