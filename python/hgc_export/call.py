@@ -20,6 +20,7 @@ Translator = Callable[..., Tensor | Sequence[Tensor | None]]
 Function = TypeVar("Function", bound=Translator)
 TRANSLATORS: dict[str, Translator] = {}
 TAKE_EMPTY: set[str] = set()  # operators whose translators take operands with no elements
+FINAL: set[str] = set()  # operators that PyTorch restates wrongly where their translators refuse
 
 # The pointwise mode for each kind of expression in PyTorch's arithmetic on dynamic sizes.
 SIZE_MODES = {
@@ -45,12 +46,15 @@ SIZE_MODES = {
 }
 
 
-def translates(*names: str, takes_empty: bool = False) -> Callable[[Function], Function]:
+def translates(
+    *names: str, takes_empty: bool = False, is_final: bool = False
+) -> Callable[[Function], Function]:
     """Registers a function for ATen operators. It takes a Call, and then every argument of the
     operator in its schema's order, with the defaults filled in."""
 
     def register(function: Function) -> Function:
         TRANSLATORS.update(dict.fromkeys(names, function))
+        FINAL.update(names if is_final else ())
         TAKE_EMPTY.update(names if takes_empty else ())
         return function
 
@@ -76,7 +80,7 @@ def compute_type(result: torch.dtype, operands: Sequence[Operand]) -> torch.dtyp
     if any(dtype.is_floating_point for dtype in types):
         return torch.float64 if torch.float64 in types else torch.float32
     is_large = any(not isinstance(o, Tensor) and not -(2**31) <= o < 2**31 for o in operands)
-    return torch.int64 if is_large or torch.int64 in types else torch.int32
+    return torch.int64 if is_large or types & {torch.int64, torch.uint32} else torch.int32
 
 
 def in_range_of(dtype: torch.dtype, value: Operand) -> Operand:

@@ -19,7 +19,10 @@ TYPE_NAMES = {
     torch.bfloat16: "bfloat16",
     torch.int64: "int64",
     torch.int32: "int32",
+    torch.int16: "int16",
     torch.int8: "int8",
+    torch.uint16: "uint16",
+    torch.uint32: "uint32",
     torch.uint8: "uint8",
     torch.bool: "boolean",
 }

@@ -16,7 +16,7 @@ from torch._dispatch.python import enable_python_dispatcher
 from torch._guards import detect_fake_mode
 from torch.utils import _pytree as pytree
 
-from .call import operator_name, schema_arguments
+from .call import FINAL, operator_name, schema_arguments
 from .errors import ExportError
 from .recording import Recording
 
@@ -45,7 +45,7 @@ def restatements_of(node: fx.Node) -> Iterator[tuple[Restatement, Any, Any]]:
     """Each with the arguments and keywords to give it. PyTorch's are not used beside one of ours,
     which often exists because they differ from the operator's kernel."""
     target: Any = node.target
-    if not isinstance(target, torch._ops.OpOverload):
+    if not isinstance(target, torch._ops.OpOverload) or operator_name(node) in FINAL:
         return
     if operator_name(node) in RESTATEMENTS:
         yield RESTATEMENTS[operator_name(node)], schema_arguments(node), {}

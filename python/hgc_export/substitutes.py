@@ -9,7 +9,7 @@ from unittest import mock
 
 import torch
 
-from .operators import losses
+from .operators import losses, recurrent
 from .scans import scan
 
 
@@ -37,6 +37,7 @@ def substituting(longest: int) -> Iterator[None]:
     substitutes = [
         (torch, "max_pool1d", max_pool1d),
         (scans, "associative_scan", partial(scan, longest)),
+        *((torch._VF, kind, recurrent.substitute(kind)) for kind in recurrent.NODES),
         # Tracing would at once replace these two with restatements that differ from their kernels.
         (torch._C._nn, "multi_margin_loss", losses.margin_loss),
         (torch._C._nn, "multilabel_margin_loss", losses.margin_loss_of_sets),

@@ -1,6 +1,7 @@
 """examples/generate.c decodes with a small Llama, through two entries that share a cache."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -9,7 +10,7 @@ import torch
 import models
 from hgc.native import path_of
 from hgc_export import export_entries
-from running import DEVICE, compiled
+from running import DEVICE, compiled, hgc
 
 PROMPT, COUNT = [17, 4, 200, 31, 9], 64
 

@@ -13,6 +13,7 @@ from . import (  # noqa: F401
     norms,
     order,
     pooling,
+    recurrent,
     reductions,
     searching,
     stores,

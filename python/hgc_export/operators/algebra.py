@@ -120,3 +120,15 @@ RESTATEMENTS["transformers::grouped_mm_fallback"] = grouped_product
 @restates("_weight_int8pack_mm")
 def product_with_int8(x: Tensor, weight: Tensor, scales: Tensor) -> Tensor:
     return torch.nn.functional.linear(x, weight.to(x.dtype) * scales[:, None])
+
+
+@restates("frexp")
+def mantissa_and_exponent(x: Tensor) -> tuple[Tensor, Tensor] | Any:
+    """As a double, every narrower number is normal, and its exponent is in its bits."""
+    if x.dtype == torch.float64:
+        return NotImplemented
+    bits, is_plain = x.double().view(torch.int64), x.isfinite() & (x != 0)
+    mantissa = (bits & ~(0x7FF << 52) | (1022 << 52)).view(torch.float64).to(x.dtype)
+    return torch.where(is_plain, mantissa, x), torch.where(
+        is_plain, (bits >> 52 & 0x7FF) - 1022, 0
+    ).int()

@@ -8,11 +8,13 @@ from ..call import Call
 from ..graph import Operand, Tensor
 
 SIXTEEN_BITS = (torch.float16, torch.bfloat16)
-EIGHT_BITS = (torch.int8, torch.uint8)
+# Integers that hgc computes with in a wider type, and that must then be wrapped.
+NARROW_INTEGERS = (torch.int8, torch.uint8, torch.int16, torch.uint16, torch.uint32)
 # For each type, the others that hold all of its values.
 HELD_BY = {
     torch.int8: (torch.int32, torch.int64, *SIXTEEN_BITS, torch.float32, torch.float64),
     torch.uint8: (torch.int32, torch.int64, *SIXTEEN_BITS, torch.float32, torch.float64),
+    torch.int16: (torch.int32, torch.int64, torch.float32, torch.float64),
     torch.int32: (torch.int64, torch.float64),
     torch.float16: (torch.float32, torch.float64),
     torch.bfloat16: (torch.float32, torch.float64),
@@ -26,6 +28,8 @@ def holds(wider: torch.dtype, dtype: torch.dtype) -> bool:
 
 def opmath(dtype: torch.dtype) -> torch.dtype:
     """The type of the values inside one operator on `dtype`. Integers are wrapped afterwards."""
+    if dtype in (torch.uint16, torch.uint32):  # PyTorch does not promote these
+        return torch.int64
     return torch.promote_types(dtype, torch.float32 if dtype.is_floating_point else torch.int32)
 
 
@@ -58,6 +62,6 @@ def promoted(call: Call, *operands: Operand, dtype: torch.dtype | None = None) -
 
 def finish(call: Call, mode: str, *operands: Operand, **options: object) -> Tensor:
     """The last pointwise node of a call, which rounds or wraps to the type of its result."""
-    dtype = opmath(call.dtype) if call.dtype in EIGHT_BITS else call.dtype
+    dtype = opmath(call.dtype) if call.dtype in NARROW_INTEGERS else call.dtype
     result = call.pointwise(mode, *operands, result=call.result(dtype=dtype), **options)
     return convert(call, result, call.dtype)

@@ -6,7 +6,7 @@ from ..call import Call, operator_name, translates
 from ..errors import ExportError
 from ..graph import Operand, Tensor
 from ..sizes import product
-from .conversions import EIGHT_BITS, SIXTEEN_BITS, convert, finish, opmath, promote, promoted
+from .conversions import NARROW_INTEGERS, SIXTEEN_BITS, convert, finish, opmath, promote, promoted
 
 
 def factor_type(call: Call, second: Operand) -> torch.dtype:
@@ -35,7 +35,7 @@ def divide(call: Call, a: Operand, b: Operand, rounding: str | None = None) -> T
     a, b = promote(call, a, call.dtype), promote(call, b, dtype)
     check_divisor(call, b)
     if rounding == "floor":
-        wide = call.result(dtype=opmath(dtype) if dtype in EIGHT_BITS else dtype)
+        wide = call.result(dtype=opmath(dtype) if dtype in NARROW_INTEGERS else dtype)
         return convert(call, call.composite("floor_div", wide, a=a, b=b), call.dtype)
     if not dtype.is_floating_point or not rounding:
         return finish(call, "div", a, b)

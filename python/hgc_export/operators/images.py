@@ -1,4 +1,4 @@
-"""Interpolation."""
+"""Interpolation and sampling."""
 
 import math
 import re
@@ -12,8 +12,12 @@ from ..call import Call, operator_name, translates
 from ..errors import ExportError
 from ..graph import Tensor
 from ..sizes import factored
-from .conversions import convert, opmath
-from .indexing import gather
+from .conversions import convert
+from .indexing import take
+
+SAMPLING_MODES = ("linear", "nearest", "cubic")
+PADDING_MODES = ("zeros", "border", "reflection")
+FINEST_SCALE = 2**20  # the denominator of a scale factor
 
 
 def spatial_count(call: Call, x: Tensor) -> int:
@@ -27,7 +31,7 @@ def fixed_ratios(call: Call, x: Tensor) -> list[Fraction] | None:
     """Input pixels for each output pixel, if that is the same at all sizes."""
     spatial_count(call, x)
     pairs = [(factored(a), factored(b)) for a, b in zip(x.dims[2:], call.dims()[2:], strict=True)]
-    if any(set(a[1]) != set(b[1]) for a, b in pairs):
+    if any(a[1] != b[1] for a, b in pairs):
         return None
     return [Fraction(a[0], b[0]) for a, b in pairs]
 
@@ -42,12 +46,12 @@ def spelled(fractions: Sequence[Fraction]) -> list[list[int]]:
     return [[fraction.numerator, fraction.denominator] for fraction in fractions]
 
 
-def given_scales(call: Call, options: Sequence[Any]) -> list[float | None]:
+def given_scales(x: Tensor, options: Sequence[Any]) -> list[float | None]:
     """The scale factors of the spatial axes, which come one by one, or as an optional list."""
-    count = int(operator_name(call.node)[-2])
-    if len(options) == 1 and not isinstance(options[0], float):
-        return options[0] or [None] * count
-    return list(options)
+    scales = options[0] if len(options) == 1 and isinstance(options[0], list | None) else options
+    if not all(isinstance(scale, int | float | None) for scale in scales or ()):
+        raise ExportError("a scale factor cannot be dynamic")
+    return list(scales or [None] * (x.rank - 2))
 
 
 def has_own_ratios(scales: Sequence[float | None], stride: Sequence[Fraction]) -> bool:
@@ -69,51 +73,78 @@ def resampled(call: Call, mode: str, x: Tensor, stride: Sequence[Fraction]) -> T
 
 @translates("upsample_nearest2d")
 def upsample_nearest(call: Call, x: Tensor, _size: object, *options: Any) -> Tensor:
+    """At other ratios PyTorch's choice of a pixel turns on how float rounds, which its own
+    restatement keeps, and the exact positions of a resize node would not."""
     stride = ratios(call, x)
-    if not has_own_ratios(given_scales(call, options), stride):
+    if not has_own_ratios(given_scales(x, options), stride):
         raise ExportError("scale_factor must give a whole number of pixels")
     if any(ratio.numerator != 1 for ratio in stride):
         raise ExportError("nearest upsampling needs a whole factor")
     return resampled(call, "nearest", x, stride)
 
 
-def source_places(call: Call, x: Tensor, axis: int, aligns: bool, scale: float | None) -> Tensor:
-    """Where each pixel of the result lies in `x` along an axis, by PyTorch's arithmetic."""
-    wide, places = opmath(x.dtype), call.positions(call.dims()[axis])
-    size, out = (call.count(dims[axis]) for dims in (x.dims, call.dims()))
-    span, steps = (call.step("sub", count, int(aligns), dtype=wide) for count in (size, out))
-    ratio = call.step("div", span, call.step("max", steps, 1))
-    if aligns:
-        return call.step("mul", ratio, places)
-    centres = call.step(
-        "mul", call.step("add", places, 0.5, dtype=wide), 1 / scale if scale else ratio
-    )
-    return call.step("max", call.step("sub", centres, 0.5), 0)
-
-
-def blended(call: Call, x: Tensor, axis: int, places: Tensor) -> Tensor:
-    """Weights both neighbours. PyTorch's decomposition has a + w*(b - a), which is NaN if a is
-    infinite, and its kernels do not."""
-    last = call.step("sub", call.count(x.dims[axis]), 1, dtype=torch.int64)
-    first = call.step("min", call.step("floor", places), last, dtype=torch.int64)
-    second = call.step("min", call.step("add", first, 1), last)
-    weight = call.step("min", call.step("sub", places, first), 1)
-    weight = call.reshape(weight, weight.dims + [1] * (x.rank - 1 - axis))
-    a, b = (gather(call, x, axis, index) for index in (first, second))
-    rest = call.step("add", call.step("neg", weight), 1)
-    total = call.step("add", call.step("mul", rest, a), call.step("mul", weight, b))
-    return call.step("binary_select", total, a, weight)
-
-
-@translates("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d")
-def upsample_linear(call: Call, x: Tensor, _size: object, aligns: bool, *options: Any) -> Tensor:
+@translates(
+    "upsample_linear1d",
+    "upsample_bilinear2d",
+    "upsample_trilinear3d",
+    "upsample_bicubic2d",
+    "_upsample_bilinear2d_aa",
+    "_upsample_bicubic2d_aa",
+    is_final=True,
+)
+def blend(call: Call, x: Tensor, _size: object, aligns: bool, *options: Any) -> Tensor:
+    name, scales, dims = operator_name(call.node), given_scales(x, options), call.dims()
     if not x.dtype.is_floating_point:
         raise ExportError("PyTorch blends integers in fixed point, which is not supported")
-    scales, dims = given_scales(call, options), call.dims()
-    stride = fixed_ratios(call, x) if x.rank == 4 and not aligns else None
+    stride = fixed_ratios(call, x)
     if stride and has_own_ratios(scales, stride):
-        return resampled(call, "bilinear", x, stride)
-    for axis, scale in reversed(list(enumerate(scales, 2))):
-        if x.dims[axis] != dims[axis]:
-            x = blended(call, x, axis, source_places(call, x, axis, aligns, scale))
-    return convert(call, x, call.dtype)
+        if name == "upsample_bilinear2d" and not aligns:
+            return resampled(call, "bilinear", x, stride)
+        scales = [None] * len(scales)
+    fields: dict[str, Any] = {"mode": "cubic" if "cubic" in name else "linear", "dim": dims}
+    if aligns:
+        fields["coordinates"] = "align_corners"
+    elif any(scales):
+        if not all(scales):
+            raise ExportError("either every axis has a scale factor, or none")
+        # An axis that keeps its size is copied, whatever its factor.
+        kept = (
+            name.startswith("upsample") and "linear" in name and a == b
+            for a, b in zip(x.dims[2:], dims[2:])
+        )
+        factors = (Fraction(1 if is_kept else scale or 1) for is_kept, scale in zip(kept, scales))
+        fields["scales"] = [1, 1, *spelled([f.limit_denominator(FINEST_SCALE) for f in factors])]
+    if name.endswith("_aa"):
+        if aligns:
+            raise ExportError("antialiasing with align_corners is not supported")
+        fields |= {"antialias": True, "exclude_outside": True}
+        fields["cubic_coefficient"] = -0.5 if "cubic" in name else None
+    return call.emit("resize", "y", x=x, **fields)
+
+
+@translates("grid_sampler", "grid_sampler_2d", "grid_sampler_3d", "cudnn_grid_sampler")
+def sample(
+    call: Call, x: Tensor, grid: Tensor, mode: int = 0, padding: int = 0, aligns: bool = True
+) -> Tensor:
+    fields = {"mode": SAMPLING_MODES[mode], "padding_mode": PADDING_MODES[padding]}
+    return call.emit("grid_sample", "y", None, x=x, grid=grid, align_corners=aligns, **fields)
+
+
+@translates("torchvision::roi_align")
+def align_regions(call: Call, x: Tensor, regions: Tensor, scale: float, *options: Any) -> Tensor:
+    rows, columns, samples, is_aligned = options
+    images = call.reshape(
+        convert(call, take(call, regions, 1, 0, 1), torch.int64), regions.dims[:1]
+    )
+    fields = {"output_size": [rows, columns], "spatial_scale": scale, "aligned": is_aligned}
+    boxes = take(call, regions, 1, 1, 4)
+    return call.emit(
+        "roi_align",
+        "y",
+        None,
+        x=x,
+        boxes=boxes,
+        indices=images,
+        sampling_ratio=max(samples, 0),
+        **fields,
+    )

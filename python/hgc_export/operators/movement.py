@@ -10,13 +10,31 @@ from ..graph import Tensor
 from ..sizes import Size, bounds
 from .conversions import convert
 from .indexing import Start, gather, spaced, take
+from .reductions import kept
+
+INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}  # by their bytes
 
 
 @translates("view", "reshape", "_unsafe_view", "flatten", "unflatten", "squeeze", "unsqueeze")
 def reshape(call: Call, x: Tensor, *_: object) -> Tensor:
-    if call.dtype != x.dtype:
-        raise ExportError("a view cannot change the type")
-    return call.reshape(x, call.dims())
+    return call.reshape(x if call.dtype == x.dtype else reinterpreted(call, x), call.dims())
+
+
+def reinterpreted(call: Call, x: Tensor) -> Tensor:
+    """The bits of `x` as the call's type. A wider element has the first narrow one at its bottom."""
+    if torch.bool in (x.dtype, call.dtype):
+        raise ExportError("a view cannot change the type to or from bool")
+    old, new = (INTEGERS[dtype.itemsize] for dtype in (x.dtype, call.dtype))
+    bits, width = call.step("bitcast", x, dtype=old), 8 * min(old.itemsize, new.itemsize)
+    if old.itemsize > new.itemsize:
+        shifts = call.step("mul", call.positions(old.itemsize // new.itemsize), width)
+        bits = call.step("shift_right", call.reshape(bits, [*x.dims, 1]), shifts)
+    elif old.itemsize < new.itemsize:
+        parts = call.reshape(bits, [*call.dims(), count := new.itemsize // old.itemsize])
+        parts = call.step("bit_and", convert(call, parts, torch.int64), 2**width - 1)
+        parts = call.step("shift_left", parts, call.step("mul", call.positions(count), width))
+        bits = kept(call, "add", parts, [-1], torch.int64)
+    return call.step("bitcast", convert(call, bits, new), dtype=call.dtype)
 
 
 @translates("permute")

@@ -11,12 +11,13 @@ from torch import fx
 from ..call import Call, operator_name, translates
 from ..errors import ExportError
 from ..graph import Operand, Tensor
-from .conversions import convert, finish, opmath, promote, promoted
+from .conversions import SIXTEEN_BITS, convert, finish, opmath, promote, promoted
 from .division import factor_type
 
 SAME_NAME = (
     "abs neg ceil floor exp log sqrt rsqrt erf sin cos tan sinh cosh asin acos atan reciprocal "
-    "asinh acosh atanh sigmoid tanh mish"
+    "asinh acosh atanh sigmoid tanh mish exp2 expm1 log2 log10 log1p erfc erfinv lgamma "
+    "atan2 hypot copysign nextafter"
 )
 MODES = {name: name for name in SAME_NAME.split()} | {"silu": "swish"}
 COMPARISONS = {
@@ -29,23 +30,44 @@ COMPARISONS = {
     "logical_and": "logical_and",
     "logical_or": "logical_or",
 }
+BITS = {
+    **{f"bitwise_{name}": f"bit_{name}" for name in ("and", "or", "xor", "not")},
+    **{f"__{name}__": f"bit_{name}" for name in ("and", "or", "xor")},
+    **{f"bitwise_{way}_shift": f"shift_{way}" for way in ("left", "right")},
+    **{f"__{way[0]}shift__": f"shift_{way}" for way in ("left", "right")},
+}
 OF_BOOLEANS = {
-    "bitwise_and": "logical_and",
-    "__and__": "logical_and",
-    "bitwise_or": "logical_or",
-    "__or__": "logical_or",
-    "bitwise_xor": "cmp_neq",
-    "__xor__": "cmp_neq",
-    "bitwise_not": "logical_not",
-    "logical_not": "logical_not",
+    "bit_and": "logical_and",
+    "bit_or": "logical_or",
+    "bit_xor": "cmp_neq",
+    "bit_not": "logical_not",
 }
 # Except in half, PyTorch takes these powers as roots, which differ from pow at -0 and -infinity.
 ROOTS = {0.5: "sqrt", -0.5: "rsqrt"}
 
 
 @translates(*MODES)
-def function(call: Call, x: Tensor) -> Tensor:
-    return finish(call, MODES[operator_name(call.node)], *promoted(call, x))
+def function(call: Call, *operands: Operand) -> Tensor:
+    name = operator_name(call.node)
+    if name == "nextafter" and call.dtype in SIXTEEN_BITS:
+        raise ExportError("only float32 and float64 are supported")
+    return finish(call, MODES[name], *promoted(call, *operands))
+
+
+@translates("round")
+def nearest_whole(call: Call, x: Tensor, decimals: int = 0) -> Tensor:
+    if not x.dtype.is_floating_point or not decimals:
+        return call.pointwise("round", x) if x.dtype.is_floating_point else x
+    there, back = ("mul", "div") if decimals > 0 else ("div", "mul")
+    scaled = call.step(there, x, 10.0 ** abs(decimals), dtype=opmath(x.dtype))
+    return call.pointwise(back, call.step("round", scaled), 10.0 ** abs(decimals))
+
+
+@translates("signbit")
+def has_minus_sign(call: Call, x: Tensor) -> Tensor:
+    return call.pointwise(
+        "cmp_lt", call.step("copysign", 1, x) if x.dtype.is_floating_point else x, 0
+    )
 
 
 @translates(*COMPARISONS)
@@ -58,11 +80,17 @@ def compare(call: Call, a: Operand, b: Operand) -> Tensor:
     return call.pointwise(COMPARISONS[operator_name(call.node)], *operands)
 
 
-@translates(*OF_BOOLEANS)
+@translates(*BITS)
 def bitwise(call: Call, *operands: Operand) -> Tensor:
-    if call.dtype != torch.bool:
-        raise ExportError("only booleans are supported")
-    return call.pointwise(OF_BOOLEANS[operator_name(call.node)], *operands)
+    mode = BITS[operator_name(call.node)]
+    if call.dtype == torch.bool:
+        return call.pointwise(OF_BOOLEANS[mode], *operands)
+    return call.pointwise(mode, *(convert(call, operand, call.dtype) for operand in operands))
+
+
+@translates("logical_not")
+def is_zero(call: Call, x: Tensor) -> Tensor:
+    return call.pointwise("logical_not", x)
 
 
 @translates("maximum", "minimum")

@@ -9,7 +9,7 @@ from ..call import Call, operator_name, translates
 from ..errors import ExportError
 from ..graph import Node, Operand, Tensor
 from ..sizes import Size, product
-from .conversions import EIGHT_BITS, convert, opmath, promote
+from .conversions import NARROW_INTEGERS, convert, opmath, promote
 from .indexing import (
     Start,
     first_place,
@@ -42,7 +42,7 @@ def store(
     dtype = x.dtype
     if mode in ("add", "mul") and dtype == torch.bool:
         mode = "max" if mode == "add" else "min"
-    wide = opmath(dtype) if mode in ("add", "mul") and dtype in EIGHT_BITS else dtype
+    wide = opmath(dtype) if mode in ("add", "mul") and dtype in NARROW_INTEGERS else dtype
     fields = {"x": convert(call, x, wide), "updates": convert(call, updates, wide)}
     y = call.emit(
         type_, "y", call.result(x.dims, wide), **fields, indices=indices, axis=axis, mode=mode
