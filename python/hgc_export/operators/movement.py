@@ -21,7 +21,7 @@ def reshape(call: Call, x: Tensor, *_: object) -> Tensor:
 
 
 def reinterpreted(call: Call, x: Tensor) -> Tensor:
-    """The bits of `x` as the call's type. A wider element has the first narrow one at its bottom."""
+    """The bits of `x` as the call's type. The first narrow element is lowest in a wide one."""
     if torch.bool in (x.dtype, call.dtype):
         raise ExportError("a view cannot change the type to or from bool")
     old, new = (INTEGERS[dtype.itemsize] for dtype in (x.dtype, call.dtype))
