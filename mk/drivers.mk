@@ -32,9 +32,12 @@ test-cuda:
 	@mkdir -p $(BUILD)
 	$(CHECK_SIGNATURES) -isystem '$(CUDA_PREFIX)/include' -o $(BUILD)/cuda-signatures
 
-$(BUILD)/launch: examples/launch.c $(BUILD)/libhgc.a
-	$(CC) -std=c11 $(WARNINGS) $(CFLAGS) $(LDFLAGS) -Iruntime/include $^ -ldl -o $@
+$(BUILD)/launch $(BUILD)/generate: $(BUILD)/%: examples/%.c $(BUILD)/libhgc.a
+	$(CC) -std=c11 $(WARNINGS) $(CFLAGS) $(LDFLAGS) -Iruntime/include $^ -ldl -pthread -o $@
 
-$(BUILD)/tests: | $(BUILD)/launch
+$(BUILD)/launch_cost: bench/launch_cost.c $(BUILD)/libhgc.a
+	$(CC) $(BASE_CFLAGS) $(CFLAGS) $(LDFLAGS) -Iruntime -Iruntime/include $^ -ldl -o $@
+
+$(BUILD)/tests: | $(BUILD)/launch $(BUILD)/generate $(BUILD)/launch_cost
 
 FUZZ_SEEDS_loader = tests/samples/models
