@@ -8,3 +8,5 @@ $(SYSTEM_TESTS:%=test-%): test-%: all
 	    CASES='$(abspath $(CASES))' PATH="$(abspath $(BUILD)):$$PATH" \
 	    bash -euo pipefail '$(CURDIR)/tests/system/$*.sh'
 	@echo 'test-$*: passed'
+
+test-large-weights: $(BUILD)/launch $(BUILD)/standin.so

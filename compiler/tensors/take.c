@@ -2,7 +2,6 @@
 #include "base/file.h"
 #include "tensors/formats.h"
 #include "tensors/keys.h"
-#include "tensors/parallel.h"
 #include "tensors/weights.h"
 
 #include <float.h>
@@ -31,47 +30,38 @@ static const char *shape_text(Arena *arena, const HostTensor *tensor)
     return g_string_append_c(text, ']')->str;
 }
 
-typedef struct {
-    DataType from;
-    const char *data;
-    HostTensor *tensor;
-    GMutex lock;
-    int64_t first_changed;
-} FloatConversion;
-
-static void convert_float_range(void *context, int64_t begin, int64_t end)
+/* Whether the type holds the element's value. If so, `*code` is that value's code in it. */
+static bool convert_float(Element element, uint64_t stored, DataType type, uint64_t *code)
 {
-    enum { BATCH = 1024 };
-    FloatConversion *work = context;
-    DataType type = work->tensor->type;
-    double values[BATCH], stored[BATCH];
-    for (int64_t at = begin; at < end; at += BATCH) {
-        int64_t count = MIN(BATCH, end - at);
-        char *codes = (char *)work->tensor->data + at * type_host_bytes(type);
-        type_decode_all(work->from, work->data + at * type_host_bytes(work->from), count, values);
-        type_encode_all(type, values, count, codes);
-        type_decode_all(type, codes, count, stored);
-        for (int64_t i = 0; i < count; i++) {
-            if (stored[i] == values[i] || (isnan(stored[i]) && isnan(values[i])))
-                continue;
-            g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&work->lock);
-            work->first_changed = MIN(work->first_changed, at + i);
-            return;
-        }
-    }
+    double value = type_decode(element.type, stored);
+    double kept = type_decode(type, *code = type_encode(type, value));
+    return kept == value || (isnan(kept) && isnan(value));
 }
 
-/* As convert_exactly, for two float types. Weights are large, and doubles are faster. */
+/* As convert_exactly, for two float types. Weights are many, but take few values: any that has at
+ * most half's precision is told by its top 19 bits, even in a float. So results are remembered. */
 static int64_t convert_floats(Element element, const void *data, HostTensor *tensor)
 {
+    enum { KEY_BITS = 19, WORTH_REMEMBERING = 1 << 16 };
     int64_t count = host_count(tensor);
-    g_autofree char *unpacked = element.bits < 8 ? g_malloc((size_t)count) : NULL;
-    for (int64_t i = 0; unpacked && i < count; i++)
-        unpacked[i] = (char)element_code(element, data, i);
-    FloatConversion work = {element.type, unpacked ? unpacked : data, tensor,
-                            .first_changed = count};
-    parallel_for(count, 10, convert_float_range, &work);
-    return work.first_changed < count ? work.first_changed : -1;
+    int dropped = MAX(element.bits - KEY_BITS, 0), bytes = type_host_bytes(tensor->type);
+    /* Each is a code plus 1, or 0. */
+    g_autofree uint64_t *known =
+        count > WORTH_REMEMBERING ? g_new0(uint64_t, 1U << (element.bits - dropped)) : NULL;
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t stored = element.bits >= 8 ? code_load(data, element.bits / 8, i)
+                                            : element_code(element, data, i);
+        uint64_t code, key = stored >> dropped;
+        uint64_t *memo = known && key << dropped == stored ? &known[key] : NULL;
+        if (memo && *memo)
+            code = *memo - 1;
+        else if (!convert_float(element, stored, tensor->type, &code))
+            return i;
+        else if (memo)
+            *memo = code + 1;
+        code_store(tensor->data, bytes, i, code);
+    }
+    return -1;
 }
 
 /* Converts to the tensor's type. Returns the first element that this would change, or -1. */

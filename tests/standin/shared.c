@@ -199,7 +199,11 @@ int hipFree(void *memory)
 int hipMemcpyHtoD(void *to, const void *from, size_t bytes)
 {
     standin.waits++;
-    memcpy(to, from, bytes);
+    if (!g_getenv("STANDIN_FORGET"))
+        memcpy(to, from, bytes);
+    else
+        for (size_t at = 0; at < bytes; at += PAGE)
+            (void)((const volatile char *)from)[at];
     return 0;
 }
 

@@ -9,6 +9,7 @@
  *                  pointer
  *   STANDIN_CRASH  part of a kernel's name: its launch aborts the process, as a GPU's fault does
  *   STANDIN_HANG   the same, for a launch that never returns
+ *   STANDIN_FORGET if set, uploads are read but not kept, so that they take no memory
  *
  * Its clock gives each launch 5 us, and 1 us for each thread of a workgroup. */
 #ifndef HGC_TESTS_STANDIN_H

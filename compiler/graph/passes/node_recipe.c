@@ -57,6 +57,9 @@ static Recipe describe_result(Arena *arena, const NodeRecipe *own, int result)
     const Node *node = &own->node;
     g_autoptr(GByteArray) text = g_byte_array_new();
     append_operation(text, node);
+    /* Keys are stored, and should not change when some other node gets more attributes. */
+    while (text->len && !text->data[text->len - 1])
+        g_byte_array_set_size(text, text->len - 1);
     for (const Port *port = node->ports; port < node->ports + node->port_count; port++) {
         int fields[] = {(int)port->role, (int)port->tensor->type, port == &node->ports[result]};
         g_byte_array_append(text, (const guint8 *)fields, sizeof fields);
