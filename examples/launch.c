@@ -1,4 +1,4 @@
-/* Runs any compiled graph once on the GPU, with inputs of zero, and lists its tensors.
+/* Runs the first entry of any model once, with inputs of zero, and lists its tensors.
  *
  *     cc launch.c $(pkg-config --cflags --libs hgc) -o launch
  *     ./launch model.hgc */
@@ -60,6 +60,8 @@ int main(int argc, char **argv)
                             .symbols = symbols,
                             .symbol_count = symbol_count};
     check(hgc_device_alloc(graph, args.workspace_bytes, &args.workspace, &why));
+    /* Memory that lasts between launches, if the graph has any. */
+    check(hgc_state_create(graph, &args.state, &why));
     check(hgc_launch(graph, &args, &why));
     /* This waits for the stream, and fails if a kernel read an index that is out of range. */
     check(hgc_check_faults(graph, args.stream, &why));
@@ -80,6 +82,7 @@ int main(int argc, char **argv)
         free(host[i]);
     }
     hgc_device_free(graph, args.workspace);
+    hgc_state_free(args.state);
     hgc_unload(graph);
     free((void *)host);
     free((void *)device);

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <gnu/lib-names.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -60,6 +61,10 @@ static bool open_image(Module *module, GBytes *image, char **error)
         return false;
     }
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", module->fd);
+    /* Kernels call the math library but do not name it, and a user's program may lack it. */
+    static void *_Atomic math;
+    if (!math)
+        math = dlopen(LIBM_SO, RTLD_NOW | RTLD_GLOBAL);
     module->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!module->library)
         *error = g_strdup(dlerror());
