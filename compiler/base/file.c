@@ -33,6 +33,18 @@ const char *file_label(const char *path)
     return is_standard_input(path) ? "<stdin>" : path;
 }
 
+const char *file_if_regular(const char *path)
+{
+    bool is_named = path && file_descriptor_named(path, STDIN_FILENO) < 0;
+    return is_named && g_file_test(path, G_FILE_TEST_IS_REGULAR) ? path : NULL;
+}
+
+bool path_has_suffix(const char *path, const char *suffix)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && !g_ascii_strcasecmp(dot, suffix);
+}
+
 char *file_stem(const char *path)
 {
     char *name = g_path_get_basename(path), *dot = strrchr(name, '.');

@@ -10,6 +10,12 @@
 /* What messages call `path`, which is "-" for standard input. */
 const char *file_label(const char *path);
 
+/* `path`, or NULL if that is NULL or names a pipe, standard input or nothing. */
+const char *file_if_regular(const char *path);
+
+/* `suffix` starts with a point. Letter case is ignored. */
+bool path_has_suffix(const char *path, const char *suffix);
+
 /* The file's name without its folder and its extension, for g_free. */
 char *file_stem(const char *path);
 

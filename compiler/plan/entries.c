@@ -21,7 +21,7 @@ static bool read_entry(Compiled *entry, const GraphSource *source, const Compile
     if (used_by_any)
         read.dims_used = ARENA_NEW(entry->arena, bool, dim_count);
     if (source->path)
-        read.path = g_file_test(source->path, G_FILE_TEST_IS_REGULAR) ? source->path : NULL;
+        read.path = file_if_regular(source->path);
     GString *plain = arena_text(entry->arena);
     entry->graph =
         graph_read_plain(source->text, source->size, &read, options->strip ? NULL : plain, diag);

@@ -12,12 +12,6 @@ bool tensor_file_fail(const TensorFile *file, Diag *diag, const char *format, ..
     return diag_fail(diag, STATUS_BAD_INPUT, "%s: %s", file->path, message);
 }
 
-bool path_has_suffix(const char *path, const char *suffix)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && !g_ascii_strcasecmp(dot, suffix);
-}
-
 static bool is_npy_path(const char *path)
 {
     return path_has_suffix(path, ".npy");

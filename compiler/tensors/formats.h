@@ -10,9 +10,6 @@ bool tensor_file_fail(const TensorFile *file, Diag *diag, const char *format, ..
 
 void tensor_file_warn_unused(const TensorFile *file, const HostTensor *entry, Diag *diag);
 
-/* In any letter case. */
-bool path_has_suffix(const char *path, const char *suffix);
-
 /* These fill in `count`, `tensors` and `elements`. */
 bool safetensors_parse(TensorFile *file, const uint8_t *bytes, size_t size, Diag *diag);
 bool npy_parse(TensorFile *file, const char *key, const uint8_t *bytes, size_t size, Diag *diag);

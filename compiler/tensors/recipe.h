@@ -45,7 +45,8 @@ int64_t box_elements(const Box *box, int rank);
 
 Hash hash_of(Hash earlier, const void *data, size_t size);
 
-/* For each kind of recipe: its common part, with a key that starts from `key`. */
+/* For each kind of recipe: its common part, with a key that starts from `key`. That must cover
+ * where the dims of 1 are, if the values depend on it. */
 Recipe recipe_start(Hash key, int bytes, const int64_t *dims, int rank);
 /* Adds an operand to the key, the source and the steps. */
 void recipe_add_operand(Recipe *recipe, const Recipe *operand);

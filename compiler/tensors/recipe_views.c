@@ -105,7 +105,7 @@ const Recipe *recipe_slice(Arena *arena, const Recipe *x, const int64_t *dims, c
                            const int64_t *step)
 {
     size_t size = sizeof(int64_t) * (size_t)x->rank;
-    Hash key = hash_of(hash_of(key_named("slice"), start, size), step, size);
+    Hash key = hash_of(hash_of(hash_of(key_named("slice"), start, size), step, size), dims, size);
     View view = {.recipe = recipe_start(key, x->bytes, dims, x->rank), .x = x};
     recipe_add_operand(&view.recipe, x);
     bool stepped = false;

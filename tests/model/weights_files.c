@@ -2,7 +2,7 @@
 #include "support/trial.h"
 #include "support/weights.h"
 
-#include <string.h>
+#include <signal.h>
 
 #define COMPILE "hgc compile --arch gfx942 -Werror "
 #define LAUNCH "HGC_HIP_LIBRARY=" BUILD_DIR "/standin.so " BUILD_DIR "/launch "
@@ -182,4 +182,27 @@ Test(weights_files, stores_a_tied_table_once)
     assert_holds(shell_ok(COMPILE "g.json --weights t.safetensors -o m.hgc --header m.h; cat m.h\n"
                                   "hgc verify m.hgc --device sim"),
                  "M_WEIGHTS_BYTES ((size_t)2048)");
+}
+
+Test(weights_files, an_interruption_stops_a_long_write_and_leaves_nothing)
+{
+    /* The file is all one hole, so it takes no time to make. */
+    put_file("header", "{\"w\":{\"dtype\":\"F32\",\"shape\":[65536,65536],"
+                       "\"data_offsets\":[0,17179869184]}}");
+    put_file("g.json",
+             "{\"io_data_type\": \"float\", \"tensors\": [{\"name\": \"y\"},"
+             "{\"name\": \"i\", \"dims\": [1], \"data_type\": \"int32\"},"
+             "{\"name\": \"w\", \"dims\": [65536, 65536]}], \"nodes\": [{\"type\": "
+             "\"gather\", \"x\": \"w\", \"indices\": \"i\", \"axis\": 0, \"y\": \"y\"}]}");
+    shell_ok("(printf '\\0\\1\\0\\0\\0\\0\\0\\0%-256s' \"$(cat header)\") > w.safetensors\n"
+             "truncate -s +16G w.safetensors; mkdir out; echo old > out/m.hgc");
+    Ran ran =
+        shell(COMPILE "g.json --weights w.safetensors -o out/m.hgc &\n"
+                      "while [ $(ls -A out | wc -l) = 1 ] && kill -0 $!; do sleep 0.01; done\n"
+                      "kill $!; wait $!");
+    cr_assert(ran.status == 128 + SIGTERM && ran.seconds < 5, "%d after %.1f s: %s", ran.status,
+              ran.seconds, ran.err);
+    cr_assert_str_eq(shell_ok("ls -A out; cat out/m.hgc"), "m.hgc\nold\n");
+    shell_fails(1, "a program can link at most 1920; add --weights-file",
+                COMPILE "g.json --weights w.safetensors -o m.o");
 }

@@ -29,6 +29,15 @@ check_installation() (
     [[ $(MANWIDTH=100 man --warnings -M "$prefix/share/man" hgc 2> warnings) == *--depfile* ]]
     [[ ! -s warnings && $(readelf -d "$prefix/lib/libhgc.so") == *'soname: [libhgc.so.1]'* ]]
 
+    # The tutorial's commands, as they stand, in a copy of the examples.
+    rm -rf tutorial
+    mkdir tutorial
+    cp -r "$prefix/share/doc/hgc/examples" tutorial
+    awk '/^```/ { inside = $0 == "```sh"; next } inside' "$prefix/share/doc/hgc/docs/tutorial.md" |
+        (cd tutorial && PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/lib/pkgconfig \
+            LD_LIBRARY_PATH=$prefix/lib bash -e > log)
+    grep -q '^ran on gfx942' tutorial/log
+
     cd project || exit
     rm -rf build
     PKG_CONFIG_PATH=$prefix/lib/pkgconfig check_project build/scale_relu make
@@ -36,6 +45,7 @@ check_installation() (
         rm -rf build
         cmake -B build -G "$generator" -DCMAKE_PREFIX_PATH="$prefix" > log
         check_project build/scale_relu cmake --build build
+        ctest --test-dir build --no-tests=error > log
     done
 )
 

@@ -140,6 +140,42 @@ Test(recipes, any_box_of_any_chain_of_views_is_right)
     }
 }
 
+/* Weights with one key and source are stored once. */
+Test(recipes, equal_keys_mean_equal_values)
+{
+    Pair (*const views[])(Pair, GRand *) = {transposed, reshaped, sliced};
+    Pair square = counting((int64_t[]){3, 3}, 2, 0);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
+    int repeats = 0;
+    for (guint32 seed = 0; seed < 3000; seed++) {
+        g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+        Pair x = square;
+        if (seed < 2) {
+            int64_t dims[] = {seed ? 3 : 1, seed ? 1 : 3};
+            x.recipe =
+                recipe_slice(test_arena(), x.recipe, dims, (int64_t[]){0, 0}, (int64_t[]){1, 1});
+            x.values = pick(x.values, 0, dims, (int64_t[]){3, 1}, 2);
+        }
+        for (guint32 step = 0; seed >= 2 && step <= seed % 3; step++)
+            x = views[g_rand_int_range(random, 0, G_N_ELEMENTS(views))](x, random);
+        Strided packed = strided_row_major(NULL, x.recipe->dims, x.recipe->rank);
+        Extent dims[MAX_RANK], strides[MAX_RANK];
+        for (int d = 0; d < x.recipe->rank; d++) {
+            dims[d] = extent_of(x.recipe->dims[d]);
+            strides[d] = extent_of(packed.strides[d]);
+        }
+        Tensor tensor = {
+            .type = TYPE_I32, .rank = x.recipe->rank, .dims = dims, .strides = strides};
+        Hash key = weights_key(&tensor, x.recipe);
+        const uint32_t *earlier = g_hash_table_lookup(seen, &key);
+        cr_assert(!earlier || !memcmp(earlier, x.values, (size_t)weights_bytes(&tensor)), "seed %u",
+                  seed);
+        repeats += earlier != NULL;
+        g_hash_table_insert(seen, ARENA_COPY(test_arena(), Hash, &key, 1), (void *)x.values);
+    }
+    cr_assert_gt(repeats, 100);
+}
+
 static bool writes_as_scatter_does(HostTensor layout)
 {
     int64_t count = host_count(&layout), size = layout_bytes(&layout);

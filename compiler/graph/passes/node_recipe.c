@@ -65,8 +65,9 @@ static Recipe describe_result(Arena *arena, const NodeRecipe *own, int result)
         g_byte_array_append(text, (const guint8 *)fields, sizeof fields);
     }
     HostTensor host = host_describe(node->ports[result].tensor, NULL);
-    Recipe recipe = recipe_start(hash_of((Hash){0}, text->data, text->len),
-                                 type_host_bytes(host.type), host.dims, host.rank);
+    Hash key = hash_of((Hash){0}, host.dims, sizeof(int64_t) * (size_t)host.rank);
+    Recipe recipe = recipe_start(hash_of(key, text->data, text->len), type_host_bytes(host.type),
+                                 host.dims, host.rank);
     for (int p = 0; p < node->port_count; p++)
         if (!node->ports[p].is_output)
             recipe_add_operand(&recipe, own->operands[p]

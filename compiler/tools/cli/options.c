@@ -218,7 +218,7 @@ bool options_apply(Invocation *call, const GivenOptions *given)
     call->options.read = (ReadOptions){.earlier_sdpa = given->earlier_sdpa,
                                        .cudnn_sdpa = given->cudnn_sdpa,
                                        .dims = (const char *const *)given->dims,
-                                       .path = call->operand};
+                                       .path = file_if_regular(call->operand)};
     call->options.weights = (const char *const *)given->weights;
     if (!take_one(call, "--entry", given->entry, &call->entry) ||
         !take_one(call, "--weights-file", given->weights_file, &call->weights_file))

@@ -1,4 +1,5 @@
 #include "graph/names.h"
+#include "model/image.h"
 #include "reference/inputs.h"
 #include "tensors/file.h"
 #include "tools/cli/feed.h"
@@ -29,6 +30,7 @@ typedef struct {
     const Graph *graph; /* as written, before any pass of the compiler */
     Placement placement;
     const char *const *dims; /* the values that --dim gives at launch */
+    GArray *weighted;        /* of WeightedGraph */
 } Subject;
 
 /* A model's kernels are already chosen, and an option that did nothing would mislead. */
@@ -69,12 +71,31 @@ static void recall_build_options(Invocation *call, const Model *model)
                       .schedule = schedule ? schedule_parse(call->arena, schedule, NULL) : NULL};
 }
 
+/* Takes the ONNX models out of --weights, which leaves the tensor files. */
+static bool find_weighted_graphs(Invocation *call, Subject *subject)
+{
+    subject->weighted = arena_array(call->arena, sizeof(WeightedGraph));
+    GPtrArray *rest = arena_list(call->arena);
+    for (const char *const *path = call->options.weights; path && *path; path++) {
+        WeightedGraph graph = {.path = *path};
+        if (!path_has_suffix(*path, ".onnx"))
+            g_ptr_array_add(rest, (void *)*path);
+        else if ((graph.bytes = command_read(call, *path)))
+            g_array_append_val(subject->weighted, graph);
+        else
+            return false;
+    }
+    g_ptr_array_add(rest, NULL);
+    call->options.weights = rest->len > 1 ? (const char *const *)rest->pdata : NULL;
+    return true;
+}
+
 static bool load_subject(Invocation *call, DeviceChoice device, Subject *subject)
 {
     CompileOptions *options = &call->options;
     const Target *wanted = options->target_count ? options->targets[0] : NULL;
     GBytes *bytes = command_input(call);
-    if (!bytes)
+    if (!bytes || !find_weighted_graphs(call, subject))
         return false;
     bool is_model = model_has_magic(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
     if (is_model) {
@@ -89,6 +110,8 @@ static bool load_subject(Invocation *call, DeviceChoice device, Subject *subject
         const Compiled *compiled = command_compile(call, bytes);
         if (!compiled)
             return false;
+        if (compiled->image->pieces->bytes)
+            g_array_prepend_vals(subject->weighted, &(WeightedGraph){bytes, call->operand}, 1);
         bytes = compiled->model;
     }
     const Model *model = subject->model = command_model_of(call, bytes);
@@ -137,6 +160,7 @@ static TensorSet *make_inputs(Invocation *call, const Request *request, const Su
     Diag *diag = call->diag;
     TensorSet *set = feed_tensors(call, subject->graph, subject->dims, request->inputs);
     if (!set || !feed_whole_state(subject->model->graph, set, diag) ||
+        !weights_supply_own(subject->model, subject->weighted, set, diag) ||
         !weights_supply(subject->model, call->options.weights, set, diag) ||
         !inputs_generate(subject->graph, set, (uint64_t)request->seed, style, diag) || diag->errors)
         return NULL;
@@ -220,8 +244,8 @@ static void verify_entries(Invocation *call, const Request *request, const Subje
     for (const Model *entry = first; entry && !call->diag->errors; entry = entry->next) {
         if (!command_wants(call, entry))
             continue;
-        Subject subject = {entry, NULL, whole->placement,
-                           own_dims(call, first, entry, whole->dims)};
+        Subject subject = {entry, NULL, whole->placement, own_dims(call, first, entry, whole->dims),
+                           whole->weighted};
         GString *heading = arena_text(call->arena);
         if (first->next)
             g_string_printf(heading, "entry %s\n", text_shown(call->arena, entry->graph->name));

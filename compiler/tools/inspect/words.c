@@ -158,28 +158,39 @@ static const char *mix_words(const Report *report, const Mix *mix)
     return g_strdelimit(text->str, "_", ' ');
 }
 
-/* As in "2*batch*length"; NULL if it is no such product. */
-static const char *product_words(const Report *report, const Size *size, int most_factors)
+/* NULL if it has more than `*operators` of them, which this counts down. */
+static const char *formula_words(const Report *report, const Size *size, int *operators)
 {
+    static const struct {
+        const char *before, *between, *after;
+    } forms[] = {[SIZE_ADD] = {"(", " + ", ")"},
+                 [SIZE_MUL] = {"", "*", ""},
+                 [SIZE_CEIL_DIV] = {"ceil(", "/", ")"},
+                 [SIZE_LEAST] = {"min(", ", ", ")"},
+                 [SIZE_GREATEST] = {"max(", ", ", ")"}};
     if (size->kind == SIZE_CONSTANT)
         return SAY("%" PRId64, size->value);
     if (size->kind == SIZE_SYMBOL)
         return words_name(report, report->model->graph->symbols[size->value].name);
-    if (size->kind != SIZE_MUL || most_factors < 2)
+    if (--*operators < 0)
         return NULL;
-    const char *a = product_words(report, size->a, most_factors - 1);
-    const char *b = product_words(report, size->b, 1);
-    return a && b ? SAY("%s*%s", a, b) : NULL;
+    const char *a = formula_words(report, size->a, operators);
+    const char *b = formula_words(report, size->b, operators);
+    if (b && size->kind == SIZE_CEIL_DIV && size->b->kind == SIZE_MUL)
+        b = SAY("(%s)", b);
+    return a && b ? SAY("%s%s%s%s%s", forms[size->kind].before, a, forms[size->kind].between, b,
+                        forms[size->kind].after)
+                  : NULL;
 }
 
 static const char *condition_words(const Report *report, const Condition *when)
 {
-    const char *what = product_words(report, when->value, MAX_SYMBOLS + 1);
+    const char *what = formula_words(report, when->value, &(int){2 * MAX_SYMBOLS});
     if (!what)
         what = "a size that depends on the dimensions";
     if (when->max >= when->value->max)
         return SAY("%s is %" PRId64 " or more", what, when->min);
-    if (when->min <= 1)
+    if (when->min <= MAX(when->value->min, 0))
         return SAY("%s is %" PRId64 " or less", what, when->max);
     return SAY("%s is %" PRId64 " to %" PRId64, what, when->min, when->max);
 }

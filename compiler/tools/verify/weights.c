@@ -1,5 +1,6 @@
 #include "tools/verify/weights.h"
 
+#include "base/file.h"
 #include "tensors/layout.h"
 #include "tensors/weight_files.h"
 
@@ -14,7 +15,7 @@ static bool recover_weight(const Tensor *stored, TensorSet *set, HostTensor *ten
         g_autofree char *label = host_label(tensor);
         return diag_fail(diag, STATUS_BAD_INPUT,
                          "the weight %s was folded into others when the model was built; give the "
-                         "same --weights again",
+                         "same --weights again, or its ONNX model as --weights",
                          label);
     }
     if (!host_allocate(set, tensor, diag))
@@ -26,6 +27,34 @@ static bool recover_weight(const Tensor *stored, TensorSet *set, HostTensor *ten
         host_set(tensor, 0, stored->value.real);
     else
         host_set_integer(tensor, 0, stored->value.integer);
+    return true;
+}
+
+static bool supply_from(const Graph *graph, TensorSet *set, Diag *diag)
+{
+    for (int t = 0; t < graph->tensor_count; t++) {
+        const Tensor *own = graph->tensors[t];
+        HostTensor *tensor = own->kind == TENSOR_WEIGHTS ? tensor_set_find(set, own->uid) : NULL;
+        if (tensor && !tensor->data && !recover_weight(own, set, tensor, diag))
+            return false;
+    }
+    return true;
+}
+
+bool weights_supply_own(const Model *entry, const GArray *graphs, TensorSet *set, Diag *diag)
+{
+    for (guint i = 0; i < graphs->len; i++) {
+        const WeightedGraph *file = &g_array_index(graphs, WeightedGraph, i);
+        g_autoptr(GString) log = g_string_new("");
+        g_autoptr(GString) plain = g_string_new("");
+        ReadOptions options = entry->read_options;
+        options.path = file_if_regular(file->path);
+        g_autoptr(Graph) graph =
+            graph_read_plain(g_bytes_get_data(file->bytes, NULL), g_bytes_get_size(file->bytes),
+                             &options, plain, &(Diag){.log = log, .inputs = diag->inputs});
+        if (graph && strcmp(plain->str, entry->graph_text) == 0)
+            return supply_from(graph, set, diag);
+    }
     return true;
 }
 

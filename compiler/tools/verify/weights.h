@@ -5,8 +5,18 @@
 #include "model/model.h"
 #include "tensors/host.h"
 
-/* Gives those inputs of `set` their values: from the files of --weights, or from the model itself
- * if `paths` is NULL. State is left as it is. False after reporting why it cannot. */
+/* A graph's file that has weights of its own, as an ONNX model does. */
+typedef struct {
+    GBytes *bytes;
+    const char *path;
+} WeightedGraph;
+
+/* Gives those inputs of `set` their values from the WeightedGraph in `graphs` that the entry was
+ * compiled from, if there is one. False after reporting why it cannot. */
+bool weights_supply_own(const Model *entry, const GArray *graphs, TensorSet *set, Diag *diag);
+
+/* Then gives the rest theirs: from the files of --weights, which may be NULL, or else from the
+ * model itself. State is left as it is. False after reporting why it cannot. */
 bool weights_supply(const Model *model, const char *const *paths, TensorSet *set, Diag *diag);
 
 #endif
