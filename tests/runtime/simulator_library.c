@@ -25,6 +25,10 @@ Test(simulator_library, runs_the_examples_on_the_chip_that_is_chosen)
                               "cc -I\"$SOURCE\"/runtime/include main.c scale_relu.o" LINK
                               "./program"),
                      "10 0 30 0 50 0 70 0\n");
+    assert_holds(shell_ok("cc -I\"$SOURCE\"/runtime/include "
+                          "\"$SOURCE\"/examples/pytorch/run_network.c -lm" LINK "./program " SAMPLES
+                          "models/version1.hgc rows=3"),
+                 "[3, ");
 }
 
 Test(simulator_library, runs_a_program_that_was_written_for_release_0_1_0)
