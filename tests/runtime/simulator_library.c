@@ -27,8 +27,8 @@ Test(simulator_library, runs_the_examples_on_the_chip_that_is_chosen)
                      "10 0 30 0 50 0 70 0\n");
     assert_holds(shell_ok("cc -I\"$SOURCE\"/runtime/include "
                           "\"$SOURCE\"/examples/pytorch/run_network.c -lm" LINK "./program " SAMPLES
-                          "models/version1.hgc rows=3"),
-                 "[3, ");
+                          "models/version2.hgc count=3"),
+                 "next");
 }
 
 Test(simulator_library, runs_a_program_that_was_written_for_release_0_1_0)
