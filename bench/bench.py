@@ -1,6 +1,6 @@
 """Times hgc and its PyTorch peers on one GPU. docs/performance.md describes the method.
 
-python bench/bench.py                       both sets of graphs, every peer
+python bench/bench.py                       all sets of graphs, every peer
 python bench/bench.py 'gemm_*' --eager-only
 python bench/bench.py my.json --variant='--schedule tile_m=64'
 """
@@ -21,7 +21,7 @@ from graph_file import read_graph
 from results import Result, Settings, draw_chart, load, rows, save, table
 
 HERE = Path(__file__).resolve().parent
-SETS = ("main", "other")
+SETS = ("main", "other", "order")
 
 
 def work(pipe: Connection, settings: Settings) -> None:
@@ -124,7 +124,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("graphs", nargs="*", help="main, other, names (with * and ?) or files")
+    parser.add_argument("graphs", nargs="*", help="main, other, order, names (with * and ?) or files")
     parser.add_argument("--hgc", type=Path, default=build / "hgc")
     parser.add_argument("--library", type=Path, default=build / "libhgc.so")
     parser.add_argument("--arch", help="default: that of the GPU")

@@ -68,6 +68,9 @@ def suit_role(n: Call) -> None:
         save_statistics(n, [-1])
     elif kind == "sdpa_bwd":
         save_attention(n)
+    elif kind == "sort" and "count" in keys:
+        # PyTorch's top-k breaks ties in no stated way, so there must be none.
+        n["x"].copy_(n["x"].argsort().float() - n["x"].shape[-1] // 2)
     elif kind == "gather":
         n["indices"].random_(n["x"].shape[n.option("axis", 0)])
 

@@ -28,6 +28,7 @@ OTHER_RESULT_ROLES = {
     "batchnorm": ("mean", "inv_variance"),
     "layernorm": ("mean", "inv_variance"),
     "resample": ("index",),
+    "sort": ("index",),
     "custom": ("outputs",),
 }
 

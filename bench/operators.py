@@ -244,6 +244,19 @@ def gather(n: Call) -> Tensors:
     return {"y": n["x"][(slice(None),) * n.option("axis", 0) + (n["indices"].long(),)]}
 
 
+def scan(n: Call) -> Tensors:
+    return {"y": n["x"].cumsum(n.option("axis", -1))}
+
+
+def sort(n: Call) -> Tensors:
+    axis, descending = n.option("axis", -1), n.option("descending", False)
+    if "count" in n.node.keys:
+        y, index = n["x"].topk(n.option("count"), axis, largest=descending)
+    else:
+        y, index = n["x"].sort(dim=axis, descending=descending, stable=True)
+    return {"y": y, "index": index}
+
+
 def rope(n: Call) -> Tensors:
     x, angles = n["x"], n["freqs"]
     width = angles.shape[-1]
@@ -283,6 +296,8 @@ OPERATORS: dict[str, Callable[[Call], Tensors]] = {
     "slice": sliced,
     "concatenate": concatenate,
     "gather": gather,
+    "scan": scan,
+    "sort": sort,
     "rope": rope,
     "custom": soft_cap,
 }
