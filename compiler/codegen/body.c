@@ -53,6 +53,12 @@ void body_bind(Body *body, const Value *value, const char *text)
     g_hash_table_insert(body->bound, (void *)value, arena_printf(body->arena, "%s", text));
 }
 
+void body_hold(Body *body, const GPtrArray *values, const char *call)
+{
+    body->held = values;
+    body->held_call = call;
+}
+
 const char *body_name(Body *body, const char *name, const char *suffix)
 {
     const char *made = source_name(body->arena, body->names, name, suffix);

@@ -27,6 +27,9 @@ void body_unrolled(Body *body, const Index *variable);
 
 /* Says that the template supplies `value`, as `text` of the value's arithmetic type. */
 void body_bind(Body *body, const Value *value, const char *text);
+/* Says that the template holds the elements of `values`, which the body would load. It then reads
+ * that of value i at an offset as `<call>(i, offset)`, in the value's arithmetic type. */
+void body_hold(Body *body, const GPtrArray *values, const char *call);
 /* Evaluates one element. Returns a name or literal of the value's arithmetic type. */
 const char *body_value(Body *body, const Value *value, Coords at);
 /* The same for a template that goes on to round it to `type`: a last cast to that is left out. */

@@ -17,11 +17,13 @@ struct Body {
     const Index *counters[COUNTER_COUNT];
     const Index *unrolled; /* see body_unrolled */
     const Body *earlier;   /* see body_reuse */
-    int temporaries;       /* unnamed variables so far */
-    GHashTable *names;     /* of its variables */
-    GHashTable *bound;     /* Value -> text */
-    GHashTable *elements;  /* element_key -> text */
-    GHashTable *loaded;    /* an access, as text -> the text of its element */
+    const GPtrArray *held; /* see body_hold */
+    const char *held_call;
+    int temporaries;      /* unnamed variables so far */
+    GHashTable *names;    /* of its variables */
+    GHashTable *bound;    /* Value -> text */
+    GHashTable *elements; /* element_key -> text */
+    GHashTable *loaded;   /* an access, as text -> the text of its element */
     /* The function's parts, in order. `inputs` and `outputs` declare what is loaded and stored. */
     GString *inputs, *loads, *outputs, *loop, *stores;
 };

@@ -195,6 +195,12 @@ static const char *evaluate_anew(Body *body, const Element *element)
 {
     const Emitter *emitter = body->kernel->emitter;
     const Value *value = element->value;
+    guint held;
+    if (body->held && g_ptr_array_find((GPtrArray *)body->held, value, &held))
+        return arena_printf(
+            body->arena, "%s(%u, %s)", body->held_call, held,
+            kernel_offset_text(body->kernel,
+                               buffer_offset(emitter->pool, value->buffer, element->at)));
     if (group_loads_value(emitter->fusion, emitter->group, value)) {
         Access access =
             element_access(emitter->pool, value->buffer, element->at, &element->context);

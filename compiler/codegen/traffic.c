@@ -73,6 +73,27 @@ static int64_t argument_demand(IndexPool *pool, Demand demand, int arg)
     }
 }
 
+/* From the stores down to the loads: the bytes of `buffers` that they leave untouched. An indexed
+ * store's demand on the old value of its target is for the elements that it writes. */
+static int64_t untouched_bytes(const Fusion *fusion, const Group *group, GHashTable *buffers)
+{
+    int64_t bytes = 0;
+    g_autoptr(GTree) pending = g_tree_new_full(readers_first, NULL, NULL, g_free);
+    for (guint i = 0; i < group->stores->len; i++)
+        add_demand(pending, ((const Store *)group->stores->pdata[i])->value, INT64_MAX);
+    for (GTreeNode *next; (next = g_tree_node_first(pending));) {
+        Demand demand = *(Demand *)g_tree_node_value(next);
+        const Value *value = demand.value;
+        g_tree_remove(pending, value);
+        if (!group_loads_value(fusion, group, value))
+            for (int i = 0; i < value->arg_count; i++)
+                add_demand(pending, value->args[i], argument_demand(fusion->ir->pool, demand, i));
+        else if (g_hash_table_remove(buffers, value->buffer))
+            bytes += type_bytes(value->buffer->type, element_count(value) - demand.elements);
+    }
+    return bytes;
+}
+
 double traffic_bytes(const Fusion *fusion, const Group *group, GHashTable *buffers)
 {
     int64_t bytes = 0;
@@ -82,22 +103,10 @@ double traffic_bytes(const Fusion *fusion, const Group *group, GHashTable *buffe
         int64_t elements = extent_product(buffer->dims, buffer->rank).typical;
         bytes = saturating_add(bytes, type_bytes(buffer->type, elements));
     }
-
-    /* From the stores down to the loads, which take off what they leave unread. */
-    g_autoptr(GTree) pending = g_tree_new_full(readers_first, NULL, NULL, g_free);
-    for (guint i = 0; i < group->stores->len; i++)
-        add_demand(pending, ((const Store *)group->stores->pdata[i])->value, INT64_MAX);
-    for (GTreeNode *next; (next = g_tree_node_first(pending));) {
-        Demand demand = *(Demand *)g_tree_node_value(next);
-        const Value *value = demand.value;
-        g_tree_remove(pending, value);
-        /* An indexed store touches as much of its target as it has elements. That is the demand
-         * on the target's old value, which takes the rest off. */
-        if (!group_loads_value(fusion, group, value))
-            for (int i = 0; i < value->arg_count; i++)
-                add_demand(pending, value->args[i], argument_demand(fusion->ir->pool, demand, i));
-        else if (g_hash_table_contains(buffers, value->buffer))
-            bytes -= type_bytes(value->buffer->type, element_count(value) - demand.elements);
-    }
+    bytes -= untouched_bytes(fusion, group, buffers);
+    for (guint i = 0; group->kept && i < group->kept->len; i++)
+        g_hash_table_remove(buffers, ((const Value *)group->kept->pdata[i])->buffer);
+    for (guint i = 0; group->riders && i < group->riders->len; i++)
+        bytes -= untouched_bytes(fusion, group->riders->pdata[i], buffers);
     return (double)bytes;
 }

@@ -106,7 +106,9 @@ static void measure_inlining(Fuser *fuser, const Value *value)
             continue;
         state->nesting = MAX(state->nesting, arg->nesting);
         state->irregular |= arg->irregular;
+        state->reduces |= arg->reduces;
     }
+    state->reduces |= value->op == OP_REDUCE;
     state->nesting += divides(value);
     state->irregular |= value->op == OP_VIEW && (value->view.guard_count || value->arg_count > 1);
     if (value->op == OP_VIEW && !state_of(fuser, value->args[0])->cost)
@@ -181,6 +183,9 @@ void place_elementwise(Fuser *fuser, Value *value)
 {
     ValueState *state = state_of(fuser, value);
     measure_inlining(fuser, value);
+    /* Only the product that it was made for can evaluate it. */
+    if (state->reduces)
+        return;
     if (value->late) {
         if (fuser->first_late < 0)
             fuser->first_late = (int)fuser->fusion->groups->len;

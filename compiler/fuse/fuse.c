@@ -86,7 +86,7 @@ static void place(Fuser *fuser, Value *value)
         state->cost = 1;
         break;
     case OP_REDUCE:
-        place_reduction(fuser, value);
+        (value->reduce.inlined ? place_elementwise : place_reduction)(fuser, value);
         break;
     case OP_CONTRACT:
         place_contract(fuser, value);
@@ -134,5 +134,6 @@ Fusion *fuse(Ir *ir)
             place(&fuser, g_ptr_array_index(ir->values, id));
     choose_stores(&fuser);
     explain_groups(&fuser);
+    choose_riders(&fuser);
     return fusion;
 }

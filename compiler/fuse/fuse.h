@@ -42,6 +42,12 @@ typedef struct Group {
      * group's kernel adds up the columns as it goes, and the sum's own only merges what it left. */
     const struct Group *row_group;   /* for such a sum: the group that holds the rows */
     const struct Group *column_sums; /* for that group: the sum */
+    /* A map group can run at the end of a one-row product's kernel: see riders.c. */
+    const struct Group *host; /* for such a rider: the product's group */
+    int64_t first_column;     /* for the same: the column that its first element goes with */
+    GPtrArray *riders;        /* for the host: Group. NULL if it has none */
+    GPtrArray *kept;          /* for the host: the Values of its stores that riders read */
+    int64_t partner; /* for the host: if not 0, riders also read the column that is this far away */
 } Group;
 
 typedef struct {
@@ -75,6 +81,9 @@ char *element_key(const Value *value, Coords at, const Access *context);
 
 /* The Accesses that `group` makes to evaluate `value` at `at`. The array is the IR arena's. */
 GArray *group_loads(const Fusion *fusion, const Group *group, const Value *value, Coords at);
+/* The same, but each keeps all the guards of the views above it. */
+GArray *group_guarded_loads(const Fusion *fusion, const Group *group, const Value *value,
+                            Coords at);
 /* Those of its epilogue for element `at` of `root`: the stores first, then the loads. */
 GArray *group_epilogue(const Fusion *fusion, const Group *group, const Value *root, Coords at);
 

@@ -16,6 +16,7 @@ typedef struct {
     int cost;            /* about how many values inlining it evaluates */
     int nesting;         /* how many of the views in it, one inside another, divide indices */
     bool irregular;      /* inlining it brings in guards or lookups */
+    bool reduces;        /* inlining it brings in an inlined reduction */
     Group *owner;        /* or NULL */
     Store store;         /* if it has an owner: which element goes with each of the anchor's */
     bool needed_outside; /* by another group than its owner */
@@ -65,5 +66,7 @@ void place_elementwise(Fuser *fuser, Value *value);
 void choose_stores(Fuser *fuser);
 /* Lists each group's values and nodes, and why neighbouring nodes are apart. */
 void explain_groups(Fuser *fuser);
+/* Has small maps run in the kernel of the one-row product before them. */
+void choose_riders(Fuser *fuser);
 
 #endif

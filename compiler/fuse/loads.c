@@ -6,6 +6,7 @@ typedef struct {
     const Group *group;
     GHashTable *seen;
     GArray *accesses;
+    bool keeps_guards;
 } Search;
 
 bool group_needs(const Group *group, const Value *root)
@@ -36,6 +37,10 @@ static void find_loads(Search *search, const Value *value, Coords at, Access con
         return;
     if (group_loads_value(search->fusion, search->group, value)) {
         Access access = element_access(ir->pool, value->buffer, at, &context);
+        if (search->keeps_guards) {
+            access.guard_count = context.guard_count;
+            access.guards = context.guards;
+        }
         g_array_append_val(search->accesses, access);
     } else if (value->op == OP_VIEW) {
         guards_add(ir->arena, &context.guard_count, &context.guards, &value->view, at);
@@ -53,15 +58,26 @@ static Search search_new(const Fusion *fusion, const Group *group)
 {
     Arena *arena = fusion->ir->arena;
     return (Search){fusion, group, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                    arena_array(arena, sizeof(Access))};
+                    arena_array(arena, sizeof(Access)), false};
+}
+
+static GArray *loads_of(Search search, const Value *value, Coords at)
+{
+    find_loads(&search, value, at, (Access){0});
+    g_hash_table_unref(search.seen);
+    return search.accesses;
 }
 
 GArray *group_loads(const Fusion *fusion, const Group *group, const Value *value, Coords at)
 {
+    return loads_of(search_new(fusion, group), value, at);
+}
+
+GArray *group_guarded_loads(const Fusion *fusion, const Group *group, const Value *value, Coords at)
+{
     Search search = search_new(fusion, group);
-    find_loads(&search, value, at, (Access){0});
-    g_hash_table_unref(search.seen);
-    return search.accesses;
+    search.keeps_guards = true;
+    return loads_of(search, value, at);
 }
 
 GArray *group_epilogue(const Fusion *fusion, const Group *group, const Value *root, Coords at)

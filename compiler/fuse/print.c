@@ -31,6 +31,8 @@ static void print_group(GString *out, const Ir *ir, const Group *group)
     g_string_append(out, group->anchors->len ? ", stores" : " stores");
     for (guint i = 0; i < group->stores->len; i++)
         g_string_append_printf(out, " %%%d", ((const Store *)group->stores->pdata[i])->value->id);
+    if (group->host)
+        g_string_append_printf(out, ", in the kernel of group %d", group->host->number);
     g_string_append_c(out, '\n');
 }
 

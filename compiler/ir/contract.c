@@ -53,7 +53,7 @@ bool contract_can_pair(const Ir *ir, const Value *first, const Value *second)
 {
     const Contract *x = first->contract, *y = second->contract;
     if (x->pieces->len != 1 || y->pieces->len != 1 || x->types[0] != y->types[0] ||
-        x->types[1] != y->types[1] || first->rank != second->rank)
+        x->types[1] != y->types[1] || x->matvec_run != y->matvec_run || first->rank != second->rank)
         return false;
     const Piece *p = x->pieces->pdata[0], *q = y->pieces->pdata[0];
     bool same = p->operands[0] && p->operands[0] == q->operands[0] &&

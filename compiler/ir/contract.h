@@ -49,8 +49,10 @@ typedef struct Contract {
     DataType types[2]; /* of A and B, as they are multiplied */
     DataType sum;
     bool avoids_split_k; /* it stays one kernel with its epilogue, unless that is much slower */
-    const char *hint;    /* for the user: how it could be faster; or NULL */
-    GPtrArray *pieces;   /* Piece */
+    /* If not 0, it has one row, and its matrix is contiguous along K in runs of that many terms. */
+    int matvec_run;
+    const char *hint;  /* for the user: how it could be faster; or NULL */
+    GPtrArray *pieces; /* Piece */
 } Contract;
 
 /* Whether one kernel can compute both products, reading their common operand once. */

@@ -85,6 +85,11 @@ const Index *index_at(const Index *index, Coords coords);
 /* Puts `with` in place of `variable`, which is a variable or an axis. */
 const Index *index_replace(const Index *index, const Index *variable, const Index *with);
 
+/* With axis i at at[i], and the symbols at their typical values. What is read from memory counts as
+ * 0. */
+int64_t index_value(const Index *index, const int64_t *at);
+/* Whether it depends on neither symbols nor memory. */
+bool index_is_static(const Index *index);
 bool index_is_constant(const Index *index, int64_t *value);
 bool index_uses(const Index *index, const Index *variable);
 bool index_reads_memory(const Index *index);

@@ -171,3 +171,36 @@ bool index_only_uses(const Index *index, const Index *variable)
     }
     return true;
 }
+
+int64_t index_value(const Index *index, const int64_t *at)
+{
+    int64_t sum = 0;
+    for (const Term *term = index->terms; term < index->terms + index->count; term++) {
+        const Atom *atom = term->atom;
+        int64_t value = atom->kind == ATOM_ONE;
+        if (atom->kind == ATOM_AXIS) {
+            value = at[atom->axis];
+        } else if (atom->kind == ATOM_CLAMP) {
+            int64_t inner = index_value(atom->inner, at);
+            value = CLAMP(inner, 0, atom->limit.typical - 1);
+        } else if (atom->kind == ATOM_DIV || atom->kind == ATOM_MOD) {
+            int64_t inner = index_value(atom->inner, at), divisor = atom->limit.typical;
+            int64_t rest = inner % divisor;
+            value = atom->kind == ATOM_DIV ? inner / divisor - (rest < 0)
+                                           : rest + (rest < 0 ? divisor : 0);
+        }
+        sum = saturating_add(sum, saturating_mul(value, term->times.typical));
+    }
+    return sum;
+}
+
+bool index_is_static(const Index *index)
+{
+    for (const Term *term = index->terms; term < index->terms + index->count; term++) {
+        const Atom *atom = term->atom;
+        if (!extent_is_fixed(term->times) || atom->buffer ||
+            (atom->inner && !(extent_is_fixed(atom->limit) && index_is_static(atom->inner))))
+            return false;
+    }
+    return true;
+}

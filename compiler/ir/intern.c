@@ -64,7 +64,7 @@ static gboolean same_value(const void *left, const void *right)
         return same_view(&a->view, &b->view, a->args[0]->rank);
     default:
         return a->reduce.reducer == b->reduce.reducer && a->reduce.field == b->reduce.field &&
-               a->reduce.axes == b->reduce.axes;
+               a->reduce.axes == b->reduce.axes && a->reduce.inlined == b->reduce.inlined;
     }
 }
 

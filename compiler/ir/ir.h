@@ -118,6 +118,9 @@ typedef struct {
      * they are too many. */
     bool window;
     RowMethod method; /* select chooses it */
+    /* It has one row, which each workgroup of a one-row product reduces for itself. It is then no
+     * anchor, but a part of that product's prologue. */
+    bool inlined;
 } Reduce;
 
 /* The anchors that depend on the order of the elements along one axis. */
@@ -145,9 +148,12 @@ struct Value {
     bool late;          /* it overwrites state, in a kernel after all those that are not late */
     int arg_count;
     Value **args;
-    const Node *node; /* the one it was lowered from; NULL for an input */
-    const char *name; /* of the graph's tensor, if it stands for one; may be hostile */
-    Buffer *buffer;   /* set if it is written to memory, or comes from there */
+    const Node *node;    /* the one it was lowered from; NULL for an input */
+    const char *name;    /* of the graph's tensor, if it stands for one; may be hostile */
+    Buffer *buffer;      /* set if it is written to memory, or comes from there */
+    /* A copy in which the reductions of that node are inlined, once a product has asked for it. */
+    Value *inlined_copy;
+    const Node *inlined_node;
     union {
         Number number;
         const Tensor *tensor;

@@ -150,7 +150,8 @@ static void print_reduce(GString *out, const Ir *ir, const Value *value)
     static const char *const methods[] = {
         [ROWS_STREAMED] = "streamed rows", [ROWS_HELD] = "held rows", [ROWS_SPLIT] = "split rows"};
     print_flag(out, reduce->window, "window");
-    print_flag(out, ir->target && !reduce->window, methods[reduce->method]);
+    print_flag(out, ir->target && !reduce->window,
+               reduce->inlined ? "inlined" : methods[reduce->method]);
 }
 
 static void print_einsum(GString *out, const Ir *ir, const Value *value)

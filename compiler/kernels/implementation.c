@@ -60,6 +60,8 @@ const Implementation *implementation_choose(const Implementation *const *rows, c
         if (row->family != task->group->family)
             continue;
         Fit fit = row->fit ? row->fit(task) : FIT_PREFERRED;
+        if (fit == FIT_ALONE)
+            return row;
         bool taken = fit != FIT_NEVER && is_taken(rows, fit, task);
         if (row->selector && (fit != FIT_NEVER || row->always_prints_selector))
             choices_record(task->choices, row->selector, taken);

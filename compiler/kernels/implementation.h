@@ -23,6 +23,7 @@ typedef enum {
     FIT_ON_REQUEST, /* it can run the task, but does so only if its selector is given as 1 */
     FIT_IF_FASTER,  /* its cost must beat that of the row that would be taken in its place */
     FIT_PREFERRED,  /* it is taken ahead of all later rows */
+    FIT_ALONE,      /* no other row can run the task, so its selector does not count */
 } Fit;
 
 /* Estimates for all the kernels of one schedule. */

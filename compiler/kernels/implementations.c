@@ -18,6 +18,7 @@
     ROW(window_taps)                                                                               \
     /* contract */                                                                                 \
     ROW(empty_product)                                                                             \
+    ROW(matvec_product)                                                                            \
     ROW(halo_product)                                                                              \
     ROW(scaled_product)                                                                            \
     ROW(hopper_product)                                                                            \

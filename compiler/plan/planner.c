@@ -60,7 +60,8 @@ static void generate_group(const Planner *planner, const Fusion *fusion, const G
                        .bucket_planner = planner->bucket_planner};
     const GPtrArray *launches = planner->launches->launches;
     const guint first = launches->len;
-    emit_group(&emitter);
+    if (!group->host)
+        emit_group(&emitter);
     in_place_observe(planner->in_place, fusion, group, (Launch *const *)launches->pdata + first,
                      (int)(launches->len - first));
 

@@ -51,36 +51,13 @@ static Samples walk_over(Walk *walk, const Value *value)
     return samples;
 }
 
-/* At the symbols' typical values. An index that is read from memory counts as 0. */
-static int64_t evaluate(const Index *index, const int64_t *at)
-{
-    int64_t sum = 0;
-    for (const Term *term = index->terms; term < index->terms + index->count; term++) {
-        const Atom *atom = term->atom;
-        int64_t value = atom->kind == ATOM_ONE;
-        if (atom->kind == ATOM_AXIS) {
-            value = at[atom->axis];
-        } else if (atom->kind == ATOM_CLAMP) {
-            int64_t inner = evaluate(atom->inner, at);
-            value = CLAMP(inner, 0, atom->limit.typical - 1);
-        } else if (atom->kind == ATOM_DIV || atom->kind == ATOM_MOD) {
-            int64_t inner = evaluate(atom->inner, at), divisor = atom->limit.typical;
-            int64_t rest = inner % divisor;
-            value = atom->kind == ATOM_DIV ? inner / divisor - (rest < 0)
-                                           : rest + (rest < 0 ? divisor : 0);
-        }
-        sum = saturating_add(sum, saturating_mul(value, term->times.typical));
-    }
-    return sum;
-}
-
 static Samples samples_through(const Walk *walk, Samples from, Coords map, int rank)
 {
     Samples to = samples_new(walk, rank);
     to.padded = from.padded;
     for (int s = 0; s <= 2 * walk->rank; s++)
         for (int i = 0; i < rank; i++)
-            to.at[s][i] = evaluate(map[i], from.at[s]);
+            to.at[s][i] = index_value(map[i], from.at[s]);
     return to;
 }
 

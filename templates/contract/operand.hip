@@ -82,7 +82,7 @@ template <class Gemm, class M, class Op, int Lines> struct CopyingLoader {
             for (int j = 0; j < parts; j++)
                 chunk[j] = source.value(raw[i][j], line, step, k + j);
             if constexpr (Gemm::packed_order)
-                chunk[0] = Order::interleave(chunk[0]);
+                chunk[0] = interleave_terms(chunk[0]);
             write_lds(lds + 16 * (i * Gemm::threads + thread_id()), guard.prepare(chunk));
         });
     }

@@ -9,6 +9,7 @@
 //   Op::Codes           its codes, as bytes
 //   Op::Scales          its block scales
 //   Op::Scale           their type
+#include "contract/int4.hip"
 #include "contract/source.hip"
 
 namespace hgc {
@@ -21,40 +22,7 @@ template <int Terms> struct PackedOrder {
     static HGC_FN u32 chunk_of(u32 vector, u32 word) { return word * vectors + vector; }
     // The eight terms, counted in eights, that a chunk holds.
     static HGC_FN u32 terms_of(u32 chunk) { return chunk % vectors * 4 + chunk / vectors; }
-
-    // Within a chunk, word i has terms i and i + 4.
-    static HGC_FN Bytes16 interleave(const Bytes16 &chunk)
-    {
-        const auto in = bit_cast<Vec<u32, 4>>(chunk);
-        return bit_cast<Bytes16>(Vec<u32, 4>{{low_halves(in[0], in[2]), high_halves(in[0], in[2]),
-                                              low_halves(in[1], in[3]), high_halves(in[1], in[3])}});
-    }
 };
-
-// The eight codes of a word times their scale, each rounded once to T, in PackedOrder.
-template <class T, class Scale> HGC_FN Vec<u32, 4> dequantise_word(u32 codes, Scale scale)
-{
-    Vec<u32, 4> out;
-    if constexpr (is_same<T, f16> && is_same<Scale, f16>) {
-        // A code plus 8 goes into the significand of 1024, or four bits higher into that of 64.
-        // Subtracting 1032, or 72, is then exact.
-        const u32 biased = codes ^ 0x88888888;
-#pragma unroll
-        for (int i = 0; i < 4; i++) {
-            const u32 word = biased >> i / 2 * 8;
-            const u32 pair = i % 2 ? add_halves(masked_or(word, 0x00f000f0, 0x54005400), 0xd480d480)
-                                   : add_halves(masked_or(word, 0x000f000f, 0x64006400), 0xe408e408);
-            out[i] = multiply_halves(pair, scale);
-        }
-    } else {
-        Vec<float, 8> wide;
-#pragma unroll
-        for (int e = 0; e < 8; e++)
-            wide[e] = float(i32(codes << (28 - 4 * (e / 2 + e % 2 * 4))) >> 28) * widen(scale);
-        out = bit_cast<Vec<u32, 4>>(narrow<T>(wide));
-    }
-    return out;
-}
 
 template <class Gemm, class M, class Op, int Lines> struct PackedLoader {
     using Index = typename Gemm::Index;

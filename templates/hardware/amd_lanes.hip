@@ -1,5 +1,5 @@
-// What scans and sorts need of an AMD GPU: any lane's word, votes, and atomics.
-#include "hardware.hip"
+// What scans, sorts and one-row products need of an AMD GPU: any lane's word, votes, and atomics.
+#include "core/types.hip"
 
 namespace hgc {
 
@@ -47,5 +47,24 @@ HGC_FN u64 poll_word(u64 *place)
 {
     return __hip_atomic_load(place, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
+
+// Two sums of products of 16-bit floats, which have one factor in common. Only the total over each
+// four neighbouring lanes counts, and the whole wave must add at once.
+template <class T> struct PairSums {
+    Vec<float, 2> own = {};
+
+    HGC_FN void add(Vec<u32, 2> first, Vec<u32, 2> second, Vec<u32, 2> common)
+    {
+        const auto a = bit_cast<Vec<T, 4>>(first), b = bit_cast<Vec<T, 4>>(second);
+        const auto x = bit_cast<Vec<T, 4>>(common);
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            own[0] = fma(widen(a[i]), widen(x[i]), own[0]);
+            own[1] = fma(widen(b[i]), widen(x[i]), own[1]);
+        }
+    }
+
+    HGC_FN float sum(int which) const { return own[which]; }
+};
 
 } // namespace hgc

@@ -1,5 +1,5 @@
-// What scans and sorts need of an NVIDIA GPU: any lane's word, votes, and atomics.
-#include "hardware.hip"
+// What scans, sorts and one-row products need of an NVIDIA GPU: any lane's word, votes, and atomics.
+#include "core/types.hip"
 
 namespace hgc {
 
@@ -29,5 +29,35 @@ HGC_FN u64 poll_word(u64 *place)
     asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(word) : "l"(place) : "memory");
     return word;
 }
+
+// Two sums of products of 16-bit floats, which have one factor in common. Only the total over each
+// four neighbouring lanes counts, and the whole wave must add at once.
+//
+// Four lanes hold two rows of mma.sync's first operand and one column of its second, so their totals
+// are on the diagonals of the result. The rest of it is thrown away.
+template <class T> struct PairSums {
+    Vec<float, 4> tile = {};
+
+    HGC_FN void add(Vec<u32, 2> first, Vec<u32, 2> second, Vec<u32, 2> common)
+    {
+#define HGC_PAIR_SUMS(type)                                                                        \
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 {%0, %1, %2, %3}, "  \
+                 "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                   \
+                 : "+f"(tile[0]), "+f"(tile[1]), "+f"(tile[2]), "+f"(tile[3])                      \
+                 : "r"(first[0]), "r"(second[0]), "r"(first[1]), "r"(second[1]), "r"(common[0]),   \
+                   "r"(common[1]))
+        if constexpr (is_same<T, f16>)
+            HGC_PAIR_SUMS("f16");
+        else
+            HGC_PAIR_SUMS("bf16");
+#undef HGC_PAIR_SUMS
+    }
+
+    HGC_FN float sum(int which) const
+    {
+        const u32 lane = thread_id() % wave_size, row = lane / 4;
+        return row / 2 != lane % 4 ? 0 : row % 2 ? tile[2 * which + 1] : tile[2 * which];
+    }
+};
 
 } // namespace hgc

@@ -97,6 +97,14 @@ HGC_FN u32 add_halves(u32 a, u32 b)
     return a;
 }
 
+// (a + b) * factor, on pairs of bf16.
+HGC_FN u32 sum_times(u32 a, u32 b, bf16 factor)
+{
+    asm("add.rn.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    asm("mul.rn.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(factor.code * 0x10001u));
+    return a;
+}
+
 HGC_FN u32 multiply_halves(u32 a, f16 b)
 {
     asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b.code * 0x10001u));

@@ -268,9 +268,9 @@ Value *draft_finish(const Draft *draft, int rank, const Extent *dims, const int 
         Piece *piece = contract->pieces->pdata[i];
         if (draft->claimed_by && draft->claimed_by->needs->claims_piece(piece))
             piece->claimed_by = draft->claimed_by->name;
-        const bool has_scales = some_row_takes_scales(draft, piece);
+        const bool is_settled = contract->matvec_run || some_row_takes_scales(draft, piece);
         for (int operand = 0; operand < 2 && piece->operands[operand]; operand++) {
-            if (!has_scales)
+            if (!is_settled)
                 repack(draft, piece, operand);
             g_ptr_array_add(args, piece->operands[operand]);
             if (piece->scales[operand])

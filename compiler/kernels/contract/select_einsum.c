@@ -1,5 +1,6 @@
 /* Selection for matmuls and contractions. */
 #include "ir/einsum.h"
+#include "kernels/contract/matvec/matvec.h"
 #include "kernels/contract/select.h"
 
 /* A product with no more results to a batch than this would leave a matrix core nearly idle. */
@@ -24,13 +25,35 @@ static const int *label_order(Ir *ir, const Einsum *sum, Part part, const int *r
     return part == PART_K ? einsum_operand(ir, sum, larger)->order : result_order;
 }
 
-static Value *on_matrix_cores(Ir *ir, Einsum *sum, const int *order, double terms, Extent k)
+static void place_operand(const Draft *draft, Einsum *sum, int i)
 {
-    Draft draft = draft_new(ir, sum->operands[0], sum->operands[1], terms, k);
-    for (int i = 0; i < 2; i++) {
-        Value *value = sum->operands[i];
-        sum->operands[i] = draft_place(&draft, i, value, value->order[value->rank - 1]);
+    Value *value = sum->operands[i];
+    sum->operands[i] = draft_place(draft, i, value, value->order[value->rank - 1]);
+}
+
+static void place_operands(const Draft *draft, Einsum *sum, const Extent *extents)
+{
+    const int row = extent_is(extents[PART_M], 1) ? 0 : 1;
+    if (!extent_is(extents[row ? PART_N : PART_M], 1)) {
+        place_operand(draft, sum, 0);
+        place_operand(draft, sum, 1);
+        return;
     }
+    place_operand(draft, sum, !row);
+    draft->contract->matvec_run = matvec_run(draft, sum, !row);
+    Value *inlined = draft->contract->matvec_run
+                         ? matvec_inline_reductions(draft->ir, sum->operands[row], extents[PART_K])
+                         : NULL;
+    if (inlined)
+        sum->operands[row] = inlined;
+    else
+        place_operand(draft, sum, row);
+}
+
+static Value *as_product(Ir *ir, Einsum *sum, const int *order, double terms, const Extent *extents)
+{
+    Draft draft = draft_new(ir, sum->operands[0], sum->operands[1], terms, extents[PART_K]);
+    place_operands(&draft, sum, extents);
 
     Piece *piece = piece_new(ir, draft.contract);
     const Index *at[MAX_IR_RANK];
@@ -61,7 +84,7 @@ Value *select_einsum(Ir *ir, const Value *lowered, Value *const *args)
         terms *= (double)sum.dims[label].typical;
     }
     if (extents[PART_K].max > 1 && extent_mul(extents[PART_M], extents[PART_N]).max > FEW_RESULTS)
-        return on_matrix_cores(ir, &sum, lowered->order, terms, extents[PART_K]);
+        return as_product(ir, &sum, lowered->order, terms, extents);
     Value *b = einsum_operand(ir, &sum, 1), *a = einsum_operand(ir, &sum, 0);
     return einsum_reduce(ir, &sum, REDUCER_SUM, ir_map(ir, PW_MUL, a, b, NULL));
 }

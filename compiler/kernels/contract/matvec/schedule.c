@@ -1,0 +1,146 @@
+/* How a one-row product's threads share the matrix. The rules were set from timings on an H100. */
+#include "kernels/contract/dequantised.h"
+#include "kernels/contract/matvec/matvec.h"
+#include "schedule/vector_width.h"
+
+enum {
+    THREADS = 256,
+    VECTORS_IN_FLIGHT = 8, /* for each thread */
+    WORKGROUPS_PER_UNIT = 2
+};
+
+static const ScheduleParameter selector = {"matvec", 0, 1,
+                                           .meaning = "whether to use the one-row loop"};
+static const ScheduleParameter runs_held = {"runs", 1, MOST_HELD_RUNS,
+                                            .meaning = "the runs of the row that a thread holds"};
+static const ScheduleParameter lines = {
+    "columns", 1, 16, .meaning = "the columns that a thread has in flight", .power_of_two = true};
+static const ScheduleParameter steps = {"steps", 1, 16, .meaning = "how often it takes so many",
+                                        .power_of_two = true};
+
+Coords matvec_coords(const MatvecSchedule *s, const Operand *operand, const Index *lane)
+{
+    const Product *product = s->product;
+    const Index *run = product_variable(product, "run", K_DIM, s->terms_per_run);
+    const Point point =
+        operand_point(product, operand, product_variable(product, "batch", BATCHES, 1),
+                      operand->side == COLS ? product_variable(product, "col", COLS, 1) : NULL,
+                      index_add(index_times(run, s->terms_per_run), lane));
+    return operand_coords(product, operand, &point);
+}
+
+static int earlier_first(const void *a, const void *b)
+{
+    return (*(const Value *const *)a)->id - (*(const Value *const *)b)->id;
+}
+
+GPtrArray *matvec_rounds(const Product *product)
+{
+    const GPtrArray *values = product->group->values;
+    GPtrArray *rounds = arena_list(product->fusion->ir->arena);
+    for (guint i = 0; i < values->len; i++)
+        if (((const Value *)values->pdata[i])->op == OP_REDUCE)
+            g_ptr_array_add(rounds, values->pdata[i]);
+    g_ptr_array_sort(rounds, earlier_first);
+    return rounds;
+}
+
+/* A schedule that names a tile is for another loop. */
+static bool names_tiles(const Schedule *schedule)
+{
+    for (int i = 0; schedule && i < schedule->count; i++)
+        if (g_str_has_prefix(schedule->settings[i].name, "tile_"))
+            return true;
+    return false;
+}
+
+static Fit fit_matvec(const Task *task)
+{
+    const Product *product = task->part;
+    if (!product->contract->matvec_run)
+        return FIT_NEVER;
+    if (task->group->riders || matvec_rounds(product)->len)
+        return FIT_ALONE;
+    return names_tiles(task->choices->forced) || names_tiles(task->choices->tuned) ? FIT_ON_REQUEST
+                                                                                   : FIT_PREFERRED;
+}
+
+static bool is_packed(const MatvecSchedule *s)
+{
+    const Product *product = s->product;
+    const Index *lane = index_variable(product->pool, "e", extent_of(s->terms_per_run));
+    PackedRun runs[2];
+    for (int i = 0; i < product->products; i++) {
+        const Operand *matrix = &product->operands[1 + i];
+        if (s->terms_per_run != SCALE_RUN ||
+            !packed_run(product, matrix, matvec_coords(s, matrix, lane), lane, &runs[i]) ||
+            runs[i].rounded_to != runs[0].rounded_to ||
+            runs[i].scale->exact != runs[0].scale->exact)
+            return false;
+    }
+    return true;
+}
+
+static int team_for(int runs, int held, int wave)
+{
+    const int64_t least = ceil_div(runs, held);
+    return least < wave ? MAX(power_at_least(least, wave), 4) : (int)round_up(least, wave);
+}
+
+/* The fewest runs that keep a team within a usual workgroup, or more if that idles fewer threads.
+ */
+static int rule_for_held(const MatvecSchedule *s, int wave, int fewest, int most)
+{
+    const int first = (int)CLAMP(
+        ceil_div(s->runs, s->terms_per_run == SCALE_RUN ? 2 * THREADS : THREADS), fewest, most);
+    int best = first;
+    for (int held = first + 1; held <= MIN(most, first + 3); held++)
+        if (9 * held * team_for(s->runs, held, wave) < 8 * best * team_for(s->runs, best, wave))
+            best = held;
+    return best;
+}
+
+static const void *schedule_matvec(const Task *task)
+{
+    const Product *product = task->part;
+    const Target *target = product->target;
+    Choices *choices = task->choices;
+    MatvecSchedule s = {product, .terms_per_run = product->contract->matvec_run};
+    s.runs = (int)(product_extent(product, K_DIM).max / s.terms_per_run);
+    s.packed = is_packed(&s);
+    const int fewest = (int)ceil_div(s.runs, MOST_WORKGROUP_THREADS);
+    const int most = MIN(MOST_HELD_TERMS / s.terms_per_run, MOST_HELD_RUNS);
+    s.held = choose_within(choices, &runs_held, rule_for_held(&s, target->wave, fewest, most),
+                           fewest, most);
+    s.team = team_for(s.runs, s.held, target->wave);
+    s.teams = s.team > THREADS / 2 ? 1 : power_at_least(THREADS / s.team / 2 + 1, THREADS);
+
+    const int64_t columns = product_results(product).typical;
+    const int64_t each = columns / s.teams / (WORKGROUPS_PER_UNIT * (int64_t)target->compute_units);
+    const int least = (s.packed && product->products == 1) || task->group->partner ? 2 : 1;
+    const int lanes = MIN(s.team, target->wave),
+              most_lines = MIN(lanes / product->products, lines.max);
+    const int in_flight =
+        power_at_least(VECTORS_IN_FLIGHT / (s.held * product->products), most_lines);
+    s.lines = choose_within(choices, &lines, MAX(power_at_least(each, in_flight), least), least,
+                            most_lines);
+    /* Where the row costs as much as a step, several steps share it. */
+    const int most_steps = MIN(power_at_least(s.team / s.lines / 2 + 1, steps.max), steps.max);
+    const int shared = power_at_least(16 / (s.lines * product->products), most_steps);
+    s.steps =
+        choose_within(choices, &steps, power_at_least(each / s.lines / 2, shared), 1, most_steps);
+    for (int count = least; count <= MIN(2 * in_flight, most_lines); count *= 2)
+        for (int times = 1; times <= 4; times *= 2)
+            ADD_CANDIDATE(choices, {&lines, count}, {&steps, times});
+    return ARENA_COPY(choices->arena, MatvecSchedule, &s, 1);
+}
+
+const Implementation matvec_product = {
+    .name = "matvec",
+    .family = FAMILY_CONTRACT,
+    .fit = fit_matvec,
+    .selector = &selector,
+    .parameters = PARAMETER_LIST(&runs_held, &lines, &steps),
+    .schedule = schedule_matvec,
+    .emit = emit_matvec,
+};
