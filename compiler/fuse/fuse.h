@@ -21,10 +21,11 @@ typedef enum {
 /* A value that a group writes to its buffer. */
 typedef struct {
     const Value *value;
-    const Value *root; /* the contract or result that it follows from, element for element */
-    Coords at;         /* its coordinates, over the axes of `root` */
-    int pass;          /* reduce: how many rounds of reduction it waits for */
-    bool per_row;      /* reduce: it has an element for each row */
+    const Value *root;    /* the contract or result that it follows from, element for element */
+    Coords at;            /* its coordinates, over the axes of `root` */
+    int pass;             /* reduce: how many rounds of reduction it waits for */
+    bool per_row;         /* reduce: it has an element for each row */
+    int64_t first_column; /* of a rider: the column that its first element goes with */
 } Store;
 
 /* An anchor with its prologue and epilogue. It becomes one kernel, or a few. */
@@ -44,7 +45,6 @@ typedef struct Group {
     const struct Group *column_sums; /* for that group: the sum */
     /* A map group can run at the end of a one-row product's kernel: see riders.c. */
     const struct Group *host; /* for such a rider: the product's group */
-    int64_t first_column;     /* for the same: the column that its first element goes with */
     GPtrArray *riders;        /* for the host: Group. NULL if it has none */
     GPtrArray *kept;          /* for the host: the Values of its stores that riders read */
     int64_t partner; /* for the host: if not 0, riders also read the column that is this far away */

@@ -2,8 +2,8 @@
  *
  * An epilogue takes one result to one element. A slice of the results, or a rotary embedding, which
  * mixes two, is none. But a workgroup of a one-row product can take columns in pairs and keep their
- * results in LDS. So a map can ride if its element i reads only column `first_column` + i and that
- * column's partner. Sizes are fixed and small, so that is checked element by element. */
+ * results in LDS. So a map can ride if each store's element i reads only column `first_column` + i
+ * and that column's partner. Sizes are fixed and small, so that is checked element by element. */
 #include "fuse/fuser.h"
 
 #include "graph/updates.h"
@@ -108,23 +108,21 @@ static bool find_kept(const Fuser *fuser, const Group *host, const Group *rider,
     return kept->len <= MOST_KEPT;
 }
 
-/* The rider's reads of those, over axis 0, which counts its elements in row-major order. */
-static GArray *reads_of(const Fuser *fuser, const Group *rider, const GPtrArray *kept)
+/* A store's reads of those, over axis 0, which counts the rider's elements in row-major order. */
+static GArray *reads_of(const Fuser *fuser, const Group *rider, const Store *store,
+                        const GPtrArray *kept)
 {
     const Value *domain = rider->domain;
     const Index *at[MAX_IR_RANK];
     coords_unflatten(index_axis(fuser->ir->pool, 0, extent_of(element_count(domain))), NULL,
                      domain->rank, domain->dims, at);
+    const GArray *loads = group_guarded_loads(fuser->fusion, rider, store->value,
+                                              coords_at(store->at, store->value->rank, at));
     GArray *reads = arena_array(fuser->ir->arena, sizeof(Access));
-    for (guint s = 0; s < rider->stores->len; s++) {
-        const Store *store = g_ptr_array_index(rider->stores, s);
-        const GArray *loads = group_guarded_loads(fuser->fusion, rider, store->value,
-                                                  coords_at(store->at, store->value->rank, at));
-        for (guint l = 0; l < loads->len; l++)
-            for (guint k = 0; k < kept->len; k++)
-                if (g_array_index(loads, Access, l).buffer == ((Value *)kept->pdata[k])->buffer)
-                    g_array_append_val(reads, g_array_index(loads, Access, l));
-    }
+    for (guint l = 0; l < loads->len; l++)
+        for (guint k = 0; k < kept->len; k++)
+            if (g_array_index(loads, Access, l).buffer == ((Value *)kept->pdata[k])->buffer)
+                g_array_append_val(reads, g_array_index(loads, Access, l));
     return reads;
 }
 
@@ -176,10 +174,14 @@ static bool take_rider(Fuser *fuser, Group *host, Group *rider)
         if (!stores_freely(fuser, group_at(fuser, n), host->number, rider->number))
             return false;
     int64_t partner = host->partner;
-    if (!find_kept(fuser, host, rider, kept) ||
-        !reads_own_pair(reads_of(fuser, rider, kept), element_count(rider->domain), columns,
-                        &rider->first_column, &partner))
+    if (!find_kept(fuser, host, rider, kept))
         return false;
+    for (guint i = 0; i < rider->stores->len; i++) {
+        Store *store = g_ptr_array_index(rider->stores, i);
+        if (!reads_own_pair(reads_of(fuser, rider, store, kept), element_count(rider->domain),
+                            columns, &store->first_column, &partner))
+            return false;
+    }
     rider->host = host;
     host->kept = kept;
     host->partner = partner;

@@ -131,25 +131,33 @@ static void add_epilogue(Kernel *kernel, const Product *product)
                "Vec<float, kept + 1> &results, const Inputs &in)");
 }
 
+/* Adds the function `ride<number>`, and appends a call of it. */
+static void add_rider_store(Kernel *kernel, const Store *store, int number, GString *calls)
+{
+    const Emitter *emitter = kernel->emitter;
+    const Value *domain = emitter->group->domain;
+    const Extent count = extent_product(domain->dims, domain->rank);
+    const Index *at[MAX_IR_RANK];
+    coords_unflatten(index_variable(emitter->pool, "i", count), NULL, domain->rank, domain->dims,
+                     at);
+    Body *body = body_new(kernel, 1, 1);
+    body_hold(body, emitter->group->host->kept, "block.result");
+    body_store(body, store, at);
+    body_function(body,
+                  arena_printf(emitter->arena, "void ride%d(Index i, const auto &block)", number));
+    g_string_append_printf(
+        calls, "\nif (col - %" PRId64 " < %" PRId64 ") ride%d(col - %" PRId64 ", block);",
+        store->first_column, count.max, number, store->first_column);
+}
+
 static void add_riders(Kernel *kernel, const Group *host)
 {
     Emitter *emitter = kernel->emitter;
     GString *calls = arena_text(emitter->arena);
-    for (guint i = 0; i < host->riders->len; i++) {
-        const Group *rider = emitter->group = g_ptr_array_index(host->riders, i);
-        const Value *domain = rider->domain;
-        const Extent count = extent_product(domain->dims, domain->rank);
-        const Index *at[MAX_IR_RANK];
-        coords_unflatten(index_variable(emitter->pool, "i", count), NULL, domain->rank,
-                         domain->dims, at);
-        Body *body = body_new(kernel, 1, 1);
-        body_hold(body, host->kept, "block.result");
-        body_epilogue(body, domain, at);
-        body_function(body,
-                      arena_printf(emitter->arena, "void ride%u(Index i, const auto &block)", i));
-        g_string_append_printf(
-            calls, "\nif (col - %" PRId64 " < %" PRId64 ") ride%u(col - %" PRId64 ", block);",
-            rider->first_column, count.max, i, rider->first_column);
+    for (guint r = 0, number = 0; r < host->riders->len; r++) {
+        const Group *rider = emitter->group = g_ptr_array_index(host->riders, r);
+        for (guint i = 0; i < rider->stores->len; i++)
+            add_rider_store(kernel, g_ptr_array_index(rider->stores, i), (int)number++, calls);
     }
     emitter->group = host;
     kernel_open_function(kernel, "void ride(Index col, const auto &block)");
