@@ -38,6 +38,9 @@ static void G_GNUC_PRINTF(5, 0) report(Diag *diag, const char *file, const Place
     g_autoptr(GString) line = g_string_new(file ? file : "hgc");
     if (count > MOST_SHOWN) {
         g_string_append_printf(line, ": note: further %ss are not shown", severity);
+    } else if (place && !place->line) {
+        g_string_append_printf(line, ": %s: %s: ", severity, place->key ? place->key : "$");
+        g_string_append_vprintf(line, format, args);
     } else if (place) {
         g_string_append_printf(line, ":%d:%d: %s: ", place->line, place->column, severity);
         print_path(line, place);

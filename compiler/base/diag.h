@@ -12,7 +12,8 @@ typedef enum {
     STATUS_ENVIRONMENT = 3
 } Status;
 
-/* Where a JSON value stands: its path from the root, and its position in the text. */
+/* Where a JSON value stands: its path from the root, and its position in the text. In a binary file
+ * `line` is 0, and `key` says all. */
 typedef struct Place {
     const struct Place *parent; /* NULL at the root */
     const char *key;            /* NULL for an array's element */

@@ -12,8 +12,8 @@ typedef struct {
 
 extern const Name pointwise_names[], reduction_names[], resample_names[], padding_names[],
     combine_names[], conv_mode_names[], diagonal_names[], reshape_mode_names[], layout_names[],
-    type_aliases[],
-    interpolation_names[], coordinates_names[], nearest_names[], grid_padding_names[], roi_names[];
+    type_aliases[], interpolation_names[], coordinates_names[], nearest_names[],
+    grid_padding_names[], roi_names[];
 
 extern const char *const role_names[ROLE_COUNT];
 extern const int pointwise_operands[PW_COUNT];

@@ -1,6 +1,8 @@
 #include "import/read.h"
 
 #include "import/cudnn/cudnn.h"
+#include "import/json/write.h"
+#include "import/onnx/onnx.h"
 
 /* clang-format off */
 const char *const graph_keys[] = {
@@ -63,16 +65,9 @@ static void read_hipdnn(Reader *reader, const Json *root)
     }
 }
 
-Graph *graph_read(const char *text, size_t size, const ReadOptions *options, Diag *diag)
-{
-    return graph_read_plain(text, size, options, NULL, diag);
-}
-
-Graph *graph_read_plain(const char *text, size_t size, const ReadOptions *options, GString *plain,
+static Graph *read_json(const char *text, size_t size, const ReadOptions *options, GString *plain,
                         Diag *diag)
 {
-    static const ReadOptions defaults;
-    options = options ? options : &defaults;
     g_autoptr(Graph) graph = graph_new();
     g_autoptr(GHashTable) by_uid = g_hash_table_new(hash_uid, g_int64_equal);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
@@ -107,4 +102,21 @@ Graph *graph_read_plain(const char *text, size_t size, const ReadOptions *option
     if (diag->errors == errors && plain)
         write_plain(&reader, root, plain);
     return diag->errors == errors ? g_steal_pointer(&graph) : NULL;
+}
+
+Graph *graph_read(const char *text, size_t size, const ReadOptions *options, Diag *diag)
+{
+    return graph_read_plain(text, size, options, NULL, diag);
+}
+
+Graph *graph_read_plain(const char *text, size_t size, const ReadOptions *options, GString *plain,
+                        Diag *diag)
+{
+    static const ReadOptions defaults;
+    options = options ? options : &defaults;
+    if (!onnx_is_model(text, size))
+        return read_json(text, size, options, plain, diag);
+    g_autoptr(Graph) graph = onnx_read(text, size, options, diag);
+    return graph && (!plain || graph_write_json(graph, plain, diag)) ? g_steal_pointer(&graph)
+                                                                     : NULL;
 }

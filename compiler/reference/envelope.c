@@ -22,8 +22,8 @@ static uint64_t kind_of(const Envelope *e, const Array *array, int64_t i)
 {
     double value = array->real[i];
     if (!type_is_float(e->type)) {
-        int64_t whole =
-            type_is_integer64(e->type) ? array_whole(array, i) : (int64_t)type_round(e->type, value);
+        int64_t whole = type_is_integer64(e->type) ? array_whole(array, i)
+                                                   : (int64_t)type_round(e->type, value);
         return UINT64_C(1) << (whole & 63);
     }
     return isfinite(value) ? 1 : isnan(value) ? 2 : value > 0 ? 4 : 8;

@@ -20,7 +20,8 @@ static bool pointwise_is_exact(const Node *node)
     if (at->mode == PW_RELU_FWD || at->mode == PW_RELU_BWD)
         return at->slope == 0;
     return exact_modes[at->mode] ||
-           (on_integers && (is_bit_operation(at->mode) || at->mode == PW_POW || at->mode == PW_ADD_SQUARE));
+           (on_integers &&
+            (is_bit_operation(at->mode) || at->mode == PW_POW || at->mode == PW_ADD_SQUARE));
 }
 
 bool node_is_exact(const Node *node)

@@ -104,12 +104,14 @@ static double log_gamma(double x)
 }
 
 static double (*const functions[PW_COUNT])(double) = {
-    [PW_ABS] = fabs,    [PW_CEIL] = ceil,   [PW_FLOOR] = floor,   [PW_EXP] = exp,
-    [PW_LOG] = log,     [PW_SQRT] = sqrt,   [PW_ERF] = erf,       [PW_SIN] = sin,
-    [PW_COS] = cos,     [PW_TAN] = tan,     [PW_SINH] = sinh,     [PW_COSH] = cosh,
-    [PW_ASIN] = asin,   [PW_ACOS] = acos,   [PW_ATAN] = atan,     [PW_ASINH] = asinh,
-    [PW_ACOSH] = acosh, [PW_ATANH] = atanh, [PW_TANH_FWD] = tanh, [PW_SIGMOID_FWD] = sigmoid,
-    [PW_ROUND] = nearbyint, [PW_EXP2] = exp2, [PW_EXPM1] = expm1, [PW_LOG2] = log2, [PW_LOG10] = log10, [PW_LOG1P] = log1p, [PW_ERFC] = erfc, [PW_ERFINV] = inverse_erf, [PW_LGAMMA] = log_gamma,
+    [PW_ABS] = fabs,         [PW_CEIL] = ceil,   [PW_FLOOR] = floor,   [PW_EXP] = exp,
+    [PW_LOG] = log,          [PW_SQRT] = sqrt,   [PW_ERF] = erf,       [PW_SIN] = sin,
+    [PW_COS] = cos,          [PW_TAN] = tan,     [PW_SINH] = sinh,     [PW_COSH] = cosh,
+    [PW_ASIN] = asin,        [PW_ACOS] = acos,   [PW_ATAN] = atan,     [PW_ASINH] = asinh,
+    [PW_ACOSH] = acosh,      [PW_ATANH] = atanh, [PW_TANH_FWD] = tanh, [PW_SIGMOID_FWD] = sigmoid,
+    [PW_ROUND] = nearbyint,  [PW_EXP2] = exp2,   [PW_EXPM1] = expm1,   [PW_LOG2] = log2,
+    [PW_LOG10] = log10,      [PW_LOG1P] = log1p, [PW_ERFC] = erfc,     [PW_ERFINV] = inverse_erf,
+    [PW_LGAMMA] = log_gamma,
 };
 
 /* The modes that read the same for doubles and for integers. */

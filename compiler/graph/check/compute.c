@@ -267,8 +267,9 @@ static DataType compute_type(const Node *node, Growth growth, const Operands *in
     if (growth && !in->has_reals)
         return exact_type(node, growth, in, stated);
     /* Float would lose digits that the result has room for. */
-    bool wide_result = (in->result == TYPE_F64 && (!stated || in->has_untyped)) ||
-                       (!type_is_float(in->result) && type_info[in->result].bits >= 32 && in->largest_data > 0);
+    bool wide_result =
+        (in->result == TYPE_F64 && (!stated || in->has_untyped)) ||
+        (!type_is_float(in->result) && type_info[in->result].bits >= 32 && in->largest_data > 0);
     if (in->has_doubles || wide_result || !holds_integers(TYPE_F32, in->largest_data))
         return TYPE_F64;
     return stated ? stated : TYPE_F32;
@@ -407,8 +408,8 @@ static bool check_operand_types(Check *check, const Operands *in)
     const Node *node = check->node;
     const PointwiseMode mode = node->kind == NODE_POINTWISE ? node->pointwise.mode : PW_IDENTITY;
     if (is_bit_operation(mode) && (in->has_reals || type_is_float(in->result)))
-        return diag_error(check->diag, node->place, "%s needs integer or boolean operands and result",
-                          node_type_name(node));
+        return diag_error(check->diag, node->place,
+                          "%s needs integer or boolean operands and result", node_type_name(node));
     /* One step of a float is less than any of a narrower type. */
     if (mode == PW_NEXTAFTER && in->result != node->compute)
         return diag_error(check->diag, node->place, "nextafter needs float or double throughout");
@@ -418,7 +419,8 @@ static bool check_operand_types(Check *check, const Operands *in)
     const int bits = type_info[from->type].bits;
     return (bits == type_info[in->result].bits && bits >= 8 && in->result != TYPE_BOOL &&
             !from->is_untyped) ||
-           role_error(check, ROLE_OUT_0, "it is %s; need a type of 8 bits or more, as wide as %s and not boolean",
+           role_error(check, ROLE_OUT_0,
+                      "it is %s; need a type of 8 bits or more, as wide as %s and not boolean",
                       type_info[in->result].json, type_info[from->type].json);
 }
 
@@ -435,8 +437,8 @@ bool settle_compute(Check *check)
         return false;
     bool only_moves = growth == PICKS &&
                       (node->kind != NODE_POINTWISE || node->pointwise.mode == PW_BINARY_SELECT);
-    if (node->compute == TYPE_F64 && stated != TYPE_F64 && type_is_integer64(in.result) && !only_moves &&
-        !holds_integers(TYPE_F64, in.largest_data))
+    if (node->compute == TYPE_F64 && stated != TYPE_F64 && type_is_integer64(in.result) &&
+        !only_moves && !holds_integers(TYPE_F64, in.largest_data))
         return diag_error(check->diag, node->place,
                           "this %s node would take int64 through a real type, which cannot hold "
                           "it; set its \"compute_data_type\" to int64 for integer arithmetic, in "

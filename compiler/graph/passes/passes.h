@@ -21,12 +21,16 @@ typedef struct {
     Check check;
     Readers *readers;   /* by tensor number */
     int64_t held_bytes; /* of the weights that the passes have put in memory */
+    bool loose;         /* a pattern need not round the values between its nodes */
 } Optimizer;
 
 void sweep(Optimizer *optimizer);
 
 void merge_repeated_nodes(Optimizer *optimizer);
-void recognise_rms_norms(Optimizer *optimizer);
+void recognise_norms(Optimizer *optimizer);
+void recognise_gelus(Optimizer *optimizer);
+/* Only for a loose Optimizer. */
+void widen_attention(Optimizer *optimizer);
 void drop_repeated_heads(Optimizer *optimizer);
 void fold_constant_nodes(Optimizer *optimizer);
 void fold_batch_norms(Optimizer *optimizer);

@@ -1,5 +1,6 @@
 /* Writes a graph's JSON without comments and private keys, to be stored in a model. */
 #include "import/cudnn/cudnn.h"
+#include "import/json/write.h"
 
 /* The graph's keys each get a line, and so does each tensor and node. */
 enum { DEEPEST_LINE = 2 };
@@ -10,20 +11,6 @@ typedef struct {
     const char *space;
     GString *out;
 } Writer;
-
-static void put_string(GString *out, const char *text)
-{
-    g_string_append_c(out, '"');
-    for (; *text; text++) {
-        if ((unsigned char)*text < ' ')
-            g_string_append_printf(out, "\\u%04x", (unsigned)*text);
-        else if (*text == '"' || *text == '\\')
-            g_string_append_c(g_string_append_c(out, '\\'), *text);
-        else
-            g_string_append_c(out, *text);
-    }
-    g_string_append_c(out, '"');
-}
 
 static bool is_kept(const Writer *writer, const Json *parent, const Json *item)
 {
@@ -50,7 +37,7 @@ static void put_items(const Writer *writer, const Json *json, int depth)
         else if (!is_first)
             g_string_append(out, writer->space);
         if (json->kind == JSON_OBJECT) {
-            put_string(out, item->key);
+            json_put_string(out, item->key);
             g_string_append(g_string_append_c(out, ':'), writer->space);
         }
         put_value(writer, item, depth + 1);
@@ -66,7 +53,7 @@ static void put_value(const Writer *writer, const Json *json, int depth)
     if (json->kind >= JSON_ARRAY)
         put_items(writer, json, depth);
     else if (json->kind == JSON_STRING)
-        put_string(writer->out, json->text);
+        json_put_string(writer->out, json->text);
     else if (json->kind == JSON_NUMBER)
         g_string_append(writer->out, json->text); /* its digits, so nothing is rounded */
     else

@@ -3,8 +3,8 @@
 #include "graph/check/composites/composite.h"
 
 /* C leaves NaN and overflow undefined here, so this gives what x86 does: the least value of the
- * register, which has 64 bits for int64, uint32 and uint8, and else 32. `into` is NULL unless the register
- * is the result. */
+ * register, which has 64 bits for int64, uint32 and uint8, and else 32. `into` is NULL unless the
+ * register is the result. */
 static Tensor *whole_part(const Expansion *e, DataType register_type, Tensor *into)
 {
     const double least = type_info[register_type].lowest;

@@ -170,8 +170,8 @@ Tensor *step_by(const Expansion *e, PointwiseMode mode, Tensor *a, double b)
 Tensor *step_size(const Expansion *e, Extent size)
 {
     if (extent_is_fixed(size))
-        return graph_add_constant(e->composer.check->graph, (Number){(double)size.factor, size.factor},
-                                  e->composer.place);
+        return graph_add_constant(e->composer.check->graph,
+                                  (Number){(double)size.factor, size.factor}, e->composer.place);
     Composer composer = e->composer;
     composer.compute = TYPE_I64;
     return compose_size(&composer, size);

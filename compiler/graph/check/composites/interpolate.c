@@ -22,9 +22,11 @@ Tensor *step_blend(const Expansion *e, Tensor *x, int axis, Taps taps, Reduction
     Tensor *values = step_gather(e, x, axis, step_broadcast(e, taps.places, index, taps.shape));
     Tensor *weights = step_reshape(e, step_broadcast(e, taps.weights, e->real, taps.shape), spread);
     /* A tap of no weight is left out, or an infinity beside the sample would make it NaN. */
-    Tensor *terms = step_where(e, weights, step(e, PW_MUL, values, weights, e->real)), *total = NULL;
+    Tensor *terms = step_where(e, weights, step(e, PW_MUL, values, weights, e->real)),
+           *total = NULL;
     if (!extent_is_fixed(count) || count.factor > FEW_TAPS)
-        return step_reshape(e, step_reduce(e, mode, terms, 1U << axis, step_result(e, e->real)), result);
+        return step_reshape(e, step_reduce(e, mode, terms, 1U << axis, step_result(e, e->real)),
+                            result);
     for (int64_t i = 0; i < count.factor; i++) {
         Tensor *term = step_slice(e, terms, axis, extent_of(i), extent_of(i + 1));
         total = total ? step(e, mode == REDUCE_MAX ? PW_MAX : PW_ADD, total, term, e->real) : term;

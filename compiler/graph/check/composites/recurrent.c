@@ -18,7 +18,8 @@ static bool check_activations(Check *check)
         if (pointwise_operands[mode] != 1 || mode == PW_GEN_INDEX)
             return option_error(check, keys[i], "need a function of one value, such as \"tanh\"");
     }
-    return option_real(check, OPT_GATE_CLIP, 1) > 0 || option_error(check, OPT_GATE_CLIP, "need a positive number");
+    return option_real(check, OPT_GATE_CLIP, 1) > 0 ||
+           option_error(check, OPT_GATE_CLIP, "need a positive number");
 }
 
 bool rule_recurrent(Check *check)
@@ -28,7 +29,9 @@ bool rule_recurrent(Check *check)
         !need_fixed(check, ROLE_R, 1, "the hidden size") || !check_activations(check))
         return false;
     if (x->dims[0].max > MAX_STEPS || check->graph->node_count > MAX_UNROLLED_NODES)
-        return role_error(check, ROLE_X, "a layer is unrolled, up to %d steps and %d nodes in the graph", MAX_STEPS, MAX_UNROLLED_NODES);
+        return role_error(check, ROLE_X,
+                          "a layer is unrolled, up to %d steps and %d nodes in the graph",
+                          MAX_STEPS, MAX_UNROLLED_NODES);
     const Extent hidden = tensor_in(check, ROLE_R)->dims[1];
     const Extent gates = extent_scale(hidden, gate_count(check->node->kind));
     const Shape state = SHAPE(x->dims[1], hidden);
@@ -65,7 +68,9 @@ typedef struct {
 /* Gates `first` up to `end` along the last axis. NULL gives NULL. */
 static Tensor *gates_of(const Layer *l, Tensor *all, int first, int end)
 {
-    return all ? step_slice(l->e, all, all->rank - 1, extent_scale(l->hidden, first), extent_scale(l->hidden, end)) : NULL;
+    return all ? step_slice(l->e, all, all->rank - 1, extent_scale(l->hidden, first),
+                            extent_scale(l->hidden, end))
+               : NULL;
 }
 
 static Tensor *plus(const Expansion *e, Tensor *a, Tensor *b)
@@ -89,7 +94,8 @@ static Tensor *activate(const Expansion *e, OptionKey key, Tensor *x)
 
 static Tensor *from_state(const Layer *l, Tensor *h, int first, int end)
 {
-    return plus(l->e, step_matmul(l->e, h, gates_of(l, l->weights, first, end)), gates_of(l, l->bias, first, end));
+    return plus(l->e, step_matmul(l->e, h, gates_of(l, l->weights, first, end)),
+                gates_of(l, l->bias, first, end));
 }
 
 static Tensor *gru_step(const Layer *l, Tensor *input, Tensor *h)
@@ -98,7 +104,8 @@ static Tensor *gru_step(const Layer *l, Tensor *input, Tensor *h)
     const bool resets_first = expansion_integer(e, OPT_RESET_FIRST, false);
     Tensor *state = from_state(l, h, 0, resets_first ? 2 : 3), *gates[2];
     for (int i = 0; i < 2; i++)
-        gates[i] = activate(e, OPT_GATE_ACTIVATION, plus(e, gates_of(l, input, i, i + 1), gates_of(l, state, i, i + 1)));
+        gates[i] = activate(e, OPT_GATE_ACTIVATION,
+                            plus(e, gates_of(l, input, i, i + 1), gates_of(l, state, i, i + 1)));
     Tensor *kept = resets_first ? from_state(l, step(e, PW_MUL, gates[0], h, h->type), 2, 3)
                                 : times(e, gates[0], gates_of(l, state, 2, 3));
     Tensor *fresh = activate(e, OPT_ACTIVATION, plus(e, gates_of(l, input, 2, 3), kept));
@@ -108,7 +115,8 @@ static Tensor *gru_step(const Layer *l, Tensor *input, Tensor *h)
 static Tensor *lstm_gate(const Layer *l, Tensor *sums, int gate, int peephole, Tensor *c)
 {
     Tensor *weights = gates_of(l, node_tensor(l->e->node, ROLE_PEEPHOLES), peephole, peephole + 1);
-    return activate(l->e, OPT_GATE_ACTIVATION, plus(l->e, gates_of(l, sums, gate, gate + 1), times(l->e, weights, c)));
+    return activate(l->e, OPT_GATE_ACTIVATION,
+                    plus(l->e, gates_of(l, sums, gate, gate + 1), times(l->e, weights, c)));
 }
 
 static State next_state(const Layer *l, Tensor *input, State s)
@@ -164,16 +172,20 @@ static void write_results(const Expansion *e, Tensor **rows, State last)
 void expand_recurrent(const Expansion *e)
 {
     Tensor *r = node_tensor(e->node, ROLE_R);
-    const Layer layer = {e, r->dims[1], step_move_axis(e, r, 0, 1), node_tensor(e->node, ROLE_RECURRENT_BIAS)};
+    const Layer layer = {e, r->dims[1], step_move_axis(e, r, 0, 1),
+                         node_tensor(e->node, ROLE_RECURRENT_BIAS)};
     const Extent batch = e->x->dims[1];
     const int64_t steps = e->x->dims[0].max;
     /* h has the type of x, so that its products are as fast as those of x. */
     const DataType type = type_must_round(e->x->type) ? e->real : e->x->type;
     Tensor *inputs = inputs_of(e), *lengths = lengths_of(e);
     Tensor **rows = ARENA_NEW(e->composer.check->graph->arena, Tensor *, steps);
-    State state = {step_broadcast(e, step_operand(e, ROLE_INITIAL_H, 0), type, SHAPE(batch, layer.hidden)), NULL};
+    State state = {
+        step_broadcast(e, step_operand(e, ROLE_INITIAL_H, 0), type, SHAPE(batch, layer.hidden)),
+        NULL};
     if (e->node->kind == NODE_LSTM)
-        state.c = step_broadcast(e, step_operand(e, ROLE_INITIAL_C, 0), e->real, SHAPE(batch, layer.hidden));
+        state.c = step_broadcast(e, step_operand(e, ROLE_INITIAL_C, 0), e->real,
+                                 SHAPE(batch, layer.hidden));
     for (int64_t i = 0; i < steps; i++) {
         const int64_t t = expansion_integer(e, OPT_REVERSE, false) ? steps - 1 - i : i;
         Tensor *input = step_slice(e, inputs, 0, extent_of(t), extent_of(t + 1));

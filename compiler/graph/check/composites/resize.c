@@ -31,16 +31,20 @@ static void map_crop(const Node *node, int axis, Extent in, Extent out, Mapping 
 {
     const Fraction start = fraction_of(node, OPT_CROP_START, axis, (Fraction){0, 1});
     const Fraction end = fraction_of(node, OPT_CROP_END, axis, (Fraction){1, 1});
-    const int64_t first = start.numerator * end.denominator, last = end.numerator * start.denominator;
+    const int64_t first = start.numerator * end.denominator,
+                  last = end.numerator * start.denominator;
     const Extent span = extent_plus(in, -1), steps = extent_plus(out, -1);
     m->slope = extent_scale(span, last - first);
-    m->offset = extent_is(out, 1) ? extent_scale(span, first + last) : extent_scale(extent_mul(span, steps), first);
-    m->unit = extent_scale(extent_is(out, 1) ? extent_of(2) : steps, start.denominator * end.denominator);
+    m->offset = extent_is(out, 1) ? extent_scale(span, first + last)
+                                  : extent_scale(extent_mul(span, steps), first);
+    m->unit =
+        extent_scale(extent_is(out, 1) ? extent_of(2) : steps, start.denominator * end.denominator);
 }
 
 static Mapping mapping_of(const Node *node, int axis)
 {
-    const Extent in = node_tensor(node, ROLE_X)->dims[axis], out = node_tensor(node, ROLE_Y)->dims[axis];
+    const Extent in = node_tensor(node, ROLE_X)->dims[axis],
+                 out = node_tensor(node, ROLE_Y)->dims[axis];
     const Fraction scale = fraction_of(node, OPT_SCALES, axis, (Fraction){0, 0});
     const Extent one = extent_of(1), common = extent_gcd(in, out);
     Mapping m = {.offset = extent_of(0),
@@ -55,7 +59,8 @@ static Mapping mapping_of(const Node *node, int axis)
         m.slope = extent_plus(in, -1);
         m.unit = extent_greatest(extent_plus(out, -1), one);
     } else if (coordinates == COORDINATES_HALF_PIXEL_SYMMETRIC) {
-        m.offset = extent_sub(extent_mul(extent_plus(in, -1), m.to), extent_mul(extent_plus(out, -1), m.from));
+        m.offset = extent_sub(extent_mul(extent_plus(in, -1), m.to),
+                              extent_mul(extent_plus(out, -1), m.from));
     } else if (coordinates != COORDINATES_ASYMMETRIC) {
         m.offset = extent_sub(m.from, m.to);
         if (coordinates == COORDINATES_PYTORCH_HALF_PIXEL)
@@ -89,11 +94,13 @@ static bool check_keys(Check *check, int rank)
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         const Option *option = node_option(node, keys[i].key);
         if (option && !keys[i].applies)
-            return option_error(check, keys[i].key, "\"%s\" would have no effect beside the other keys",
+            return option_error(check, keys[i].key,
+                                "\"%s\" would have no effect beside the other keys",
                                 option_info[keys[i].key].key);
         if (option && option_info[keys[i].key].kind == VALUE_FRACTIONS && option->count != rank)
-            return option_error(check, keys[i].key, "found %d entries; need one for each of x's %d dims",
-                                option->count, rank);
+            return option_error(check, keys[i].key,
+                                "found %d entries; need one for each of x's %d dims", option->count,
+                                rank);
     }
     return !tensor_in(check, ROLE_VALUE) || crops(node) ||
            role_error(check, ROLE_VALUE, "it is only for a node that crops");
@@ -110,18 +117,24 @@ bool rule_resize(Check *check)
         return option_error(check, OPT_DIM, "found %d sizes; need %d", dims->count, x->rank);
     Shape shape = shape_of(x);
     for (int i = 0; i < x->rank && (dims || i < y->rank); i++)
-        shape.dims[i] = !dims ? y->dims[i] : extent_is(dims->extents[i], -1) ? x->dims[i] : dims->extents[i];
+        shape.dims[i] = !dims                             ? y->dims[i]
+                        : extent_is(dims->extents[i], -1) ? x->dims[i]
+                                                          : dims->extents[i];
     if (!need_shape(check, ROLE_Y, shape, x))
         return false;
     for (int i = 0; i < x->rank; i++) {
         const bool stays = extent_equal(x->dims[i], y->dims[i]);
         if (!stays && (!x->dims[i].min || extent_bounds(y->dims[i]).low < 1))
             return role_error(check, ROLE_Y, "a resized dim needs a least size of 1, in x too");
-        if (crops(check->node) && y->dims[i].min <= 1 && !stays && !need_fixed(check, ROLE_Y, i, "a crop that may have one pixel"))
+        if (crops(check->node) && y->dims[i].min <= 1 && !stays &&
+            !need_fixed(check, ROLE_Y, i, "a crop that may have one pixel"))
             return false;
         const Mapping m = mapping_of(check->node, i);
-        if (magnitude_of(m.slope) * (double)y->dims[i].max + magnitude_of(m.offset) + magnitude_of(m.unit) > 0x1p60)
-            return role_error(check, ROLE_Y, "the positions along dim %d overflow; use simpler fractions", i);
+        if (magnitude_of(m.slope) * (double)y->dims[i].max + magnitude_of(m.offset) +
+                magnitude_of(m.unit) >
+            0x1p60)
+            return role_error(check, ROLE_Y,
+                              "the positions along dim %d overflow; use simpler fractions", i);
     }
     return true;
 }
@@ -147,39 +160,54 @@ static NearestMode rounding_of(const Expansion *e)
     return (NearestMode)expansion_integer(e, OPT_NEAREST_MODE, NEAREST_PREFER_FLOOR);
 }
 
-static Tensor *nearest(const Expansion *e, Tensor *x, int axis, const Mapping *m, const Positions *p)
+static Tensor *nearest(const Expansion *e, Tensor *x, int axis, const Mapping *m,
+                       const Positions *p)
 {
     const NearestMode rounding = rounding_of(e);
     Tensor *place = p->whole;
     if (rounding != NEAREST_FLOOR) {
-        Tensor *goes_up = step(e, rounding == NEAREST_PREFER_CEIL ? PW_CMP_GE : PW_CMP_GT, step_by(e, PW_MUL, p->rest, 2),
-                               step_size(e, rounding == NEAREST_CEIL ? extent_of(0) : m->unit), TYPE_BOOL);
+        Tensor *goes_up =
+            step(e, rounding == NEAREST_PREFER_CEIL ? PW_CMP_GE : PW_CMP_GT,
+                 step_by(e, PW_MUL, p->rest, 2),
+                 step_size(e, rounding == NEAREST_CEIL ? extent_of(0) : m->unit), TYPE_BOOL);
         place = step(e, PW_ADD, place, goes_up, TYPE_I64);
     }
-    return step_gather(e, x, axis, step_clamp(e, place, step_size(e, extent_plus(e->x->dims[axis], -1))));
+    return step_gather(e, x, axis,
+                       step_clamp(e, place, step_size(e, extent_plus(e->x->dims[axis], -1))));
 }
 
-static Tensor *filtered(const Expansion *e, Tensor *x, int axis, const Mapping *m, const Positions *p)
+static Tensor *filtered(const Expansion *e, Tensor *x, int axis, const Mapping *m,
+                        const Positions *p)
 {
     const Interpolation mode = (Interpolation)expansion_integer(e, OPT_INTERPOLATION, 0);
-    const bool widens = expansion_integer(e, OPT_ANTIALIAS, false) && !extent_at_most(m->from, m->to);
+    const bool widens =
+        expansion_integer(e, OPT_ANTIALIAS, false) && !extent_at_most(m->from, m->to);
     const Extent from = widens ? extent_greatest(m->from, m->to) : m->to;
-    const Extent radius = extent_ceil_div(extent_scale(from, mode == INTERPOLATE_CUBIC ? 2 : 1), m->to);
+    const Extent radius =
+        extent_ceil_div(extent_scale(from, mode == INTERPOLATE_CUBIC ? 2 : 1), m->to);
     Taps taps = {.shape = SHAPE(extent_scale(radius, 2), e->y->dims[axis])};
-    Tensor *offset = step(e, PW_SUB, step_positions(e, taps.shape.dims[0], 1), step_size(e, extent_plus(radius, -1)), TYPE_I64);
+    Tensor *offset = step(e, PW_SUB, step_positions(e, taps.shape.dims[0], 1),
+                          step_size(e, extent_plus(radius, -1)), TYPE_I64);
     Tensor *place = step(e, PW_ADD, p->whole, offset, TYPE_I64);
     taps.places = step_clamp(e, place, step_size(e, extent_plus(e->x->dims[axis], -1)));
 
-    Tensor *fraction = step(e, PW_DIV, step(e, PW_IDENTITY, p->rest, NULL, e->real), step_real_size(e, m->unit), e->real);
-    Tensor *distance = step(e, PW_SUB, step(e, PW_IDENTITY, offset, NULL, e->real), fraction, e->real);
+    Tensor *fraction = step(e, PW_DIV, step(e, PW_IDENTITY, p->rest, NULL, e->real),
+                            step_real_size(e, m->unit), e->real);
+    Tensor *distance =
+        step(e, PW_SUB, step(e, PW_IDENTITY, offset, NULL, e->real), fraction, e->real);
     if (widens)
-        distance = step(e, PW_MUL, distance, step(e, PW_DIV, step_real_size(e, m->to), step_real_size(e, from), e->real), e->real);
+        distance = step(e, PW_MUL, distance,
+                        step(e, PW_DIV, step_real_size(e, m->to), step_real_size(e, from), e->real),
+                        e->real);
     taps.weights = step_filter(e, mode, distance);
     const bool excludes = expansion_integer(e, OPT_EXCLUDE_OUTSIDE, false);
     if (excludes)
-        taps.weights = step_where(e, step(e, PW_CMP_EQ, place, taps.places, TYPE_BOOL), taps.weights);
+        taps.weights =
+            step_where(e, step(e, PW_CMP_EQ, place, taps.places, TYPE_BOOL), taps.weights);
     if (excludes || widens)
-        taps.weights = step(e, PW_DIV, taps.weights, step_reduce(e, REDUCE_ADD, taps.weights, 1, step_result(e, e->real)), e->real);
+        taps.weights =
+            step(e, PW_DIV, taps.weights,
+                 step_reduce(e, REDUCE_ADD, taps.weights, 1, step_result(e, e->real)), e->real);
     return step_blend(e, x, axis, taps, REDUCE_ADD);
 }
 
@@ -187,9 +215,11 @@ static Tensor *filtered(const Expansion *e, Tensor *x, int axis, const Mapping *
 static bool only_repeats(const Expansion *e, int axis, const Mapping *m)
 {
     const bool is_centred = extent_equal(m->offset, extent_sub(m->from, m->to));
-    return extent_is(m->from, 1) && extent_is(m->slope, 2) && extent_equal(m->unit, extent_scale(m->to, 2)) &&
+    return extent_is(m->from, 1) && extent_is(m->slope, 2) &&
+           extent_equal(m->unit, extent_scale(m->to, 2)) &&
            extent_equal(extent_mul(e->x->dims[axis], m->to), e->y->dims[axis]) &&
-           (rounding_of(e) == NEAREST_FLOOR ? extent_is(m->offset, 0) : rounding_of(e) != NEAREST_CEIL && is_centred);
+           (rounding_of(e) == NEAREST_FLOOR ? extent_is(m->offset, 0)
+                                            : rounding_of(e) != NEAREST_CEIL && is_centred);
 }
 
 static Tensor *repeated(const Expansion *e, Tensor *x, int axis, Extent times)
@@ -219,7 +249,8 @@ void expand_resize(const Expansion *e)
         const Mapping m = mapping_of(e->node, axis);
         const bool has_unit_steps = extent_equal(m.slope, m.unit) || e->y->dims[axis].max == 1 ||
                                     coordinates_of(e->node) == COORDINATES_ALIGN_CORNERS;
-        if (extent_equal(e->x->dims[axis], e->y->dims[axis]) && has_unit_steps && extent_is(m.offset, 0))
+        if (extent_equal(e->x->dims[axis], e->y->dims[axis]) && has_unit_steps &&
+            extent_is(m.offset, 0))
             continue;
         if (picks && only_repeats(e, axis, &m)) {
             x = repeated(e, x, axis, m.to);

@@ -1,5 +1,6 @@
-/* Registers hold a uint64 as the int64 with the same bits. That is right for moving it, for sums and
- * products, and for most bit operations. The other pointwise modes are made of signed ones here. */
+/* Registers hold a uint64 as the int64 with the same bits. That is right for moving it, for sums
+ * and products, and for most bit operations. The other pointwise modes are made of signed ones
+ * here. */
 #include "graph/check/composites/composite.h"
 
 static bool has_type(const Node *node, bool outputs, bool (*test)(const Tensor *))
@@ -48,12 +49,14 @@ bool depends_on_uint64_sign(const Node *node)
 {
     const PointwiseMode mode = node->kind == NODE_POINTWISE ? node->pointwise.mode : PW_IDENTITY;
     const bool reads = has_type(node, false, is_uint64);
-    if ((!reads && !has_type(node, true, is_uint64)) || node->kind == NODE_CUSTOM || mode == PW_BITCAST)
+    if ((!reads && !has_type(node, true, is_uint64)) || node->kind == NODE_CUSTOM ||
+        mode == PW_BITCAST)
         return false;
     if (is_bit_operation(mode))
         return mode == PW_SHIFT_RIGHT && is_uint64(node_tensor(node, ROLE_IN_0));
     /* From int64 to uint64 and back, no step may be real. */
-    return !ignores_sign(node) || has_type(node, false, is_real) || has_type(node, true, is_narrow) ||
+    return !ignores_sign(node) || has_type(node, false, is_real) ||
+           has_type(node, true, is_narrow) ||
            (type_is_float(node->compute) && mode >= PW_ADD && mode <= PW_MUL);
 }
 
@@ -65,12 +68,14 @@ static Tensor *signed_step(const Expansion *e, PointwiseMode mode, Tensor *a, Te
 /* With their top bits flipped, unsigned numbers compare as signed ones do. */
 static Tensor *compare(const Expansion *e, PointwiseMode mode, Tensor *a, Tensor *b)
 {
-    return step(e, mode, step_by(e, PW_BIT_XOR, a, -0x1p63), step_by(e, PW_BIT_XOR, b, -0x1p63), TYPE_BOOL);
+    return step(e, mode, step_by(e, PW_BIT_XOR, a, -0x1p63), step_by(e, PW_BIT_XOR, b, -0x1p63),
+                TYPE_BOOL);
 }
 
 static Tensor *halved(const Expansion *e, Tensor *x)
 {
-    return signed_step(e, PW_BIT_AND, step_by(e, PW_SHIFT_RIGHT, x, 1), step_size(e, extent_of(INT64_MAX)));
+    return signed_step(e, PW_BIT_AND, step_by(e, PW_SHIFT_RIGHT, x, 1),
+                       step_size(e, extent_of(INT64_MAX)));
 }
 
 static Tensor *choose(const Expansion *e, Tensor *condition, Tensor *a, Tensor *b)
@@ -91,7 +96,8 @@ static Tensor *quotient(const Expansion *e, Tensor *a, Tensor *b)
 static Tensor *to_real(const Expansion *e, Tensor *x, DataType type)
 {
     Tensor *half = signed_step(e, PW_BIT_OR, halved(e, x), step_by(e, PW_BIT_AND, x, 1));
-    return choose(e, step_by(e, PW_CMP_LT, x, 0), step_by(e, PW_MUL, step(e, PW_IDENTITY, half, NULL, type), 2),
+    return choose(e, step_by(e, PW_CMP_LT, x, 0),
+                  step_by(e, PW_MUL, step(e, PW_IDENTITY, half, NULL, type), 2),
                   step(e, PW_IDENTITY, x, NULL, type));
 }
 
@@ -118,11 +124,13 @@ static Tensor *on_integers(const Expansion *e, PointwiseMode mode, Tensor *a, Te
     case PW_DIV:
         return quotient(e, a, b);
     case PW_MOD:
-        return step_where(e, b, signed_step(e, PW_SUB, a, signed_step(e, PW_MUL, quotient(e, a, b), b)));
+        return step_where(e, b,
+                          signed_step(e, PW_SUB, a, signed_step(e, PW_MUL, quotient(e, a, b), b)));
     case PW_SHIFT_RIGHT:
         return choose(e, b, signed_step(e, mode, halved(e, a), step_by(e, PW_SUB, b, 1)), a);
     default:
-        return ignores_sign(e->node) && mode != PW_BINARY_SELECT ? signed_step(e, mode, a, b) : NULL;
+        return ignores_sign(e->node) && mode != PW_BINARY_SELECT ? signed_step(e, mode, a, b)
+                                                                 : NULL;
     }
 }
 
@@ -145,7 +153,8 @@ static void expand(const Expansion *e)
     if (result->type == TYPE_I64 && type_is_float(y->type))
         result = to_real(e, result, y->type == TYPE_F64 ? TYPE_F64 : TYPE_F32);
     else if (result->type == TYPE_I64 && is_narrow(y))
-        result = choose(e, step_by(e, PW_CMP_GE, result, 0), result, step_number(e, type_info[y->type].largest));
+        result = choose(e, step_by(e, PW_CMP_GE, result, 0), result,
+                        step_number(e, type_info[y->type].largest));
     step_into(e, PW_IDENTITY, result, NULL, y);
 }
 
