@@ -21,6 +21,11 @@ bool sink_write(Sink *sink, const void *data, size_t size)
     return true;
 }
 
+bool sink_poll(Sink *sink)
+{
+    return sink->put(sink, "", 0);
+}
+
 bool sink_pad(Sink *sink, uint64_t size)
 {
     static const char zeros[4096];
@@ -67,7 +72,7 @@ static bool put_summed(Sink *sink, const void *data, size_t size)
 {
     SummingSink *own = (SummingSink *)sink;
     XXH64_update(&own->state, data, size);
-    return !own->copy || sink_write(own->copy, data, size);
+    return !own->copy || (size ? sink_write(own->copy, data, size) : sink_poll(own->copy));
 }
 
 bool sink_checksum(Producer *produce, const void *subject, Sink *copy, uint64_t *checksum)

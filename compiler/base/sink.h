@@ -19,6 +19,8 @@ struct Sink {
 
 /* Bytes in a mapped file are released as they are written. */
 bool sink_write(Sink *sink, const void *data, size_t size);
+/* For a writer that is long at work with nothing to write. False if it should stop. */
+bool sink_poll(Sink *sink);
 /* Writes zeros until the sink has that size. */
 bool sink_pad(Sink *sink, uint64_t size);
 

@@ -36,6 +36,7 @@ Recipe recipe_start(Hash key, int bytes, const int64_t *dims, int rank)
     Recipe recipe = {.bytes = bytes, .rank = rank, .key = key, .steps = 1};
     for (int d = 0, long_axes = 0; d < rank; d++) {
         recipe.dims[d] = dims[d];
+        recipe.outer = long_axes ? recipe.outer : d;
         recipe.axes[d] = dims[d] == 1 ? -1 : long_axes++;
         if (dims[d] != 1)
             recipe.key = hash_of(recipe.key, &dims[d], sizeof *dims);
@@ -168,6 +169,9 @@ Recipe *recipe_of_memory(Arena *arena, Hash key, int bits, const int64_t *dims, 
 {
     InMemory own = {recipe_start(key, (bits + 7) / 8, dims, rank), bits, *from};
     own.recipe.source = (uintptr_t)from->data;
+    for (int d = 0; d < rank; d++)
+        if (dims[d] > 1 && from->strides[d] > from->strides[own.recipe.outer])
+            own.recipe.outer = d;
     own.recipe.needs = memory_needs;
     own.recipe.read = read_memory;
     return &ARENA_COPY(arena, InMemory, &own, 1)->recipe;

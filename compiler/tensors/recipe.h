@@ -30,6 +30,7 @@ struct Recipe {
     Hash key;
     int axes[MAX_RANK];
     uint64_t source; /* tells where the inputs lie; if this is equal too, so are the values */
+    int outer;       /* the axis along which its largest input is read from start to end */
     int steps;       /* how many recipes a read goes through, counting repeats */
     /* The elements that reading the box would hold in memory. NULL if it holds none. */
     int64_t (*needs)(const Recipe *recipe, const Box *box);

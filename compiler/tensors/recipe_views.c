@@ -86,6 +86,7 @@ static const Recipe *move_axes(Arena *arena, const Recipe *x, const int *along, 
         view.along[d] = along[d];
         view.step[d] = 1;
         own->dims[d] = along[d] < 0 ? 1 : x->dims[along[d]];
+        own->outer = along[d] == x->outer ? d : own->outer;
         own->axes[d] = along[d] < 0 ? -1 : x->axes[along[d]];
         moved.strides[d] = memory && along[d] >= 0 ? memory->strides[along[d]] : 1;
     }
@@ -108,6 +109,7 @@ const Recipe *recipe_slice(Arena *arena, const Recipe *x, const int64_t *dims, c
     Hash key = hash_of(hash_of(hash_of(key_named("slice"), start, size), step, size), dims, size);
     View view = {.recipe = recipe_start(key, x->bytes, dims, x->rank), .x = x};
     recipe_add_operand(&view.recipe, x);
+    view.recipe.outer = x->outer;
     bool stepped = false;
     for (int d = 0; d < x->rank; d++) {
         view.along[d] = d;
@@ -254,6 +256,7 @@ const Recipe *recipe_concatenate(Arena *arena, const Recipe *const *parts, int c
     }
     /* Each element comes from only one part. */
     own.recipe.steps = most_steps + 1;
+    own.recipe.outer = parts[0]->outer;
     own.recipe.read = read_parts;
     return &ARENA_COPY(arena, Concatenation, &own, 1)->recipe;
 }

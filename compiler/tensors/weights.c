@@ -1,9 +1,11 @@
 #include "tensors/weights.h"
 
 #include "tensors/layout.h"
+#include "tensors/staging.h"
 
-/* A transposed tensor's source is gone over once for each chunk, so chunks are large. */
-enum { CHUNK_BYTES = 128 << 20, TILE_ROWS = 128 };
+/* A transposed tensor's source is gone over once for each chunk, so chunks are large. Past
+ * some number of them, a scratch file is quicker. */
+enum { CHUNK_BYTES = 128 << 20, MOST_PASSES = 8, TILE_ROWS = 128 };
 
 Hash weights_input_key(const char *name, int64_t uid, DataType type)
 {
@@ -156,7 +158,12 @@ bool weights_write(const Tensor *tensor, GByteArray *buffer, Sink *sink)
         tensor->recipe, host_describe(tensor, NULL), type_info[tensor->type].bits, buffer,
         sink,           .start = sink->size};
     Box all = recipe_whole(tensor->recipe);
-    if (!(tensor->tiling ? write_tiled(&stream, all, 0) : write_box(&stream, all)))
+    g_autoptr(Arena) arena = arena_new();
+    if (!tensor->tiling && bytes > (int64_t)MOST_PASSES * CHUNK_BYTES)
+        stream.recipe = recipe_staged(arena, stream.recipe, stream.layout.strides,
+                                      room(buffer, CHUNK_BYTES), CHUNK_BYTES, sink);
+    if (!stream.recipe ||
+        !(tensor->tiling ? write_tiled(&stream, all, 0) : write_box(&stream, all)))
         return false;
     return !stream.carried_bits || sink_write(sink, &(uint8_t){(uint8_t)stream.carried}, 1);
 }
@@ -170,7 +177,7 @@ bool weights_produce(const void *source, Sink *sink)
 static bool put_if_zero(Sink *sink G_GNUC_UNUSED, const void *data, size_t size)
 {
     const char *bytes = data;
-    return !bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0;
+    return !size || (!bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0);
 }
 
 bool weights_are_zero(const Tensor *tensor)

@@ -1,6 +1,7 @@
 /* Recipes, held against plain indexing. */
 #include "support/probe.h"
 #include "tensors/layout.h"
+#include "tensors/staging.h"
 #include "tensors/weights.h"
 
 #include <criterion/criterion.h>
@@ -138,6 +139,30 @@ Test(recipes, any_box_of_any_chain_of_views_is_right)
             cr_assert(box_is_right(x, random, step == 3), "seed %u, step %d", seed, step);
         }
     }
+}
+
+static bool go_on(Sink *sink, const void *data G_GNUC_UNUSED, size_t size G_GNUC_UNUSED)
+{
+    return sink->size-- > 0;
+}
+
+Test(recipes, a_scratch_file_gives_the_same_values)
+{
+    g_setenv("TMPDIR", g_get_tmp_dir(), true);
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    uint32_t buffer[100];
+    Pair x = counting((int64_t[]){1, 37, 3, 7}, 4, 0), y = x;
+    const int64_t columns[] = {1, 1, 37, 111}, rows[] = {1, 21, 7, 1};
+#define STAGED(strides, polls)                                                                     \
+    recipe_staged(test_arena(), x.recipe, strides, buffer, sizeof buffer,                          \
+                  &(Sink){.put = go_on, .size = (polls)})
+    cr_assert_neq(y.recipe = STAGED(columns, 99), x.recipe);
+    for (int i = 0; i < 20; i++)
+        cr_assert(box_is_right(y, random, i == 0));
+    cr_assert_eq(STAGED(rows, 99), x.recipe);
+    cr_assert_null(STAGED(columns, 3));
+    g_setenv("TMPDIR", "/absent", true);
+    cr_assert_eq(STAGED(columns, 99), x.recipe);
 }
 
 /* Weights with one key and source are stored once. */

@@ -231,8 +231,18 @@ static const Recipe *cut_into_boxes(Arena *arena, NodeRecipe *own)
     Box least = {0};
     for (int d = 0; d < own->recipe.rank; d++)
         least.count[d] = 1;
-    return match_axes(own) && node_needs(&own->recipe, &least) <= RECIPE_ELEMENTS ? &own->recipe
-                                                                                  : NULL;
+    if (!match_axes(own) || node_needs(&own->recipe, &least) > RECIPE_ELEMENTS)
+        return NULL;
+    int64_t most = 0;
+    for (int p = 0; p < own->node.port_count; p++) {
+        int64_t count = tensor_elements(own->node.ports[p].tensor).max;
+        int axis = own->operands[p] ? own->follows[p][own->operands[p]->outer] : -1;
+        if (axis >= 0 && count > most) {
+            most = count;
+            own->recipe.outer = axis;
+        }
+    }
+    return &own->recipe;
 }
 
 /* A view's input in the type of its result. A reshape that changes no dim converts it as the view
