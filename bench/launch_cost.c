@@ -82,7 +82,7 @@ static int64_t symbol_value(const hgc_symbol *symbol, char **words)
     return symbol->typical;
 }
 
-static void bind(Launches *all, char **words)
+static void allocate_and_bind(Launches *all, char **words)
 {
     static int64_t symbols[MOST_SYMBOLS];
     const hgc_graph *graph = all->graph;
@@ -185,7 +185,7 @@ int main(int argc, char **argv)
     require(all.graph, "the model has no such entry");
     find_driver(strncmp(hgc_arch(model), "sm_", strlen("sm_")) == 0);
     printf("%s on %s", hgc_entry_name(all.graph), hgc_arch(model));
-    bind(&all, argv + 2);
+    allocate_and_bind(&all, argv + 2);
     printf("\n");
     check(hgc_prepare(all.graph, &all.args, &all.prepared, &why));
     capture(&all);

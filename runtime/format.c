@@ -94,6 +94,9 @@ hgc_status hgc_file_open_entry(ModelFile *file, const ModelFile *first, uint32_t
     hgc_status status = copy_plan(file, first->plans + plan.offset, plan.size, why);
     if (!status)
         status = find_tables(file, NULL, why);
+    if (!status &&
+        (file->count[TABLE_PIECES] || file->count[TABLE_EXTERNAL] || file->count[TABLE_ENTRIES]))
+        status = FAIL(why, HGC_BAD_FILE, "the file's entry %u is malformed", number + 1);
     return status ? status : hgc_check_records(file, why);
 }
 

@@ -11,7 +11,7 @@ static hgc_status too_old(const Device *device, const char *name, hgc_error *why
                 name);
 }
 
-static bool bind(Device *device, const GpuSymbol *symbol)
+static bool find_function(Device *device, const GpuSymbol *symbol)
 {
     void *function = dlsym(device->library, symbol->name);
     memcpy((char *)&device->api + symbol->member, (const void *)&function, sizeof function);
@@ -21,10 +21,10 @@ static bool bind(Device *device, const GpuSymbol *symbol)
 hgc_status hgc_gpu_bind(Device *device, const GpuSymbol *symbols, size_t count, hgc_error *why)
 {
     for (size_t i = 0; i < count; i++)
-        if (!bind(device, &symbols[i]))
+        if (!find_function(device, &symbols[i]))
             return too_old(device, symbols[i].name, why);
     for (const GpuSymbol *symbol = device->driver->optional; symbol->name; symbol++)
-        bind(device, symbol);
+        find_function(device, symbol);
     return HGC_OK;
 }
 

@@ -38,3 +38,19 @@ GString *text_decode(const void *bytes, size_t size)
             text->str[length++] = text->str[at];
     return g_string_truncate(text, length);
 }
+
+bool text_to_bytes(const char *text, int64_t *bytes)
+{
+    static const char *const units[] = {"", "K", "M", "G", "B", "KiB", "MiB", "GiB"};
+    g_autofree char *digits = g_strndup(text, strspn(text, "0123456789"));
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
+        int shift = 10 * (int)(i % 4);
+        gint64 count;
+        if (g_ascii_strcasecmp(text + strlen(digits), units[i]) == 0 &&
+            g_ascii_string_to_signed(digits, 10, 0, INT64_MAX >> shift, &count, NULL)) {
+            *bytes = count << shift;
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,6 +1,7 @@
 #include "tensors/weight_files.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "tensors/formats.h"
 
 #include <cJSON.h>
@@ -24,12 +25,12 @@ static bool stays_in_folder(const char *name)
 /* Its "weight_map" gives the shard of each key. */
 static bool add_shards(Arena *arena, WeightFiles *files, const char *path, Diag *diag)
 {
-    g_autoptr(GBytes) text = file_read(path, LARGEST_INDEX, diag);
-    if (!text)
+    g_autoptr(GBytes) bytes = file_read(path, LARGEST_INDEX, diag);
+    if (!bytes)
         return false;
-    cJSON *index = arena_own(
-        arena, cJSON_ParseWithLength(g_bytes_get_data(text, NULL), g_bytes_get_size(text)),
-        (GDestroyNotify)cJSON_Delete);
+    g_autoptr(GString) text = text_decode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    cJSON *index =
+        arena_own(arena, text ? cJSON_Parse(text->str) : NULL, (GDestroyNotify)cJSON_Delete);
     const cJSON *map = cJSON_GetObjectItem(index, "weight_map");
     if (!cJSON_IsObject(map))
         return diag_fail(diag, STATUS_BAD_INPUT,

@@ -59,6 +59,8 @@ Test(weights_files, shards_give_what_separate_files_give)
                        "cmp files.hgc shards.hgc\n" COMPILE A
                        "common.safetensors -o - | cmp - files.hgc\n"
                        "hgc verify shards.hgc --weights hub/model.index.JSON --device sim");
+    shell_ok("tail -c +4 hub/model.index.JSON | iconv -t UTF-16 > hub/wide.json\n" COMPILE
+             "a.json --weights hub/wide.json -o - | cmp - files.hgc");
     assert_holds(shell_ok("cat d"), "hub/model.index.JSON hub/1 hub/sub/a.safetensors");
 
     static const char *const rows[][2] = {

@@ -41,6 +41,12 @@ Test(simulator_library, runs_a_program_that_was_written_for_release_0_1_0)
                 COMPILE_TOY "-o toy.hgc; ./program toy.hgc");
 }
 
+Test(simulator_library, is_never_taken_for_a_gpu)
+{
+    shell_fails(3, "HGC_HIP_LIBRARY is the simulator", "hgc bench " SAMPLES "models/version1.hgc");
+    assert_holds(shell_ok("hgc verify " SAMPLES "relu.json"), "ran gfx942 in the simulator");
+}
+
 Test(simulator_library, finds_a_buffer_that_is_too_small)
 {
     /* clang-format off */

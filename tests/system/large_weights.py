@@ -8,6 +8,7 @@ import struct
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 GIB = 1 << 30
@@ -15,26 +16,33 @@ PERIOD = 1_000_003  # a prime, so that a wrong index gives a wrong value
 VALUES = [float(value) for value in random.Random(0).choices(range(-1000, 1000), k=PERIOD)]
 TYPES = {"half": ("F16", "e"), "float": ("F32", "f")}
 
+Shapes = dict[str, list[int]]
+Node = dict[str, object]
+Values = Callable[[int], float]
 
-def write_safetensors(path, shapes, data_type):
+
+def write_safetensors(path: str, shapes: Shapes, data_type: str) -> None:
     """Element i of each tensor is VALUES[i % PERIOD]."""
     spelling, code = TYPES[data_type]
     block = struct.pack(f"<{PERIOD}{code}", *VALUES)
-    header, end = {}, 0
-    for name, shape in shapes.items():
-        size = math.prod(shape) * struct.calcsize(code)
-        header[name] = {"dtype": spelling, "shape": shape, "data_offsets": [end, end + size]}
-        end += size
+    sizes = [math.prod(shape) * struct.calcsize(code) for shape in shapes.values()]
+    header = {
+        name: {
+            "dtype": spelling,
+            "shape": shape,
+            "data_offsets": [sum(sizes[:i]), sum(sizes[: i + 1])],
+        }
+        for i, (name, shape) in enumerate(shapes.items())
+    }
     text = json.dumps(header).encode()
     with open(path, "wb") as file:
         file.write(struct.pack("<Q", len(text)) + text)
-        for entry in header.values():
-            begin, end = entry["data_offsets"]
-            for at in range(begin, end, len(block)):
-                file.write(block[: end - at])
+        for size in sizes:
+            for at in range(0, size, len(block)):
+                file.write(block[: size - at])
 
 
-def measure(label, command, **environment):
+def measure(label: str, command: list[str], **environment: str) -> None:
     start = time.monotonic()
     child = subprocess.Popen(command, env=os.environ | environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
@@ -48,26 +56,29 @@ def measure(label, command, **environment):
     assert peak < GIB, f"{label} takes {peak >> 20} MiB"
 
 
-def matmul(a, b, c):
+def matmul(a: str, b: str, c: str) -> Node:
     return {"type": "matmul", "a": a, "b": b, "c": c}
 
 
-def cases(total_bytes):
+def cases(total_bytes: int) -> Iterator[tuple[str, Shapes, str, list[Node], Values]]:
     """Yields a name, the file's shapes and type, the nodes, and the value at each stored place."""
     side = math.isqrt(total_bytes // 2 - 1) // 384 * 384 + 384
     one = {"w": [side, side]}
 
-    def as_given(place):
+    def as_given(place: int) -> float:
         return VALUES[place % PERIOD]
 
-    def transposed(place, width=side):
+    def transposed(place: int, width: int = side) -> float:
         return as_given(place % side * width + place // side)
 
-    flip = {"type": "transpose", "x": "w", "y": "v", "permutation": [1, 0]}
+    flip: Node = {"type": "transpose", "x": "w", "y": "v", "permutation": [1, 0]}
     yield "unchanged", one, "half", [flip, matmul("x", "v", "y")], as_given
     yield "transposed", one, "half", [matmul("x", "w", "y")], transposed
     yield "converted", one, "float", [matmul("x", "w", "y")], transposed
-    doubled = [{"type": "mul", "in_0": "w", "in_1": 2, "out_0": "v"}, matmul("x", "v", "y")]
+    doubled: list[Node] = [
+        {"type": "mul", "in_0": "w", "in_1": 2, "out_0": "v"},
+        matmul("x", "v", "y"),
+    ]
     yield "folded", one, "half", doubled, lambda place: 2 * transposed(place)
 
     third = side // 3
@@ -81,10 +92,16 @@ def cases(total_bytes):
     names = ["x", *(f"h{layer}" for layer in range(1, count)), "y"]
     nodes = [matmul(names[layer], f"w{layer}", names[layer + 1]) for layer in range(count)]
     shapes = {f"w{layer}": [width, width] for layer in range(count)}
-    yield "layers", shapes, "half", nodes, lambda p: as_given(p % width * width + p // width % width)
+    yield (
+        "layers",
+        shapes,
+        "half",
+        nodes,
+        lambda p: as_given(p % width * width + p // width % width),
+    )
 
 
-def check_values(path, count, expected):
+def check_values(path: str, count: int, expected: Values) -> None:
     """The weights are the last bytes of a model, and of a weights file."""
     start = Path(path).stat().st_size - 2 * count
     with open(path, "rb") as file:
@@ -93,12 +110,18 @@ def check_values(path, count, expected):
             assert struct.unpack("<e", file.read(2))[0] == expected(place), (path, place)
 
 
-def run_case(name, shapes, file_type, nodes, expected):
+def run_case(
+    name: str, shapes: Shapes, file_type: str, nodes: list[Node], expected: Values
+) -> None:
     write_safetensors("w.safetensors", shapes, file_type)
     depth = next(iter(shapes.values()))[0]
     tensors = [{"name": key, "dims": dims} for key, dims in (shapes | {"x": [16, depth]}).items()]
-    types = {"io_data_type": "half", "intermediate_data_type": "half"}
-    graph = types | {"tensors": [*tensors, {"name": "y"}], "nodes": nodes}
+    graph = {
+        "io_data_type": "half",
+        "intermediate_data_type": "half",
+        "tensors": [*tensors, {"name": "y"}],
+        "nodes": nodes,
+    }
     Path("g.json").write_text(json.dumps(graph))
     count = sum(math.prod(shape) for shape in shapes.values())
     build = os.environ["BUILD"]
@@ -116,7 +139,9 @@ def run_case(name, shapes, file_type, nodes, expected):
         measure("  compile to a weights file", [*command, "m.hgc", "--weights-file", "m.hgw"])
         check_values("m.hgw", count, expected)
         Path("m.hgw").unlink()
-        measure("  weights", ["hgc", "weights", "m.hgc", "--weights", "w.safetensors", "-o", "m.hgw"])
+        measure(
+            "  weights", ["hgc", "weights", "m.hgc", "--weights", "w.safetensors", "-o", "m.hgw"]
+        )
         measure("  load from that", [f"{build}/launch", "m.hgc"], **device)
         Path("m.hgw").unlink()
     Path("m.hgc").unlink()

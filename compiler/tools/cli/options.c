@@ -1,5 +1,6 @@
 #include "tools/cli/options.h"
 
+#include "base/text.h"
 #include "target/card.h"
 #include "tools/cli/custom_source.h"
 
@@ -96,22 +97,6 @@ void options_free(GivenOptions *given)
     g_free(given);
 }
 
-static bool parse_bytes(const char *text, int64_t *bytes)
-{
-    static const char *const units[] = {"", "K", "M", "G", "B", "KiB", "MiB", "GiB"};
-    g_autofree char *digits = g_strndup(text, strspn(text, "0123456789"));
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
-        int shift = 10 * (int)(i % 4);
-        gint64 count;
-        if (g_ascii_strcasecmp(text + strlen(digits), units[i]) == 0 &&
-            g_ascii_string_to_signed(digits, 10, 0, INT64_MAX >> shift, &count, NULL)) {
-            *bytes = count << shift;
-            return true;
-        }
-    }
-    return false;
-}
-
 /* popt would keep only the last, and a build would silently lack the others. */
 static bool take_one(Invocation *call, const char *option, char **given, const char **value)
 {
@@ -158,7 +143,7 @@ static bool apply_kernel_options(Invocation *call, const GivenOptions *given)
     *plan = (PlanOptions){.no_fuse = given->no_fuse,
                           .allow_narrowing = given->allow_narrowing,
                           .limit_workspace = given->workspace_limit != NULL};
-    if (plan->limit_workspace && !parse_bytes(given->workspace_limit, &plan->workspace_limit))
+    if (plan->limit_workspace && !text_to_bytes(given->workspace_limit, &plan->workspace_limit))
         return command_misused(call,
                                "--workspace-limit is \"%s\"; need bytes, such as 0, 4096 or 64M",
                                given->workspace_limit);
@@ -196,7 +181,7 @@ static bool apply_tool_options(Invocation *call, const GivenOptions *given)
         return command_misused(call, "an empty name is given for a folder");
     const char *size = g_getenv("HGC_CACHE_SIZE");
     int64_t cache_bytes = 0;
-    if (size && *size && (!parse_bytes(size, &cache_bytes) || cache_bytes == 0))
+    if (size && *size && (!text_to_bytes(size, &cache_bytes) || cache_bytes == 0))
         return diag_fail(call->diag, STATUS_USAGE,
                          "HGC_CACHE_SIZE is \"%s\"; need bytes above 0, such as 500M or 10G", size);
     call->options.toolchain = (ToolchainOptions){

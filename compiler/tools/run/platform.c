@@ -15,6 +15,8 @@ hgc_status platform_open(const Driver *driver, Device *device, PlatformApi *api,
 
     *device = (Device){.driver = driver};
     hgc_status status = driver->open(device, why);
+    if (!status && device->api.sim_load)
+        return FAIL(why, HGC_NO_DEVICE, "no device: HGC_HIP_LIBRARY is the simulator");
     for (size_t i = 0; !status && i < G_N_ELEMENTS(rows); i++) {
         const char *name = driver == &hgc_hip_driver ? rows[i].hip : rows[i].cuda;
         void *function = dlsym(device->library, name);

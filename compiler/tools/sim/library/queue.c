@@ -1,6 +1,8 @@
 /* The work that is waiting, and running it. */
 #include "tools/sim/library/library.h"
 
+#include "base/text.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -13,6 +15,7 @@ static const double long_seconds = 0.25;
 static struct {
     GMutex lock;
     Engine engine;
+    ToolchainOptions tools;
     GArray *queue;
     /* As on a GPU, a kernel's fault makes all later work fail. */
     bool has_failed;
@@ -48,7 +51,9 @@ GMutexLocker *device_lock(void)
     GMutexLocker *locker = g_mutex_locker_new(&device.lock);
     if (!device.queue) {
         device.queue = work_list_new();
-        device.engine.memory = memory_new();
+        device.engine = (Engine){.memory = memory_new(), .tools = &device.tools};
+        const char *size = g_getenv("HGC_CACHE_SIZE");
+        device.tools.no_cache = size && *size && !text_to_bytes(size, &device.tools.cache_bytes);
     }
     return locker;
 }
