@@ -195,7 +195,7 @@ Value *op_matmul(const Call *c, Value *a, Value *b, DataType type)
     if (b->rank == 1)
         return op_squeeze(c, op_matmul(c, a, op_unsqueeze(c, b, 1), type), 1U << (a->rank - 1));
     require(c, extent_equal(a->dims[a->rank - 1], b->dims[b->rank - 2]), "cannot multiply %s by %s",
-            dims_text(c, a), dims_text(c, b));
+            shown_dims(c, a), shown_dims(c, b));
     Shape shape = broadcast_shapes(c, value_dims(a, 0, a->rank - 2), value_dims(b, 0, b->rank - 2));
     shape_append(c, &shape, a->dims[a->rank - 2]);
     shape_append(c, &shape, b->dims[b->rank - 1]);

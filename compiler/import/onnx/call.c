@@ -58,7 +58,7 @@ const char *shown(const Call *c, const char *text)
     return text_shown(c->arena, valid_text(c->arena, text));
 }
 
-const char *dims_text(const Call *c, const Value *value)
+const char *shown_dims(const Call *c, const Value *value)
 {
     return extents_text(c->importer->graph, value->dims, value->rank);
 }
@@ -104,8 +104,8 @@ Value *input_of_rank(const Call *c, int i, int least, int most)
     if (value->rank >= least && value->rank <= most)
         return value;
     if (least == most)
-        refuse(c, "input %d is %s; need %d dims", i, dims_text(c, value), least);
-    refuse(c, "input %d is %s; need %d to %d dims", i, dims_text(c, value), least, most);
+        refuse(c, "input %d is %s; need %d dims", i, shown_dims(c, value), least);
+    refuse(c, "input %d is %s; need %d to %d dims", i, shown_dims(c, value), least, most);
 }
 
 bool wants_output(const Call *c, int i)

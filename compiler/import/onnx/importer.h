@@ -141,7 +141,7 @@ void spend(const Call *c, int64_t bytes);
 /* A file's text, as valid UTF-8; and the same made safe for a message. NULL gives "". */
 const char *valid_text(Arena *arena, const char *text);
 const char *shown(const Call *c, const char *text);
-const char *dims_text(const Call *c, const Value *value);
+const char *shown_dims(const Call *c, const Value *value);
 /* For what belongs to no node. `what` starts each message. */
 Call call_outside(Importer *importer, const char *what, const char *name);
 

@@ -88,6 +88,10 @@ void *proto_unpack(Arena *arena, const ProtobufCMessageDescriptor *type, Span sp
                    const char **why)
 {
     Framing framing = {arena, span.bytes, .why = "it is damaged: a field has the wrong type"};
+    if (span.size > INT32_MAX) {
+        *why = "it is larger than protobuf's limit of 2 GiB; save its weights as external data";
+        return NULL;
+    }
     void *message = check_framing(&framing, type, span, 0)
                         ? protobuf_c_message_unpack(type, NULL, span.size, span.bytes)
                         : NULL;

@@ -91,7 +91,7 @@ Shape need_shape_of(const Call *c, Value *value, const char *what)
 Extent need_size(const Call *c, Value *value, const char *what)
 {
     const Shape shape = need_shape_of(c, value, what);
-    require(c, shape.rank == 1, "%s is %s; need one element", what, dims_text(c, value));
+    require(c, shape.rank == 1, "%s is %s; need one element", what, shown_dims(c, value));
     return shape.dims[0];
 }
 

@@ -114,7 +114,7 @@ Value *read_tensor_proto(const Call *c, const Onnx__TensorProto *proto)
     const int64_t size = element_bytes((Element){.bits = element->bits}, value_count(value).max);
     const Span span = stored_bytes(c, proto, element, size);
     require(c, span.size == (size_t)size, "found %zu bytes of data; %s %s needs %" PRId64,
-            span.size, element->name, dims_text(c, value), size);
+            span.size, element->name, shown_dims(c, value), size);
     value->data = size ? span.bytes : NULL;
     if (element->bits != type_info[element->type].bits)
         value = held_value(c, value, element);

@@ -111,7 +111,7 @@ static Tensor *known_tensor(const Call *c, const Value *value)
 Tensor *value_tensor(const Call *c, Value *value)
 {
     require(c, !value_is_empty(value), "an operand is %s, and here it needs elements",
-            dims_text(c, value));
+            shown_dims(c, value));
     if (!value->tensor)
         value->tensor = value->places ? sizes_tensor(c, value) : known_tensor(c, value);
     return value->tensor;
@@ -195,7 +195,7 @@ bool is_known_to_be(const Value *value, double number)
 static Value *need_one(const Call *c, Value *value, const char *what)
 {
     require(c, extent_is(value_count(need_known(c, value, what)), 1), "%s is %s; need one element",
-            what, dims_text(c, value));
+            what, shown_dims(c, value));
     return value;
 }
 

@@ -23,7 +23,7 @@ Value *op_reshape(const Call *c, Value *x, Shape shape)
         return x;
     Value *y = moved(value_new(c, x->type, shape), x);
     require(c, extent_equal(value_count(y), value_count(x)), "cannot reshape %s to %s",
-            dims_text(c, x), dims_text(c, y));
+            shown_dims(c, x), shown_dims(c, y));
     y->name = x->data ? x->name : NULL;
     y->data = x->data;
     y->places = x->places ? op_reshape(c, x->places, shape) : NULL;
@@ -83,7 +83,7 @@ Value *op_transpose(const Call *c, Value *x, const int *permutation)
 static void check_axis(const Call *c, const Value *x, int axis)
 {
     require(c, axis >= 0 && axis < x->rank, "an operand is %s, which has too few dims",
-            dims_text(c, x));
+            shown_dims(c, x));
 }
 
 Value *op_move_axis(const Call *c, Value *x, int from, int to)
@@ -103,7 +103,7 @@ Value *op_squeeze(const Call *c, Value *x, Axes axes)
     Shape shape = {0};
     for (int i = 0; i < x->rank; i++)
         if (axes >> i & 1)
-            require(c, extent_is(x->dims[i], 1), "dim %d of %s is not 1", i, dims_text(c, x));
+            require(c, extent_is(x->dims[i], 1), "dim %d of %s is not 1", i, shown_dims(c, x));
         else
             shape.dims[shape.rank++] = x->dims[i];
     return op_reshape(c, x, shape);
@@ -112,7 +112,7 @@ Value *op_squeeze(const Call *c, Value *x, Axes axes)
 Value *op_regroup(const Call *c, Value *x, int first, int end, Shape dims)
 {
     require(c, first >= 0 && end <= x->rank, "an operand is %s, which has too few dims",
-            dims_text(c, x));
+            shown_dims(c, x));
     Shape shape = value_dims(x, 0, first);
     for (int i = 0; i < dims.rank; i++)
         shape_append(c, &shape, dims.dims[i]);
@@ -204,7 +204,7 @@ Value *op_concat(const Call *c, Value *const *parts, int count, int axis)
     for (int i = 0; i < count; i++) {
         require(c, parts[i]->type == parts[0]->type && parts[i]->rank == parts[0]->rank,
                 "cannot join %s %s and %s %s", type_info[parts[0]->type].json,
-                dims_text(c, parts[0]), type_info[parts[i]->type].json, dims_text(c, parts[i]));
+                shown_dims(c, parts[0]), type_info[parts[i]->type].json, shown_dims(c, parts[i]));
         if (!value_is_empty(parts[i]))
             kept[kept_count++] = parts[i];
         all_sizes = all_sizes && has_sizes(parts[i]);
@@ -309,7 +309,7 @@ Value *op_wrap_indices(const Call *c, Value *indices, Extent size)
 Value *op_flatten(const Call *c, Value *x, int first, int end)
 {
     require(c, first >= 0 && end <= x->rank, "an operand is %s, which has too few dims",
-            dims_text(c, x));
+            shown_dims(c, x));
     const Extent size = value_count(value_new(c, x->type, value_dims(x, first, end)));
     return op_regroup(c, x, first, end, SHAPE(size));
 }

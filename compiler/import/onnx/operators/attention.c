@@ -5,7 +5,7 @@ enum { LARGEST_HEAD = 512 };
 
 Value *split_heads(const Call *c, Value *x, int64_t heads)
 {
-    require(c, x->rank == 3, "an input is %s; need [batch, length, hidden]", dims_text(c, x));
+    require(c, x->rank == 3, "an input is %s; need [batch, length, hidden]", shown_dims(c, x));
     const Extent size = exact_quotient(c, x->dims[2], extent_of(heads), "the hidden size");
     return op_move_axis(c, op_regroup(c, x, 2, 3, SHAPE(extent_of(heads), size)), 2, 1);
 }

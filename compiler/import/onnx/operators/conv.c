@@ -13,8 +13,8 @@ static Value *finish_image(Draft *draft, Value *y)
 static void check_ranks(const Call *c, const Value *x, const Value *w)
 {
     require(c, x->rank >= 3 && x->rank <= 2 + MAX_SPATIAL && w->rank == x->rank,
-            "the image is %s and the filter %s; need one rank, from 3 to %d", dims_text(c, x),
-            dims_text(c, w), 2 + MAX_SPATIAL);
+            "the image is %s and the filter %s; need one rank, from 3 to %d", shown_dims(c, x),
+            shown_dims(c, w), 2 + MAX_SPATIAL);
 }
 
 Value *convolve(const Call *c, Value *x, Value *w, DataType type)

@@ -15,7 +15,7 @@ static Value *with_key_mask(const Call *c, Value *bias, Value *mask, const Atten
     require(c,
             mask->rank == 2 || mask->rank == 3 ||
                 (mask->rank == 1 && extent_equal(mask->dims[0], a->q->dims[0])),
-            "a mask of %s is not supported", dims_text(c, mask));
+            "a mask of %s is not supported", shown_dims(c, mask));
     Value *visible;
     if (mask->rank == 1)
         visible = op_map(c, PW_CMP_LT, op_positions(c, a->k->dims[2], 0), op_along(c, mask, 0, 4));

@@ -190,7 +190,7 @@ static void affine_grid(Call *c)
     require(c,
             spatial >= 1 && extent_is(theta->dims[1], spatial) &&
                 extent_is(theta->dims[2], spatial + 1),
-            "theta is %s, which does not suit the size", dims_text(c, theta));
+            "theta is %s, which does not suit the size", shown_dims(c, theta));
     for (int i = 0; i < spatial; i++)
         theta = op_unsqueeze(c, theta, 1);
     Value *grid = op_pick(c, theta, spatial + 2, spatial);

@@ -35,12 +35,12 @@ static Value *checked_place(const Call *c, const Flat *flat)
 static Value *element_places(const Call *c, const Value *x, int axis, Value *indices)
 {
     require(c, indices->rank == x->rank, "the indices are %s; need as many dims as %s has",
-            dims_text(c, indices), dims_text(c, x));
+            shown_dims(c, indices), shown_dims(c, x));
     Flat flat = {0};
     for (int i = 0; i < x->rank; i++) {
         require(c, i == axis || extent_at_most(indices->dims[i], x->dims[i]),
-                "the indices are %s, which is larger than %s", dims_text(c, indices),
-                dims_text(c, x));
+                "the indices are %s, which is larger than %s", shown_dims(c, indices),
+                shown_dims(c, x));
         add_coordinate(c, &flat,
                        i == axis ? indices : op_positions(c, indices->dims[i], x->rank - 1 - i),
                        x->dims[i], i == axis);
@@ -66,12 +66,12 @@ static Value *tuple_places(const Call *c, const Value *x, Value *tuples, int64_t
     const int last = tuples->rank - 1;
     const int64_t length = fixed_size(c, tuples->dims[last], "the length of an index");
     require(c, batch >= 0 && batch <= last && length >= 1 && batch + length <= x->rank,
-            "the indices are %s, which does not suit %s", dims_text(c, tuples), dims_text(c, x));
+            "the indices are %s, which does not suit %s", shown_dims(c, tuples), shown_dims(c, x));
     *depth = (int)(batch + length);
     Flat flat = {0};
     for (int i = 0; i < *depth; i++) {
         require(c, i >= batch || extent_equal(tuples->dims[i], x->dims[i]),
-                "the batch dims of %s and %s differ", dims_text(c, tuples), dims_text(c, x));
+                "the batch dims of %s and %s differ", shown_dims(c, tuples), shown_dims(c, x));
         Value *index = i < batch
                            ? op_positions(c, x->dims[i], last - 1 - i)
                            : op_wrap_indices(c, op_pick(c, tuples, last, i - batch), x->dims[i]);

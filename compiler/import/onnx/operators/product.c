@@ -146,7 +146,7 @@ static void einsum(Call *c)
         require(c, count <= (int)spare->len, "the equation has too many letters");
         spell(c, own, spare->str, count, terms[i].letters);
         require(c, (int)strlen(terms[i].letters) == input(c, i)->rank,
-                "input %d is %s, and its term is \"%s\"", i, dims_text(c, input(c, i)), own);
+                "input %d is %s, and its term is \"%s\"", i, shown_dims(c, input(c, i)), own);
         drop_ones(c, &terms[i]);
         widest = MAX(widest, count);
     }

@@ -21,7 +21,8 @@ static Value *by_element(const Call *c, Value *parameter, const Value *x, int ax
         c,
         parameter->rank == x->rank &&
             extent_equal(parameter->dims[axis], extent_ceil_div(x->dims[axis], extent_of(block))),
-        "%s does not have an entry for each block of %s", dims_text(c, parameter), dims_text(c, x));
+        "%s does not have an entry for each block of %s", shown_dims(c, parameter),
+        shown_dims(c, x));
     parameter = op_unsqueeze(c, parameter, axis + 1);
     Shape shape = value_shape(parameter);
     shape.dims[axis + 1] = extent_of(block);
@@ -58,7 +59,8 @@ Value *dequantise(const Call *c, Value *x, Value *scale, Value *zero, int axis, 
     const bool is_narrow = type_info[x->type].bits <= 8;
     if (zero && !is_known_to_be(zero, 0)) {
         const bool are_integers = !type_is_float(x->type) && !type_is_float(zero->type);
-        const DataType difference = !are_integers ? TYPE_F32 : is_narrow ? TYPE_I16 : TYPE_I64;
+        const DataType integer = x->type == TYPE_I4 ? TYPE_I8 : is_narrow ? TYPE_I16 : TYPE_I64;
+        const DataType difference = are_integers ? integer : TYPE_F32;
         const bool has_blocks = block && !extent_is(value_count(zero), 1);
         x = op_map_to(c, PW_SUB, x, by_element(c, zero, x, axis, has_blocks ? block : 0),
                       difference);

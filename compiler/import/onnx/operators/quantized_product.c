@@ -141,7 +141,7 @@ static Value *unpacked(const Call *c, Value *bytes, int bits, Shape rows, Extent
             need_known(c, bytes, what)->type == TYPE_U8 &&
                 extent_is(value_count(bytes), count.max * bits / 8),
             "%s is %s %s, which does not suit the attributes", what, type_info[bytes->type].json,
-            dims_text(c, bytes));
+            shown_dims(c, bytes));
     Value *codes = op_recode(c, bytes->data, bits, bits == 8 ? 128 : 8, shape);
     codes->name = bytes->name;
     return op_slice(c, codes, rows.rank, extent_of(0), width);

@@ -33,7 +33,7 @@ static void reshape(Call *c)
     for (int i = 0; i < dims.rank; i++) {
         if (extent_is(dims.dims[i], 0) && !attribute_integer(c, "allowzero", 0)) {
             require(c, i < x->rank, "size %d is 0, which copies a dim that %s lacks", i,
-                    dims_text(c, x));
+                    shown_dims(c, x));
             dims.dims[i] = x->dims[i];
         } else if (extent_is(dims.dims[i], -1) && open < 0) {
             dims.dims[open = i] = ONE;
@@ -62,7 +62,7 @@ static void squeeze(Call *c)
     for (int i = 0; !list.count && i < x->rank; i++) {
         require(c, extent_is_fixed(x->dims[i]) || x->dims[i].min > 1,
                 "without axes, the rank of the result depends on whether dim %d of %s is 1", i,
-                dims_text(c, x));
+                shown_dims(c, x));
         axes |= (Axes)extent_is(x->dims[i], 1) << i;
     }
     set_output(c, 0, op_squeeze(c, x, axes));
@@ -85,7 +85,7 @@ static void transpose(Call *c)
     Value *x = input(c, 0);
     const Integers given = attribute_integers(c, "perm");
     require(c, !given.count || given.count == x->rank, "perm has %d entries, and the input is %s",
-            given.count, dims_text(c, x));
+            given.count, shown_dims(c, x));
     axes_within(c, given, x->rank);
     int permutation[MAX_RANK];
     for (int i = 0; i < x->rank; i++)
@@ -102,7 +102,7 @@ static void tile(Call *c)
 {
     Value *x = input(c, 0);
     const Shape repeats = need_shape_of(c, input(c, 1), "the repeats");
-    require(c, repeats.rank == x->rank, "need a repeat for each dim of %s", dims_text(c, x));
+    require(c, repeats.rank == x->rank, "need a repeat for each dim of %s", shown_dims(c, x));
     for (int i = 0; i < repeats.rank; i++) {
         if (extent_is(repeats.dims[i], 1))
             continue;

@@ -25,7 +25,7 @@ static Value *transform(const Call *c, Value *x, int64_t length, int64_t bins, b
 {
     const int last = x->rank - 1;
     require(c, extent_is(x->dims[last], 1) || extent_is(x->dims[last], 2),
-            "the signal is %s; need a last dim of 1 or 2", dims_text(c, x));
+            "the signal is %s; need a last dim of 1 or 2", shown_dims(c, x));
     /* The turns are reduced exactly, so that the angles stay small. */
     Value *turns =
         op_mul(c, op_positions(c, x->dims[last - 1], 1), op_positions(c, extent_of(bins), 0));

@@ -29,7 +29,7 @@ static void split(Call *c)
         start = extent_add(start, size);
     }
     require(c, extent_equal(start, whole), "the parts do not add up to dim %d of %s", axis,
-            dims_text(c, x));
+            shown_dims(c, x));
 }
 
 /* A start or an end as a position from `least` to size + `slack`. */

@@ -35,7 +35,7 @@ Window window_attributes(const Call *c, int spatial, const Value *filter)
             continue;
         const int64_t size = fixed_size(c, filter->dims[2 + i], "a filter's size");
         require(c, size < 1 << 24 && (!attribute(c, "kernel_shape") || size == window.size[i]),
-                "kernel_shape disagrees with the filter, %s", dims_text(c, filter));
+                "kernel_shape disagrees with the filter, %s", shown_dims(c, filter));
         window.size[i] = size;
     }
     return window;
