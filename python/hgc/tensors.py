@@ -7,7 +7,7 @@ from .native import CTensor
 # By hgc_type from 1, in numpy's and PyTorch's names.
 TYPES = """float64 float32 float16 bfloat16 int64 int32 int8 uint8 int4 bool float8_e4m3fn
     float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz float8_e8m0fnu float6_e2m3fn float6_e3m2fn
-    float4_e2m1fn bit""".split()
+    float4_e2m1fn bit int16 uint16 uint32 uint64""".split()
 # Neither library packs these as hgc does, so they are passed as a vector of their bytes.
 PACKED = ("int4", "float6_e2m3fn", "float6_e3m2fn", "float4_e2m1fn", "bit")
 Shape = tuple[int, ...]

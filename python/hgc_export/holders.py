@@ -69,6 +69,11 @@ def holdings_of(module: nn.Module) -> Holdings:
     holdings = Holdings()
     for path, part in module.named_modules():
         holdings.visit(part._buffers, path, 1, False)
+        # A module that adds hooks on its first call notes that in an attribute. Both are undone.
+        hooks = (
+            value for key, value in vars(part).items() if key in MODULE_INTERNALS and "hooks" in key
+        )
+        holdings.containers.update({id(table): table for table in hooks})
     for path, part in module.named_modules():
         holdings.visit(vars(part), path, 0, False)
     return holdings

@@ -62,9 +62,9 @@ class Caller(nn.Module):
         signature = self.signature()
         inputs, sizes = dict(zip(signature.inputs, tensors)), {}  # type: ignore[var-annotated]
         for (key, axis), formula in signature.axes.items():
-            torch._check(
-                sizes.setdefault(formula, inputs[key].shape[axis]) == inputs[key].shape[axis]
-            )
+            size = inputs[key].shape[axis]
+            torch._check(sizes.setdefault(formula, size) == size)
+            torch._check(size <= bounds(formula)[1])
         with restoring(self.module) as before:
             traced = [(slot, operator.attrgetter(name)(self)) for slot, name in self.lent()]
             for slot, tensor in traced:
@@ -252,7 +252,7 @@ def trace(module: nn.Module, signature: Signature, manner: Manner) -> Program:
     ):
         with (
             traceable_attention(),
-            substituting(manner.longest),
+            substituting(module, manner.longest),
             noting_questions(manner.hides_export) as askers,
         ):
             exported = torch.export.export(

@@ -21,13 +21,10 @@ def scan(
     rows = pytree.tree_map(lambda x: (x.flip(dim) if reverse else x).movedim(dim, 0), xs)
     first = pytree.tree_leaves(rows)[0]
     length = first.shape[0]
-    most = (
-        length
-        if isinstance(length, int)
-        else length.node.shape_env.bound_sympy(length.node.expr).upper
-    )
+    most = max(longest, length) if isinstance(length, int) else longest
+    torch._check(length <= most)
     places = torch.arange(length, device=first.device)
-    for power in range((max(longest, int(most)) - 1).bit_length()):
+    for power in range((most - 1).bit_length()):
         sources, has_earlier = (places - 2**power).clamp(min=0), places >= 2**power
         earlier = pytree.tree_map(functools.partial(torch.index_select, dim=0, index=sources), rows)
         rows = pytree.tree_map(

@@ -1,7 +1,8 @@
-"""Functions of PyTorch's that are replaced while a module is traced."""
+"""Functions that are replaced while a module is traced."""
 
 import contextlib
 import importlib
+import sys
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -30,8 +31,13 @@ def max_pool1d(
     return torch.max_pool2d(input.unsqueeze(-2), *geometry, ceil_mode).squeeze(-2)  # type: ignore[call-arg,arg-type]
 
 
+def length(value: Any) -> int:
+    """Python's len gives an int, and so would fix a dynamic batch."""
+    return value.shape[0] if isinstance(value, torch.Tensor) and value.dim() else len(value)
+
+
 @contextlib.contextmanager
-def substituting(longest: int) -> Iterator[None]:
+def substituting(module: torch.nn.Module, longest: int) -> Iterator[None]:
     """`longest` is the most that a dynamic axis can be."""
     scans = importlib.import_module("torch._higher_order_ops.associative_scan")
     substitutes = [
@@ -45,4 +51,9 @@ def substituting(longest: int) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for home, name, substitute in substitutes:
             stack.enter_context(mock.patch.object(home, name, substitute))
+        for source in {type(part).__module__ for part in module.modules()} & sys.modules.keys():
+            if not source.startswith("torch.") and not hasattr(sys.modules[source], "len"):
+                stack.enter_context(
+                    mock.patch.object(sys.modules[source], "len", length, create=True)
+                )
         yield

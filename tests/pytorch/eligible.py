@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 # Each pattern must match an operator's whole name.
 LEFT_OUT = {
     "dense solvers": r"(linalg\.)?(cholesky|lu|svd|qr|eig|inv|ldl|solve|pinv|matrix_rank).*"
-    r"|linalg\.(cond|det|slogdet|lstsq|householder_product|tensorinv|tensorsolve)"
+    r"|linalg\.(cond|det|slogdet|lstsq.*|householder_product|tensorinv|tensorsolve)"
     r"|geqrf|logdet|ormqr|pca_lowrank|triangular_solve|norm\.nuc",
     "FFTs": r"fft\..*|i?stft",
     "special functions": r"special\..*|(digamma|lgamma|mvlgamma|polygamma|igamma|i0|erfinv).*",

@@ -45,6 +45,9 @@ STRAY_NAN = {
     "native_batch_norm",
     "nn.functional.interpolate",  # at an edge, it multiplies the next pixel by a weight of 0
     "nn.functional.upsample_bilinear",
+    "nn.functional.grid_sample",
+    "grid_sampler_2d",
+    "grid_sampler_3d",
 }
 # PyTorch does not say which of equal elements these give the index of. The number is the place of
 # the axis among the arguments after the first.

@@ -1,6 +1,6 @@
 """Each architecture exports unchanged, and one model matches PyTorch at several sizes.
 
-`make test-pytorch` tries a sample, and `make test-architectures` all of them.
+`make test-architectures` tries them all, and with SAMPLE=1 a few.
 """
 
 import os

@@ -98,6 +98,7 @@ def test_training_gpt2_with_dropout(log):
         vocab_size=40, n_positions=16, n_embd=32, n_layer=1, n_head=2, attn_pdrop=0
     )
     model = transformers.GPT2LMHeadModel(config)
+    model.loss_type = "ForCausalLM"  # or a warning about it breaks the graph
     module = Function(lambda m, x: m.model(x, labels=x, use_cache=False).loss, model=model).train()
     check_steps(module, [[torch.randint(40, (2, 9))]])
     assert len(log.graphs) == 2

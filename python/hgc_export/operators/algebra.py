@@ -132,3 +132,14 @@ def mantissa_and_exponent(x: Tensor) -> tuple[Tensor, Tensor] | Any:
     return torch.where(is_plain, mantissa, x), torch.where(
         is_plain, (bits >> 52 & 0x7FF) - 1022, 0
     ).int()
+
+
+@restates("nextafter")
+def next_of_16_bits(a: Tensor, b: Tensor) -> Tensor:
+    """Neighbouring numbers of one sign have neighbouring bits."""
+    a, b = (x.to(torch.result_type(a, b)) for x in (a, b))
+    step = torch.where((a < b) == (a > 0), 1, -1)
+    bits = torch.where(a == 0, torch.where(b > 0, 1, 1 - 2**15), a.view(torch.int16) + step)
+    return torch.where(
+        a.isnan() | b.isnan(), a + b, torch.where(a == b, b, bits.short().view(a.dtype))
+    )

@@ -50,7 +50,7 @@ ROOTS = {0.5: "sqrt", -0.5: "rsqrt"}
 def function(call: Call, *operands: Operand) -> Tensor:
     name = operator_name(call.node)
     if name == "nextafter" and call.dtype in SIXTEEN_BITS:
-        raise ExportError("only float32 and float64 are supported")
+        raise ExportError("the node is for float32 and float64")
     return finish(call, MODES[name], *promoted(call, *operands))
 
 

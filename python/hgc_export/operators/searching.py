@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..restating import restates
+from .algebra import evenly_spaced
 
 
 def picked(x: Tensor, axis: int, keeps: bool, rank_of: Any) -> tuple[Tensor, Tensor]:
@@ -107,6 +108,25 @@ def histogram(x: Tensor, bins: int, low: Any, high: Any) -> Tensor:
     places = ((values - low) * bins / (high - low)).long().clamp(0, bins - 1)
     counts = ((values >= low) & (values <= high)).long()
     return counts.new_zeros(bins).index_add(0, places, counts).to(x.dtype)
+
+
+@restates("histogram")
+def histogram_and_edges(x: Tensor, bins: Any, *options: Any) -> tuple[Tensor, Tensor]:
+    *limits, weight, is_density = options
+    values, edges = x.flatten(), bins
+    if not torch.is_tensor(bins):
+        low, high = (
+            map(x.new_tensor, limits[0] or (0, 1))
+            if limits[0] or not x.numel()
+            else values.aminmax()
+        )
+        low, high = low - (low == high) / 2, high + (low == high) / 2
+        edges = evenly_spaced(low, high, bins + 1, x.dtype, None, x.device)
+    places = (torch.searchsorted(edges, values, right=True) - 1).clamp(0, len(edges) - 2)
+    weights = torch.ones_like(values) if weight is None else weight.flatten()
+    weights = torch.where((values >= edges[0]) & (values <= edges[-1]), weights, 0)
+    counts = x.new_zeros(len(edges) - 1).index_add(0, places, weights)
+    return counts / counts.sum() / edges.diff() if is_density else counts, edges
 
 
 @restates("masked_scatter")
