@@ -124,7 +124,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("graphs", nargs="*", help="main, other, order, names (with * and ?) or files")
+    parser.add_argument(
+        "graphs", nargs="*", help="main, other, order, names (with * and ?) or files"
+    )
     parser.add_argument("--hgc", type=Path, default=build / "hgc")
     parser.add_argument("--library", type=Path, default=build / "libhgc.so")
     parser.add_argument("--arch", help="default: that of the GPU")

@@ -70,7 +70,7 @@ def main() -> None:
         cupy = importlib.import_module("cupy")
         arrays = {name: cupy.from_dlpack(t) for name, t in zip("abc", (a, b, c))}
         with cupy.cuda.Stream(non_blocking=True):
-            assert torch.from_dlpack(model(arrays)["y"]).equal(a * b + c)
+            assert torch.utils.dlpack.from_dlpack(model(arrays)["y"]).equal(a * b + c)
         out = {"y": cupy.from_dlpack(y)}
         more = microseconds(lambda: model(arrays, out=out)) - base
         print(f"CuPy's arrays, with out: {more:.1f} us more")

@@ -43,7 +43,7 @@ def resnet(_options: argparse.Namespace) -> tuple[torch.nn.Module, Loss]:
 def gpt2(options: argparse.Namespace) -> tuple[torch.nn.Module, Loss]:
     import transformers
 
-    no_dropout = dict.fromkeys(("attn_pdrop", "embd_pdrop", "resid_pdrop"), 0.0)
+    no_dropout: Any = dict.fromkeys(("attn_pdrop", "embd_pdrop", "resid_pdrop"), 0.0)
     config = transformers.GPT2Config(n_layer=options.layers, use_cache=False, **no_dropout)
     with torch.device("cuda"):
         module = transformers.GPT2LMHeadModel(config).train()

@@ -62,12 +62,12 @@ is_capsule_named = python_function("PyCapsule_IsValid", ctypes.c_int, c_void_p, 
 LENT: dict[int, object] = {}  # by a ManagedTensor's address, what must outlive its borrower
 
 
-@Callback
+@Callback  # type: ignore[untyped-decorator]
 def take_back(address: int, lent: dict[int, object] = LENT) -> None:
     lent.pop(address)
 
 
-@Callback
+@Callback  # type: ignore[untyped-decorator]
 def drop_capsule(capsule: int) -> None:
     if is_capsule_named(capsule, CAPSULE_NAME):  # a consumer would have renamed it
         take_back(capsule_pointer(capsule, CAPSULE_NAME))

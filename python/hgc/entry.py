@@ -149,7 +149,7 @@ class Entry:
         describe = memory.describe
         found = [None if scalar else describe(v) for v, scalar in zip(values, self._scalars)]
         sizes, have_strides = self._sizes_for(tuple(found), symbols)
-        alive, outputs, bindings = [], [], []
+        alive, outputs, bindings = [], [], list[int]()
         for value, tensor, has_strides in zip(values, sizes.inputs, have_strides):
             if tensor.role == SCALAR:
                 holder = scalar_of(value, tensor)

@@ -20,7 +20,7 @@ LOADING = threading.Lock()  # libhgc is told of the simulator through the enviro
 
 def release_with(owner: object, function: Callable[..., object], *arguments: object) -> None:
     """Not at exit, when the GPU's runtime may have ended already."""
-    weakref.finalize(owner, function, *arguments).atexit = False
+    weakref.finalize(owner, function, *arguments).atexit = False  # type: ignore[misc]
 
 
 def open_graph(path: Path, weights: Path | None) -> int:

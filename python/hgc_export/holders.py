@@ -9,7 +9,7 @@ import copy
 import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -57,7 +57,7 @@ class Holdings:
             elif isinstance(value, set):
                 self.settings.append((place, len(value)))
             elif is_plain_object(value):
-                self.visit(vars(value), place, depth + 1, True)
+                self.visit(cast(Container, vars(value)), place, depth + 1, True)
 
 
 def is_plain_object(value: object) -> bool:

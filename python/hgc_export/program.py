@@ -36,6 +36,13 @@ class FixedSizeError(GuardError):
     """The trace holds for one size only."""
 
 
+@dataclass
+class Notes:
+    signature: Signature
+    lent: list[tuple[Slot, str]]  # with the path of the buffer that stands in for each
+    is_suspect: bool = False
+
+
 class Caller(nn.Module):
     """What is traced: one call of the module, whose other tensors are this one's buffers."""
 
@@ -51,27 +58,24 @@ class Caller(nn.Module):
                 self.names[id(slot.tensor)] = slot.path
                 lent[id(slot.tensor)] = name = f"held_{len(lent)}"
                 self.register_buffer(name, slot.tensor)
-        # In closures, where torch.export does not look for constants, and undoes nothing.
-        notes: dict[str, bool] = {}
-        self.note = lambda **facts: notes.update(facts)
-        self.noted = lambda: notes
-        self.signature = lambda: signature
-        self.lent = lambda: [(slot, lent[id(slot.tensor)]) for slot in slots]
+        notes = Notes(signature, [(slot, lent[id(slot.tensor)]) for slot in slots])
+        # In a closure, where torch.export does not look for constants, and undoes nothing.
+        self.notes: Callable[[], Notes] = lambda: notes
 
     def forward(self, *tensors: torch.Tensor) -> Any:
-        signature = self.signature()
+        signature = self.notes().signature
         inputs, sizes = dict(zip(signature.inputs, tensors)), {}  # type: ignore[var-annotated]
         for (key, axis), formula in signature.axes.items():
             size = inputs[key].shape[axis]
             torch._check(sizes.setdefault(formula, size) == size)
             torch._check(size <= bounds(formula)[1])
         with restoring(self.module) as before:
-            traced = [(slot, operator.attrgetter(name)(self)) for slot, name in self.lent()]
+            traced = [(slot, operator.attrgetter(name)(self)) for slot, name in self.notes().lent]
             for slot, tensor in traced:
                 slot.container[slot.key] = tensor
             results = signature.invoke(self.module, tensors)
             after = holdings_of(self.module)
-            self.note(is_suspect=after.settings != before.settings)
+            self.notes().is_suspect = after.settings != before.settings
             self.note_assignments({slot.path: tensor for slot, tensor in traced}, after.slots)
         return results
 
@@ -86,7 +90,7 @@ class Caller(nn.Module):
                     "as a StaticCache's early_initialization does"
                 )
             if tensor is None or not is_like(tensor, new):
-                self.note(is_suspect=True)
+                self.notes().is_suspect = True
             elif new is not tensor and not isinstance(tensor, nn.Parameter):
                 writes.append((tensor, new.clone()))  # it may be another that is about to change
         for tensor, new in writes:
@@ -264,7 +268,7 @@ def trace(module: nn.Module, signature: Signature, manner: Manner) -> Program:
             )
         # An empty table removes mutation, and leaves attention and the norms whole.
         functional = exported.run_decompositions({})
-    is_suspect = bool(askers) or caller.noted()["is_suspect"]
+    is_suspect = bool(askers) or caller.notes().is_suspect
     return Program(functional, signature, caller.names, is_suspect, manner)
 
 
@@ -280,11 +284,14 @@ def trace_over_ranges(
     try:
         return trace(module, signature, manner)
     except GuardError as error:
-        change = "hides_export" if isinstance(error, FixedSizeError) else "is_oblivious"
-        if getattr(manner, change):
+        is_fixed = isinstance(error, FixedSizeError)
+        other = (
+            replace(manner, hides_export=True) if is_fixed else replace(manner, is_oblivious=True)
+        )
+        if other == manner:
             raise
         try:
-            return trace_over_ranges(module, signature, replace(manner, **{change: True}))
+            return trace_over_ranges(module, signature, other)
         except GuardError:
             raise
         except ExportError:

@@ -52,8 +52,10 @@ def substituting(module: torch.nn.Module, longest: int) -> Iterator[None]:
         for home, name, substitute in substitutes:
             stack.enter_context(mock.patch.object(home, name, substitute))
         for source in {type(part).__module__ for part in module.modules()} & sys.modules.keys():
-            if not source.startswith("torch.") and not hasattr(sys.modules[source], "len"):
-                stack.enter_context(
-                    mock.patch.object(sys.modules[source], "len", length, create=True)
-                )
+            home = sys.modules[source]
+            if not source.startswith("torch.") and not hasattr(home, "len"):
+                stack.enter_context(mock.patch.object(home, "len", length, create=True))
+            if source.startswith("transformers.") and hasattr(home, "torch_int"):
+                # Its name for an int() that a trace should keep dynamic.
+                stack.enter_context(mock.patch.object(home, "torch_int", torch.sym_int))
         yield

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -16,7 +17,8 @@ class Tapped(nn.Module):
     def __init__(self, module: nn.Module, inputs: Inputs, taps_all: bool) -> None:
         super().__init__()
         signature = Signature(inputs, (), None)
-        self.module, self.taps_all, self.signature = module, taps_all, lambda: signature
+        self.module, self.taps_all = module, taps_all
+        self.signature: Callable[[], Signature] = lambda: signature  # its examples are no constants
 
     def results(self, tensors: tuple[torch.Tensor, ...]) -> list[tuple[str, torch.Tensor]]:
         """With the paths of the modules that returned them, in that order."""

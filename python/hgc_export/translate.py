@@ -202,7 +202,7 @@ class Constants:
 def translate_calls(call: Call, traced: fx.Graph, weights: dict[fx.Node, Any]) -> None:
     """Goes on past a failure, so that one error names them all. A call that fails but reads only
     `weights` is made now, and its result becomes weights."""
-    failures, constants, failed = Failures(), Constants(weights), set()
+    failures, constants, failed = Failures(), Constants(weights), set[fx.Node]()
     for node in traced.nodes:
         if node.op == "placeholder" and node not in weights:
             constants.consider(node)

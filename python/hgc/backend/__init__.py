@@ -11,7 +11,7 @@ from typing import Any
 import torch._inductor.decomposition  # noqa: F401  (on ROCm, it makes a batch norm the plain one)
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.aot_autograd import make_boxed_func
+from torch._functorch._aot_autograd.utils import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from .attention import keeping_attention_whole

@@ -75,7 +75,7 @@ def add_sum_of_products(bias: Tensor, a: Tensor, b: Tensor, beta: Any, alpha: An
 
 
 @restates("bilinear")
-def bilinear(a: Tensor, b: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def bilinear(a: Tensor, b: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
     halfway = (a @ weight.transpose(0, 1).flatten(1)).unflatten(-1, (len(weight), b.shape[-1]))
     result = (halfway @ b.unsqueeze(-1)).squeeze(-1)
     return result if bias is None else result + bias

@@ -108,7 +108,9 @@ def convolution(
     dilation = per_axis(dilation, spatial)
     sides: dict[str, list[int]] = {}
     if padding == "same":
-        reach = [d * (int(r) - 1) for d, r in zip(dilation, weight.dims[2:], strict=True)]
+        reach = [
+            d * (fixed(r, "a filter") - 1) for d, r in zip(dilation, weight.dims[2:], strict=True)
+        ]
         sides = {
             "pre_padding": [r // 2 for r in reach],
             "post_padding": [r - r // 2 for r in reach],

@@ -100,7 +100,7 @@ def is_in(values: Any, choices: Any, _are_unique: bool, inverts: bool) -> Tensor
 
 
 @restates("histc")
-def histogram(x: Tensor, bins: int, low: Any, high: Any) -> Tensor:
+def histogram(x: Tensor, bins: int, low: Any, high: Any) -> Any:
     values = x.flatten() if x.is_floating_point() else x.flatten().double()
     if low == high and x.numel():
         low, high = values.min(), values.max()

@@ -87,7 +87,7 @@ def diagonal(x: torch.Tensor, offset: int, first: int, second: int) -> torch.Ten
 
 
 @restates("unfold", "unfold_copy")
-def windows(x: torch.Tensor, axis: int, size: int, step: int) -> torch.Tensor:
+def windows(x: torch.Tensor, axis: int, size: int, step: int) -> Any:
     if not x.dim():
         return x.reshape(1)
     axis %= x.dim()
