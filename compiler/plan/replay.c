@@ -2,10 +2,12 @@
 
 #include "graph/passes/optimize.h"
 #include "model/state.h"
+#include "plan/weighted_graphs.h"
 
 typedef struct {
     Arena *arena;
     WeightFiles *files;
+    const GArray *weighted;
     Pieces *made; /* all that the passes give, which may be more than the model stores */
     GArray *built_in;
     Diag *diag;
@@ -45,17 +47,33 @@ static bool has_same_nodes(const Graph *graph, const Graph *built)
     return same;
 }
 
-static Graph *replay_entry(const Replay *replay, const Model *entry)
+static Graph *graph_of(const Replay *replay, const Model *entry)
 {
-    Diag quiet = {.file = replay->diag->file, .log = arena_text(replay->arena)};
-    Graph *graph =
-        graph_read(entry->graph_text, strlen(entry->graph_text), &entry->read_options, &quiet);
-    if (!graph) {
-        diag_fail(replay->diag, STATUS_BAD_INPUT, "the model's graph is not valid:\n%s",
-                  quiet.log->str);
+    Graph *graph;
+    if (!weighted_graphs_match(replay->arena, replay->weighted, entry, &graph, replay->diag))
+        return NULL;
+    if (graph)
+        return graph;
+    if (replay->weighted->len && !replay->files->files->len) {
+        diag_fail(replay->diag, STATUS_BAD_INPUT,
+                  "%s: no ONNX model that is given has its graph; they may differ in a value that "
+                  "is built in, so compile the new one",
+                  replay->diag->file);
         return NULL;
     }
-    arena_own(replay->arena, graph, (GDestroyNotify)graph_free);
+    Diag quiet = {.file = replay->diag->file, .log = arena_text(replay->arena)};
+    graph = graph_read(entry->graph_text, strlen(entry->graph_text), &entry->read_options, &quiet);
+    if (!graph)
+        diag_fail(replay->diag, STATUS_BAD_INPUT, "the model's graph is not valid:\n%s",
+                  quiet.log->str);
+    return graph ? arena_own(replay->arena, graph, (GDestroyNotify)graph_free) : NULL;
+}
+
+static Graph *replay_entry(const Replay *replay, const Model *entry)
+{
+    Graph *graph = graph_of(replay, entry);
+    if (!graph)
+        return NULL;
     graph->name = entry->graph->name;
     OptimizeOptions options = {.no_fuse = model_built_with(entry, "--no-fuse")};
     if (!graph_bind_weights(graph, replay->files, replay->built_in, replay->diag) ||
@@ -103,7 +121,8 @@ static bool take_pieces(const Replay *replay, const ModelFile *records, Pieces *
     return true;
 }
 
-bool replay_weights(const Model *model, WeightFiles *files, Pieces *pieces, Diag *diag)
+bool replay_weights(const Model *model, WeightFiles *files, const GArray *weighted, Pieces *pieces,
+                    Diag *diag)
 {
     const ModelFile *records = model->records;
     if (!model->graph_text)
@@ -118,8 +137,8 @@ bool replay_weights(const Model *model, WeightFiles *files, Pieces *pieces, Diag
                              ? "is too old to take other weights; compile it again"
                              : "has no weights");
     Arena *arena = pieces->arena;
-    Replay replay = {arena, files, pieces_new(arena), arena_array(arena, sizeof(BuiltInValue)),
-                     diag};
+    Replay replay = {
+        arena, files, weighted, pieces_new(arena), arena_array(arena, sizeof(BuiltInValue)), diag};
     GPtrArray *graphs = arena_list(arena);
     bool same_nodes = true;
     for (const Model *entry = model; entry; entry = entry->next) {

@@ -7,9 +7,11 @@
 #include "model/pieces.h"
 #include "tensors/weight_files.h"
 
-/* Adds to `pieces` all those of `model`, with their values from `files`. They last as long as the
+/* Adds to `pieces` all those of `model`, with their values from `files` or from the
+ * WeightedGraphs in `weighted`. They last as long as the
  * arena of `pieces`. `diag->file` is the model's name. False after reporting why the model cannot
  * take those weights. */
-bool replay_weights(const Model *model, WeightFiles *files, Pieces *pieces, Diag *diag);
+bool replay_weights(const Model *model, WeightFiles *files, const GArray *weighted, Pieces *pieces,
+                    Diag *diag);
 
 #endif

@@ -208,3 +208,23 @@ Test(weights_files, an_interruption_stops_a_long_write_and_leaves_nothing)
     shell_fails(1, "a program can link at most 1920; add --weights-file",
                 COMPILE "g.json --weights w.safetensors -o m.o");
 }
+
+/* Each sample joins the products of x with the initializers "q" and "k". second.onnx has other
+ * values than first.onnx, and other.onnx also scales one product. */
+Test(weights_files, onnx_models_bring_their_own)
+{
+    shell_ok("cp \"$SOURCE\"/tests/samples/weighted/*.onnx .; cp first.onnx again.onnx\n" COMPILE
+             "first.onnx second.onnx again.onnx -o all.hgc --header all.h\n"
+             "hgc verify all.hgc --device sim --weights second.onnx --weights again.onnx "
+             "--weights first.onnx");
+    assert_holds(shell_ok("cat all.h"), "ALL_WEIGHTS_BYTES ((size_t)512)");
+    shell_fails(1, "or its ONNX model as --weights", "hgc verify all.hgc --device sim");
+    shell_fails(1, "2 of the ONNX models have the graph of the entry \"again\"",
+                "hgc weights all.hgc --weights first.onnx --weights second.onnx -o none");
+    shell_ok(COMPILE "first.onnx -o first.hgc; " COMPILE "second.onnx -o second.hgc\n"
+                     "hgc weights first.hgc --weights second.onnx -o second.hgw\n" RUN
+                     "second.hgc -o rebuilt.npy; " RUN
+                     "first.hgc --weights-file second.hgw -o y.npy; cmp y.npy rebuilt.npy");
+    shell_fails(1, "no ONNX model that is given has its graph",
+                "hgc weights first.hgc --weights other.onnx -o none");
+}

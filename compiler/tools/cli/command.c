@@ -103,7 +103,7 @@ const char *command_graph_text(Invocation *call, GBytes *input, size_t *size)
     if (!model_has_magic(text, *size))
         return text ? text : "";
     diag_fail(call->diag, STATUS_BAD_INPUT,
-              "%s is a compiled model; `hgc %s` needs a graph in JSON", call->diag->file,
+              "%s is a compiled model; `hgc %s` needs a graph in JSON or ONNX", call->diag->file,
               call->command->name);
     return NULL;
 }
@@ -141,7 +141,8 @@ Model *command_model_of(Invocation *call, GBytes *input)
 {
     size_t size;
     const char *bytes = g_bytes_get_data(input, &size);
-    if (!model_has_magic(bytes, size) && g_str_has_suffix(call->operand, ".json")) {
+    if (!model_has_magic(bytes, size) &&
+        (path_has_suffix(call->operand, ".json") || path_has_suffix(call->operand, ".onnx"))) {
         diag_fail(call->diag, STATUS_BAD_INPUT,
                   "%s: `hgc %s` needs a compiled model, which `hgc compile` makes from a graph",
                   call->operand, call->command->name);

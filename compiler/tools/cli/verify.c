@@ -1,5 +1,6 @@
 #include "graph/names.h"
 #include "model/image.h"
+#include "plan/weighted_graphs.h"
 #include "reference/inputs.h"
 #include "tensors/file.h"
 #include "tools/cli/feed.h"
@@ -71,31 +72,13 @@ static void recall_build_options(Invocation *call, const Model *model)
                       .schedule = schedule ? schedule_parse(call->arena, schedule, NULL) : NULL};
 }
 
-/* Takes the ONNX models out of --weights, which leaves the tensor files. */
-static bool find_weighted_graphs(Invocation *call, Subject *subject)
-{
-    subject->weighted = arena_array(call->arena, sizeof(WeightedGraph));
-    GPtrArray *rest = arena_list(call->arena);
-    for (const char *const *path = call->options.weights; path && *path; path++) {
-        WeightedGraph graph = {.path = *path};
-        if (!path_has_suffix(*path, ".onnx"))
-            g_ptr_array_add(rest, (void *)*path);
-        else if ((graph.bytes = command_read(call, *path)))
-            g_array_append_val(subject->weighted, graph);
-        else
-            return false;
-    }
-    g_ptr_array_add(rest, NULL);
-    call->options.weights = rest->len > 1 ? (const char *const *)rest->pdata : NULL;
-    return true;
-}
-
 static bool load_subject(Invocation *call, DeviceChoice device, Subject *subject)
 {
     CompileOptions *options = &call->options;
     const Target *wanted = options->target_count ? options->targets[0] : NULL;
     GBytes *bytes = command_input(call);
-    if (!bytes || !find_weighted_graphs(call, subject))
+    if (!bytes ||
+        !(subject->weighted = weighted_graphs_take(call->arena, &options->weights, call->diag)))
         return false;
     bool is_model = model_has_magic(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
     if (is_model) {

@@ -1,5 +1,6 @@
 #include "model/weights_output.h"
 #include "plan/replay.h"
+#include "plan/weighted_graphs.h"
 #include "tools/cli/command.h"
 
 #include <unistd.h>
@@ -7,13 +8,14 @@
 static void write_weights(Invocation *call, const char *const *paths, const char *path)
 {
     Diag *diag = call->diag;
-    WeightFiles *files = weight_files_open(call->arena, paths, diag);
+    const GArray *weighted = weighted_graphs_take(call->arena, &paths, diag);
+    WeightFiles *files = weighted ? weight_files_open(call->arena, paths, diag) : NULL;
     Pieces *pieces = pieces_new(call->arena);
     for (guint i = 0; files && i < call->operands->len; i++) {
         call->operand = call->operands->pdata[i];
         diag->file = file_label(call->operand);
         const Model *model = command_model(call);
-        if (!model || !replay_weights(model, files, pieces, diag))
+        if (!model || !replay_weights(model, files, weighted, pieces, diag))
             return;
     }
     if (files)
@@ -30,7 +32,7 @@ void weights_command(Invocation *call)
     g_autofree char *output = NULL;
     const struct poptOption options[] = {
         {"weights", 0, POPT_ARG_ARGV, &paths, 0,
-         "Take the values from this safetensors file, or index of shards", "FILE"},
+         "Take the values from this safetensors file, index of shards, or ONNX model", "FILE"},
         {"output", 'o', POPT_ARG_STRING, &output, 0, "Write the weights file here", "FILE.hgw"},
         {0}};
     if (!command_parse(call, options))

@@ -1,6 +1,6 @@
 #include "tools/verify/weights.h"
 
-#include "base/file.h"
+#include "plan/weighted_graphs.h"
 #include "tensors/layout.h"
 #include "tensors/weight_files.h"
 
@@ -43,19 +43,10 @@ static bool supply_from(const Graph *graph, TensorSet *set, Diag *diag)
 
 bool weights_supply_own(const Model *entry, const GArray *graphs, TensorSet *set, Diag *diag)
 {
-    for (guint i = 0; i < graphs->len; i++) {
-        const WeightedGraph *file = &g_array_index(graphs, WeightedGraph, i);
-        g_autoptr(GString) log = g_string_new("");
-        g_autoptr(GString) plain = g_string_new("");
-        ReadOptions options = entry->read_options;
-        options.path = file_if_regular(file->path);
-        g_autoptr(Graph) graph =
-            graph_read_plain(g_bytes_get_data(file->bytes, NULL), g_bytes_get_size(file->bytes),
-                             &options, plain, &(Diag){.log = log, .inputs = diag->inputs});
-        if (graph && strcmp(plain->str, entry->graph_text) == 0)
-            return supply_from(graph, set, diag);
-    }
-    return true;
+    g_autoptr(Arena) arena = arena_new();
+    Graph *graph;
+    return weighted_graphs_match(arena, graphs, entry, &graph, diag) &&
+           (!graph || supply_from(graph, set, diag));
 }
 
 bool weights_supply(const Model *model, const char *const *paths, TensorSet *set, Diag *diag)

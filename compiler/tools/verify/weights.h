@@ -5,12 +5,6 @@
 #include "model/model.h"
 #include "tensors/host.h"
 
-/* A graph's file that has weights of its own, as an ONNX model does. */
-typedef struct {
-    GBytes *bytes;
-    const char *path;
-} WeightedGraph;
-
 /* Gives those inputs of `set` their values from the WeightedGraph in `graphs` that the entry was
  * compiled from, if there is one. False after reporting why it cannot. */
 bool weights_supply_own(const Model *entry, const GArray *graphs, TensorSet *set, Diag *diag);
