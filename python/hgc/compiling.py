@@ -1,16 +1,18 @@
 """Running the compiler."""
 
 import functools
+import importlib
 import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import warnings
 import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
 from .errors import CompileError, CompileWarning, ToolchainError
 from .handle import Device
@@ -30,7 +32,10 @@ class Exported(Protocol):
     def save(self, stem: str | Path) -> list[Path]: ...
 
 
-Graph = Place | Mapping[str, Any] | Exported
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
+
+Graph: TypeAlias = "Place | Mapping[str, Any] | Exported | ExportedProgram"
 
 
 def run_hgc(*arguments: object) -> str:
@@ -72,17 +77,21 @@ def arguments_for(graph: Graph, stem: Path) -> list[object]:
     if isinstance(graph, Mapping):
         stem.with_suffix(".json").write_text(json.dumps(dict(graph)), encoding="utf-8")
         return [stem.with_suffix(".json")]
+    if "torch.export" in sys.modules and isinstance(
+        graph, sys.modules["torch.export"].ExportedProgram
+    ):
+        graph = importlib.import_module("hgc_export.from_program").export_program(graph)
     if not isinstance(graph, Exported):
         raise TypeError(
             f"cannot compile a {type(graph).__name__}: need a path, a graph as a dict, "
-            "or what hgc_export.export makes of a module"
+            "or a module that hgc_export or torch.export has exported"
         )
     *graphs, weights = graph.save(stem)
     return [*graphs, *([f"--weights={weights}"] if graph.weights else [])]
 
 
 def compile(
-    graph: Graph | Sequence[Graph],
+    graph: "Graph | Sequence[Graph]",
     *,
     arch: str | Sequence[str] = (),
     weights: Place | Sequence[Place] = (),

@@ -143,6 +143,10 @@ def gathered_weights(graphs: Mapping[str, Graph]) -> Weights:
     for name, graph in graphs.items():
         for tensor in graph.live_weights():
             assert tensor.data is not None
+            if tensor.is_state:  # which starts as zeros by itself
+                if tensor.data.reshape(-1).contiguous().view(torch.uint8).any():
+                    sources[tensor.name] = tensor.data
+                continue
             while sources.setdefault(tensor.name, tensor.data) is not tensor.data:
                 tensor.name = graph.tensor(f"{name}:{tensor.name}", [], tensor.dtype).name
     return {

@@ -13,8 +13,11 @@ from typing import Any
 
 import numpy
 import sympy
+from torch import fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.utils import _pytree as pytree
 
+from .call import operator_name
 from .errors import ExportError
 from .sizes import Range, as_size, bounds, factored, grid, point_count, ranges_of, value_at
 from .symbols import ARITHMETIC, Symbols
@@ -140,7 +143,22 @@ def assumptions(environment: ShapeEnv, symbols: Symbols) -> Iterator[sympy.Basic
             yield sympy.Le(symbol, known.upper, evaluate=False)
 
 
-def check_guards(environment: ShapeEnv, symbols: Symbols, least: Mapping[Range, int]) -> None:
+def unsqueezed_sizes(graph: fx.Graph) -> Iterator[sympy.Basic]:
+    """PyTorch may take a dynamic size that `squeeze` meets for more than 1, and record no guard."""
+    for node in graph.nodes:
+        if operator_name(node) == "squeeze":
+            shape, given = (
+                node.all_input_nodes[0].meta["val"].shape,
+                pytree.tree_leaves(node.args[1:]),
+            )
+            for size in (shape[axis] for axis in given) if given and shape else shape:
+                if not isinstance(size, int) and size.node.hint != 1:
+                    yield sympy.Ne(size.node.expr, 1, evaluate=False)
+
+
+def check_guards(
+    environment: ShapeEnv, symbols: Symbols, least: Mapping[Range, int], graph: fx.Graph
+) -> None:
     """Sizes below `least` are checked by traces of their own."""
     traced = {
         allowed: as_size(dataclasses.replace(allowed, min=least[allowed], typical=None))
@@ -150,7 +168,7 @@ def check_guards(environment: ShapeEnv, symbols: Symbols, least: Mapping[Range, 
         {symbol: value_at(size, traced) for symbol, size in symbols.sizes.items()},
         [requirement.fixing(traced) for requirement in symbols.requirements],
     )
-    for guard in dict.fromkeys(assumptions(environment, symbols)):
+    for guard in dict.fromkeys([*assumptions(environment, symbols), *unsqueezed_sizes(graph)]):
         # Any other symbol stands for a tensor's value. Such a guard is an assertion, not a branch.
         if guard.free_symbols <= symbols.sizes.keys():
             check_guard(guard, symbols)

@@ -178,7 +178,7 @@ class Program:
         are where a feature map shrinks to one pixel."""
         while self.environment:
             try:
-                return check_guards(self.environment, self.symbols, self.least)
+                return check_guards(self.environment, self.symbols, self.least, self.graph)
             except GuardError as error:
                 allowed = next(
                     (r for r, n in self.least.items() if error.where == {r.name: n}), None

@@ -169,7 +169,9 @@ class Constants:
         example = node.meta.get("val")
         if isinstance(example, torch.Tensor) and all(type(size) is int for size in example.shape):
             if not example.numel():
-                self.values[node] = torch.empty(example.shape, dtype=example.dtype)
+                self.values[node] = torch.empty(
+                    example.shape, dtype=example.dtype, device=example.device
+                )
                 self.sources[node] = frozenset()
                 return
         if is_repeatable(node) and self.sources.keys() >= set(node.all_input_nodes):

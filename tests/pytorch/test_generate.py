@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 
-import pytest
 import torch
 
 import models
@@ -31,17 +30,17 @@ def pytorchs_tokens(module):
     return tokens[len(PROMPT) :]
 
 
-@pytest.mark.parametrize("threads", [[], ["--threads", "2"]])
-def test_the_tokens_are_pytorchs(threads):
+def test_the_tokens_are_pytorchs():
     module, exported = generator(128)
     model = compiled(exported, dims={"length": (1, 8)})
     simulator = {"HGC_HIP_LIBRARY": str(path_of("libhgc-sim.so"))} if DEVICE == "sim" else {}
-    command = [path_of("generate"), model.path, str(COUNT), *threads, *map(str, PROMPT)]
-    done = subprocess.run(command, env=os.environ | simulator, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
     expected = pytorchs_tokens(module)
-    assert [*map(int, done.stdout.splitlines()[0].split())] == expected
     assert len(set(expected)) > COUNT / 3  # or the model would show little
+    for threads in ([], ["--threads", "2"]):
+        command = [path_of("generate"), model.path, str(COUNT), *threads, *map(str, PROMPT)]
+        done = subprocess.run(command, env=os.environ | simulator, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        assert [*map(int, done.stdout.splitlines()[0].split())] == expected
 
 
 def test_what_a_step_writes_does_not_grow_with_the_cache(tmp_path):

@@ -75,6 +75,6 @@ def test_packed_weights_stay_packed(unpack):
     module = Function(function, scales=torch.rand(1024, 8, 1).half() / 64)
     module.register_buffer("packed", torch.randint(256, (1024, 512), dtype=torch.uint8))
     inputs = {"x": torch.randn(2, unpack(module.packed).shape[1]).half()}
-    model = compiled(export(module, inputs))
-    assert model.path.stat().st_size < 1.3 * module.packed.nbytes
-    agree(model, module, inputs, 2e-3, double=False)
+    exported = export(module, inputs)
+    assert compiled(exported, options=["--strip"]).path.stat().st_size < 1.2 * module.packed.nbytes
+    agree(compiled(exported), module, inputs, 2e-3, double=False)

@@ -6,6 +6,7 @@ import random
 import pytest
 import torch
 
+from eligible import is_eligible
 from operator_samples import OPERATORS, TYPES, Case, judge, shuffled_samples
 
 SEED = int(os.environ.get("OPERATOR_SEED", "0"))
@@ -26,8 +27,8 @@ def test_no_sample_is_wrong(dtype):
     judge(cases)
     wrong = [f"{c.name}: {c.summary}\n{c.reason}" for c in cases if c.verdict == "wrong"]
     assert not wrong, "\n".join(wrong)
-    # About half are accepted. Refusing everything must not pass.
-    assert sum(case.verdict == "right" for case in cases) >= len(cases) / 4
+    eligible = [case.verdict for case in cases if is_eligible(case.op.full_name)]
+    assert eligible.count("right") >= 0.8 * len(eligible)  # of so few, more than 10% may be refused
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -36,8 +37,10 @@ def test_no_sample_is_wrong(dtype):
     [
         ("logit", torch.float16, "right"),
         ("logit", torch.bfloat16, "right"),
-        ("linspace.tensor_overload", torch.int64, "refused"),
-        ("nn.functional.multilabel_margin_loss", torch.float32, "refused"),
+        ("linspace.tensor_overload", torch.int64, "right"),
+        ("nn.functional.multilabel_margin_loss", torch.float32, "right"),
+        ("nn.functional.multi_margin_loss", torch.float32, "right"),
+        ("logspace.tensor_overload", torch.bfloat16, "refused"),
     ],
 )
 def test_operators_whose_restatement_differs_from_their_kernel(name, dtype, verdict):

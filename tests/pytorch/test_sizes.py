@@ -104,6 +104,20 @@ def test_pooling_interpolation_padding_and_slicing():
         agree(model, module, {"x": torch.randn(1, 2, *size)})
 
 
+def test_a_squeeze_of_a_feature_map_that_may_be_one_pixel_is_refused():
+    module = Function(lambda _, x: functional.max_pool2d(x, 16).squeeze(2).sum(2))
+    with pytest.raises(ExportError, match="where height is"):
+        export(module, {"x": torch.ones(1, 2, 40, 32)}, dynamic={"x": {2: Range("height", 16, 64)}})
+
+
+def test_a_program_from_torch_export():
+    module, rows = nn.Linear(3, 2), torch.export.Dim("rows", min=1, max=8)
+    model = compiled(torch.export.export(module, (torch.randn(4, 3),), dynamic_shapes=[{0: rows}]))
+    assert model.first.symbols["input_0"].max == 8
+    for count in (1, 7):
+        agree(model, module, {"input": torch.randn(count, 3)}, double=False)
+
+
 def test_an_axis_that_is_a_multiple():
     module = Function(lambda _, x: x + functional.max_pool1d(x, 4).repeat_interleave(4, 2))
     exported = export(

@@ -74,6 +74,8 @@ class Placement:
                 raise ExportError(f"it has a tensor on {other.pop()}")
             if not hasattr(node.target, "tags"):
                 raise ExportError("it is no ATen operator")
+            if node.target._schema.is_mutable:  # type: ignore[union-attr]
+                raise ExportError("it changes an input")
             for member in group:
                 translate_call(trial, member, self.symbols.environment)
         except ExportError as error:

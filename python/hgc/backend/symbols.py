@@ -45,7 +45,7 @@ class GraphSymbols:
                     and size.node.has_hint()
                 ):
                     self.environment = size.node.shape_env
-                    if self.limits(size.node.expr)[0] >= 1:  # an int argument may be anything
+                    if self.limits(size.node.expr)[0] >= 0:  # an int argument may be negative
                         self.sources.setdefault(size.node.expr, (node, axis))
                         self.examples[size.node.expr] = int(size.node.hint)
 

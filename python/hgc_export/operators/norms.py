@@ -9,6 +9,7 @@ from ..call import Call, fixed, operator_name, translates
 from ..errors import ExportError
 from ..graph import Tensor
 from ..sizes import Size, product
+from .conversions import convert, opmath
 
 Maybe = Tensor | None
 
@@ -41,10 +42,9 @@ def batch_norm_of_running(
     fields = {"mean": call.reshape(mean, dims), "variance": call.reshape(variance, dims)}
     fields |= affine(call, x, weight, bias, dims)
     results = [call.emit("batchnorm_inference", "y", None, x=x, **fields, epsilon=options[-1])]
-    examples = call.node.meta["val"]
-    # In inference the saved statistics are empty on the CPU, and on a GPU are not read.
-    for index in (1, 2) if isinstance(examples, tuple | list) and 0 not in call.dims(1) else ():
-        results.append(call.filled(0, call.dims(index), examples[index].dtype))
+    if isinstance(call.node.meta["val"], tuple | list) and 0 not in call.dims(1):  # as on a GPU
+        inverse = call.step("rsqrt", call.step("add", variance, options[-1], dtype=opmath(x.dtype)))
+        results += [convert(call, t, call.example(i).dtype) for i, t in ((1, mean), (2, inverse))]
     return results
 
 
