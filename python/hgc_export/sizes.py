@@ -161,6 +161,8 @@ def quotient(dividend: Size, divisor: Size) -> Size:
     rest = dividend - whole * divisor
     if isinstance(rest, int):
         return whole
+    if all(number < 0 for term, number in rest.terms if term):  # as in -n % 8
+        return whole - (divisor - 1 - rest) // divisor
     if (common := math.gcd(divisor, *(n for term, n in rest.terms if term))) > 1:
         return whole + from_terms((t, n // common) for t, n in rest.terms) // (divisor // common)
     for term, number in sorted(rest.terms, key=str):

@@ -146,7 +146,9 @@ class Symbols:
     def fraction(self, expression: sympy.Expr) -> tuple[Size, Size]:
         """A real number that Python would compute without an error that could move its floor."""
         kind, parts = type(expression).__name__, expression.args
-        if expression.is_Float and Fraction(float(expression)).denominator <= FINEST_FRACTION:
+        if expression.is_Float:
+            if Fraction(float(expression)).denominator > FINEST_FRACTION:
+                raise ExportError(f"a dynamic size times {float(expression)} would be rounded")
             return float(expression).as_integer_ratio()
         if kind == "ToFloat":
             return self.read(parts[0]), 1

@@ -122,6 +122,17 @@ def test_the_other_gradient_nodes(log):
     check_steps(module, [[torch.randn(2, 2, 3, 3, requires_grad=True)]])
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"reduction": "none"}, {"weight": torch.rand(7, device=PLACE)}]
+)
+def test_cross_entropy_with_ignored_rows(options):
+    module = Function(
+        lambda m, y: functional.cross_entropy(m.x * 9, y, ignore_index=-1, **options),
+        x=torch.randn(4, 7),
+    )
+    check_steps(module, [[torch.tensor([6, -1, 0, 3])]])
+
+
 def test_a_range_grows_with_the_sizes(log):
     compiled = with_hgc(
         lambda x: (torch.cat([x, x[:1]]).relu() / x.shape[0], x.shape[0] * 2), dynamic=True

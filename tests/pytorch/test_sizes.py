@@ -92,6 +92,7 @@ def test_pooling_interpolation_padding_and_slicing():
             functional.interpolate(x, scale_factor=1.5, mode="bilinear"),
             functional.pad(x, (1, x.shape[3] % 2, -1, 2), value=3),
             functional.pad(x, (2, 1, 0, 3), mode="reflect"),
+            functional.pad(x, (0, -x.shape[3] % 4)).unflatten(3, (-1, 4)),
             torch.cat([x[:, :, 1::2], x[:, :, -3:], x[:, :, x.shape[2] // 2 :]], 2),
         )
 

@@ -10,16 +10,20 @@ from typing import Any
 
 import torch._inductor.decomposition  # noqa: F401  (on ROCm, it makes a batch norm the plain one)
 from torch import fx
+from torch._decomp import get_decompositions
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch._aot_autograd.utils import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
-from .attention import keeping_attention_whole
 from .partition import partitioned
 from .region import Options
-from .rewriting import mark_private_indices, rewrite
+from .rewriting import prepare_joint, rewrite
+from .substitutes import substituting
 
 __all__ = ["backend"]
+
+# PyTorch saves the operands of these. Of their parts it knows that they can be computed again.
+RECOMPUTED_THROUGH = [torch.ops.aten.tanh_backward, torch.ops.aten.sigmoid_backward]
 
 
 def compile_graph(module: fx.GraphModule, _examples: object, options: Options) -> Any:
@@ -28,7 +32,7 @@ def compile_graph(module: fx.GraphModule, _examples: object, options: Options) -
 
 
 def split_forward_and_backward(joint: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
-    mark_private_indices(joint.graph)
+    prepare_joint(joint.graph)
     return min_cut_rematerialization_partition(joint, *args, **kwargs)
 
 
@@ -37,9 +41,10 @@ def backend(
 ) -> Callable[..., Any]:
     """What `torch.compile(model, backend="hgc")` calls. `options` has the members of Options."""
     compiler = functools.partial(compile_graph, options=Options(**(options or {})))
-    with keeping_attention_whole(module):
+    with substituting(module):
         compiled: Callable[..., Any] = aot_autograd(
             fw_compiler=compiler,
+            decompositions=get_decompositions(RECOMPUTED_THROUGH),
             partition_fn=split_forward_and_backward,
             keep_inference_input_mutations=True,
         )(module, examples)

@@ -4,14 +4,10 @@ For autograd, PyTorch would choose among kernels whose saved statistics differ b
 or spell attention out, which writes every score to memory.
 """
 
-import contextlib
 import math
-from collections.abc import Iterator
 from typing import Any
-from unittest import mock
 
 import torch
-from torch import fx
 from torch.nn import functional
 
 from hgc_export import graph
@@ -154,17 +150,3 @@ def scaled_dot_product_attention(
     factor = int(q.shape[3]) ** -0.5 if scale is None else float(scale)
     result: Tensor = attention(q, k, v, mask, factor, bool(is_causal))[0]
     return result
-
-
-@contextlib.contextmanager
-def keeping_attention_whole(module: fx.GraphModule) -> Iterator[None]:
-    for part in module.modules():
-        if isinstance(part, fx.GraphModule):
-            for node in part.graph.find_nodes(op="call_function", target=PYTORCHS):
-                node.target = scaled_dot_product_attention
-            part.recompile()
-    # nn.MultiheadAttention calls it from within a function that the graph has as one node.
-    with mock.patch.object(
-        functional, "scaled_dot_product_attention", scaled_dot_product_attention
-    ):
-        yield

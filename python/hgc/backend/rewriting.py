@@ -14,8 +14,11 @@ aten = torch.ops.aten
 STAYS_EAGER = "hgc_stays_eager"  # in a node's notes, for a call that is no loss there
 
 
-def mark_private_indices(joint: fx.Graph) -> None:
+def prepare_joint(joint: fx.Graph) -> None:
+    """For the graph of both passes, before PyTorch chooses what the first saves for the second."""
     for node in joint.nodes:
+        if node.target is aten.detach.default:  # it would save all that lies behind a detach
+            node.target = aten.alias.default
         if operator_name(node).endswith("d_with_indices"):
             readers = [user for item in node.users if item.args[1:] == (1,) for user in item.users]
             node.meta[INDEX_IS_PRIVATE] = all("backward" in operator_name(r) for r in readers)
