@@ -14,6 +14,8 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 PRODUCTS = ("hgc", "libhgc.so", "libhgc-sim.so")
 # Every Linux system has these. Any other library that a product links goes into the wheel with it.
 SYSTEM_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s)\.so")
+# Unlike a RUNPATH, an RPATH also serves the libraries' own libraries.
+FIND_BESIDE = "-Wl,--disable-new-dtags,-rpath,'$$ORIGIN'"
 ADVICE = (
     "cannot build hgc. It needs make, a C compiler and the libraries that docs/building.md lists. "
     "On Debian, `make deps` in a checkout installs them."
@@ -43,7 +45,7 @@ class NativeBuild(BuildHookInterface):  # type: ignore[type-arg]
             return
         built, native = Path(self.scratch.name, "build"), Path(self.scratch.name, "native")
         flags = os.environ.get("CFLAGS", "-O2"), os.environ.get("LDFLAGS", "")
-        self.make(built, f"CFLAGS={flags[0]}", f"LDFLAGS={flags[1]} -s -Wl,-rpath,'$$ORIGIN'")
+        self.make(built, f"CFLAGS={flags[0]}", f"LDFLAGS={flags[1]} -s {FIND_BESIDE}")
         native.mkdir()
         for product in PRODUCTS:
             for name, path in {
