@@ -12,14 +12,15 @@
 //   K::team                threads that span K
 //   K::held                runs that each of them takes
 //   K::lines               columns that a team has in flight
-//   K::steps               times that it takes so many
 //   K::partner             if not 0, columns that far apart go to one workgroup
+//   K::whole_blocks        whether every workgroup has all its columns
 //   K::early               whether the matrix may be read before await_inputs()
-//   K::packed              whether it is int4 codes
+//   K::packed              whether it is narrow codes that convert two at a time
 //   K::rounds              reductions of the row
 //   K::kept                results of a column that riders read
 //   K::lds_bytes           for the sums
-//   K::Type                What packed codes are converted to.
+//   K::Code                The type of those.
+//   K::Type                What they are converted to.
 //   K::Scale               The type of their scales.
 //   K::Inputs              What a column's epilogue reads.
 //   K::RawRow              What a run of the row reads.
@@ -32,7 +33,7 @@
 //   K::load_inputs(...)    Loads that.
 //   K::finish(...)         The epilogue.
 //   K::ride(col, results)  The riders' elements for a column: see fuse/riders.c.
-#include "contract/int4.hip"
+#include "contract/codes.hip"
 #include "core/prefix.hip"
 #include "reduce/reducers.hip"
 
@@ -56,7 +57,7 @@ template <int Lanes, int Count> HGC_FN float sum_and_scatter(const Vec<float, Co
     }
 }
 
-// What a run of int4 codes reads.
+// What a run of packed codes reads.
 template <class Factors> struct PackedRun {
     Vec<u8, 16> codes;
     Factors factors;
@@ -74,7 +75,7 @@ template <class T> HGC_FN T exactly(float x)
 // A workgroup's columns, and what it has stored for them.
 template <class K> struct MatvecBlock {
     using Index = typename K::Index;
-    static constexpr u32 slots = K::threads / K::team * K::lines * K::steps;
+    static constexpr u32 slots = K::threads / K::team * K::lines;
     float results[greatest(K::kept, 1)][slots];
 
     // It may be past the last one.
@@ -130,11 +131,16 @@ template <class K> struct MatvecThread {
 
     HGC_FN bool has_run(int i) const { return !ragged || i * K::team + place < K::runs; }
     HGC_FN Index run(int i) const { return has_run(i) ? i * K::team + place : K::runs - 1; }
-    HGC_FN u32 slot(u32 step, u32 line) const { return (step * teams + own_team) * K::lines + line; }
-
-    HGC_FN void fetch(u32 step, int line)
+    HGC_FN u32 slot(u32 line) const { return own_team * K::lines + line; }
+    HGC_FN Index column(u32 line) const
     {
-        const Index col = least<Index>(Block::column(block, slot(step, line)), k.cols - 1);
+        const Index col = Block::column(block, slot(line));
+        return K::whole_blocks ? col : least<Index>(col, k.cols - 1);
+    }
+
+    HGC_FN void fetch(int line)
+    {
+        const Index col = column(line);
 #pragma unroll
         for (int i = 0; i < K::held; i++) {
             columns[line].first[i] = k.fetch_column(Constant<0>{}, batch, col, run(i));
@@ -211,43 +217,56 @@ template <class K> struct MatvecThread {
         return sum;
     }
 
-    template <int N> HGC_FN Vec<u32, 4> dequantise(Index col, int i, int word) const
+    // A run's terms in pairs, in the order of contract/codes.hip.
+    using Pairs = Vec<Vec<u32, 2>, K::terms_per_run / 4>;
+
+    template <int N> HGC_FN Pairs dequantise(Index col, int i) const
     {
+        using Scale = typename K::Scale;
         const auto &raw = raw_of<N>(i);
-        typename K::Scale scale;
+        const auto words = bit_cast<Vec<u32, 4>>(raw.codes);
+        Scale scale;
         i32 zero = 0;
         k.evaluate_column(Constant<N % K::products>{}, batch, col, run(i), scale, zero, raw.factors);
-        return dequantise_word<typename K::Type>(bit_cast<Vec<u32, 4>>(raw.codes)[word],
-                                                 has_run(i) ? scale : typename K::Scale{}, zero);
+        if (has_nan<typename K::Code>(words))
+            scale = exactly<Scale>(not_a_number());
+        Vec<Vec<u32, K::terms_per_run / 8>, 4> pairs;
+#pragma unroll
+        for (int word = 0; word < 4; word++)
+            pairs[word] = dequantise_word<typename K::Type, typename K::Code>(
+                words[word], has_run(i) ? scale : Scale{}, zero);
+        return bit_cast<Pairs>(pairs);
+    }
+
+    template <class T> HGC_FN Pairs row_pairs(int i) const
+    {
+        constexpr int in_word = K::terms_per_run / 4;
+        Terms ordered;
+#pragma unroll
+        for (int e = 0; e < K::terms_per_run; e++)
+            ordered[e] = row[i][e / in_word * in_word + e % in_word / 2 + e % 2 * in_word / 2];
+        return has_run(i) ? bit_cast<Pairs>(narrow<T>(ordered)) : Pairs{};
     }
 
     template <int N> HGC_FN auto multiply_packed(Index col, Index next_col) const
     {
-        using T = typename K::Type;
-        PairSums<T> sums;
+        PairSums<typename K::Type> sums;
 #pragma unroll
         for (int i = 0; i < K::held; i++) {
-            const auto chunks = bit_cast<Vec<Bytes16, 4>>(narrow<T>(row[i]));
+            const Pairs x = row_pairs<typename K::Type>(i);
+            const Pairs first = dequantise<N>(col, i), second = dequantise<N + 1>(next_col, i);
 #pragma unroll
-            for (int word = 0; word < 4; word++) {
-                using Halves = Vec<Vec<u32, 2>, 2>;
-                const auto x = bit_cast<Halves>(has_run(i) ? interleave_terms(chunks[word]) : Bytes16{});
-                const auto first = bit_cast<Halves>(dequantise<N>(col, i, word));
-                const auto second = bit_cast<Halves>(dequantise<N + 1>(next_col, i, word));
-                sums.add(first[0], second[0], x[0]);
-                sums.add(first[1], second[1], x[1]);
-            }
+            for (int four = 0; four < K::terms_per_run / 4; four++)
+                sums.add(first[four], second[four], x[four]);
         }
         return sums;
     }
 
-    // A column's registers take the next step's loads as soon as it is done with.
-    HGC_FN void take_step(u32 step)
+    // Leaves each wave's part of the sums in LDS.
+    HGC_FN void multiply_columns()
     {
-        constexpr int together = K::packed ? 2 : K::products;
-        const auto col = [&](int n) HGC_LAMBDA {
-            return least<Index>(Block::column(block, slot(step, n / K::products)), k.cols - 1);
-        };
+        constexpr int together = K::packed ? 2 : 1;
+        const auto col = [&](int n) HGC_LAMBDA { return column(n / K::products); };
         Vec<float, count> sums;
         repeat<count / together>([&](auto group) HGC_LAMBDA {
             constexpr int n = group.value * together;
@@ -255,17 +274,13 @@ template <class K> struct MatvecThread {
                 const auto pair = multiply_packed<n>(col(n), col(n + 1));
                 sums[n] = pair.sum(0), sums[n + 1] = pair.sum(1);
             } else {
-                repeat<together>([&](auto i) HGC_LAMBDA { sums[n + i] = multiply<n + i.value>(col(n)); });
+                sums[n] = multiply<n>(col(n));
             }
-#pragma unroll
-            for (int line = n / K::products; line < (n + together) / K::products; line++)
-                if (step + 1 < K::steps)
-                    fetch(step + 1, line);
         });
         const float sum = sum_and_scatter<lanes>(sums);
         const u32 n = place % lanes / (lanes / count);
         if (place % (lanes / count) == 0)
-            shared.sums[slot(step, n / K::products)][n % K::products][place / lanes] = sum;
+            shared.sums[slot(n / K::products)][n % K::products][place / lanes] = sum;
     }
 };
 
@@ -283,7 +298,7 @@ template <class K> HGC_FN void contract_matvec(const K &k, char *lds)
         await_inputs();
 #pragma unroll
     for (int line = 0; line < K::lines; line++)
-        thread.fetch(0, line);
+        thread.fetch(line);
     if constexpr (K::early)
         await_inputs();
 
@@ -294,9 +309,7 @@ template <class K> HGC_FN void contract_matvec(const K &k, char *lds)
     if (finishes)
         inputs = k.load_inputs(thread.batch, col);
     thread.evaluate_row();
-#pragma unroll 1
-    for (u32 step = 0; step < K::steps; step++)
-        thread.take_step(step);
+    thread.multiply_columns();
     barrier();
 
     if (finishes) {

@@ -9,7 +9,7 @@
 //   Op::Codes           its codes, as bytes
 //   Op::Scales          its block scales
 //   Op::Scale           their type
-#include "contract/int4.hip"
+#include "contract/codes.hip"
 #include "contract/source.hip"
 
 namespace hgc {

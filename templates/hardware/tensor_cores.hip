@@ -89,7 +89,13 @@ template <int Batches, int Copies> HGC_FN void barrier_after_copies()
 // Words that hold two 16-bit numbers.
 HGC_FN u32 low_halves(u32 a, u32 b) { return __byte_perm(a, b, 0x5410); }
 HGC_FN u32 high_halves(u32 a, u32 b) { return __byte_perm(a, b, 0x7632); }
-HGC_FN u32 masked_or(u32 word, u32 mask, u32 bits) { return (word & mask) | bits; }
+
+// Written plainly, two constants would take two instructions.
+HGC_FN u32 masked_or(u32 word, u32 mask, u32 bits)
+{
+    asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(word) : "r"(mask), "r"(bits));
+    return word;
+}
 
 HGC_FN u32 add_halves(u32 a, u32 b)
 {
@@ -97,11 +103,15 @@ HGC_FN u32 add_halves(u32 a, u32 b)
     return a;
 }
 
-// (a + b) * factor, on pairs of bf16.
-HGC_FN u32 sum_times(u32 a, u32 b, bf16 factor)
+HGC_FN u32 add_halves(u32 a, u32 b, bf16)
 {
     asm("add.rn.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
-    asm("mul.rn.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(factor.code * 0x10001u));
+    return a;
+}
+
+HGC_FN u32 multiply_halves(u32 a, bf16 b)
+{
+    asm("mul.rn.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b.code * 0x10001u));
     return a;
 }
 

@@ -38,7 +38,7 @@ template <int Threads, class Item> HGC_FN Item first_of_workgroup(Item item, Ite
 {
     item = wave_reduce<1, wave_size>(item, [](Item a, Item b) HGC_LAMBDA { return least(a, b); });
     if (lane_id() == 0)
-        shared[wave_id()] = item;
+        shared[thread_id() / wave_size] = item;
     barrier();
 #pragma unroll
     for (int wave = 0; wave < Threads / wave_size; wave++)

@@ -44,7 +44,7 @@ template <class K> struct RadixTile {
     HGC_FN u32 digit(Item item) const { return u32(K::Items::key(item) >> k.shift) % digits; }
     HGC_FN Index place(int i) const
     {
-        return number * length + (wave_id() * K::held + i) * wave_size + lane_id();
+        return number * length + (thread_id() / wave_size * K::held + i) * wave_size + lane_id();
     }
 
     // Padding has the largest digit and comes last, so it displaces nothing.
@@ -125,11 +125,12 @@ HGC_FN LaneMask lanes_alike(u32 digit)
 HGC_FN u32 sum_before(u32 own, u32 *sums)
 {
     const Prefix<Count> in_wave = lane_prefix<wave_size>(Count{own});
+    const u32 own_wave = wave_id();
     if (lane_id() == 0)
-        sums[wave_id()] = in_wave.total.value;
+        sums[own_wave] = in_wave.total.value;
     barrier();
     u32 sum = in_wave.before.value;
-    for (u32 wave = 0; wave < wave_id(); wave++)
+    for (u32 wave = 0; wave < own_wave; wave++)
         sum += sums[wave];
     return sum;
 }

@@ -15,8 +15,8 @@ Test(matvec, agrees_with_the_reference_for_any_type_length_and_side)
     } cases[] = {
         {"half", "[1, 576]", "[576, 77], \"layout\": \"column_major\"", "gfx942", NULL},
         {"float", "[3, 1, 1028]", "[3, 1028, 40], \"layout\": \"column_major\"", "gfx1100",
-         "steps=2"},
-        {"bfloat16", "[50, 4104]", "[4104, 1]", "gfx950", "columns=4,steps=4"},
+         "runs=3"},
+        {"bfloat16", "[50, 4104]", "[4104, 1]", "gfx950", "columns=4"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Trial) t = trial_new(textf(JSON({
@@ -37,10 +37,11 @@ Test(matvec, takes_narrow_codes_with_zero_points_from_the_experts_that_are_chose
     static const struct {
         const char *type, *codes, *source;
         bool packed;
-    } cases[] = {{"half", "int4", "shifted", true},
-                 {"bfloat16", "int4", "codes", true},
-                 {"bfloat16", "fp4_e2m1", "codes", false},
-                 {"half", "int8", "codes", false}};
+    } cases[] = {{"half", "int4", "shifted", true},       {"bfloat16", "int4", "codes", true},
+                 {"bfloat16", "fp4_e2m1", "codes", true}, {"half", "fp4_e2m1", "codes", true},
+                 {"half", "fp8_e4m3", "codes", true},     {"bfloat16", "fp8_e4m3", "codes", true},
+                 {"bfloat16", "int8", "codes", true},     {"bfloat16", "int4", "shifted", true},
+                 {"float", "int4", "shifted", false},     {"half", "int8", "codes", true}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Trial) t = trial_new(textf(JSON({
                 "io_data_type" : "%s",

@@ -81,7 +81,9 @@ static void add_packed_column(Kernel *kernel, const MatvecSchedule *s, int which
     packed_run(s->product, matrix, matvec_coords(s, matrix, lane), lane, &run);
     if (which == 0) {
         kernel_type(kernel, "Type", "%s", type_info[run.rounded_to].hip);
-        kernel_type(kernel, "Scale", "%s", run.scale->exact == run.rounded_to ? "Type" : "float");
+        kernel_type(kernel, "Scale", "%s",
+                    type_holds(run.rounded_to, run.scale->exact) ? "Type" : "float");
+        kernel_type(kernel, "Code", "%s", type_info[run.codes.buffer->type].hip);
     }
     const Index *none = index_constant(pool, 0), *first[MAX_IR_RANK];
     for (int i = 0; i < run.scale->rank; i++)
@@ -101,7 +103,8 @@ static void add_packed_column(Kernel *kernel, const MatvecSchedule *s, int which
                             "void evaluate_column(" COLUMN_PLACE
                             ", Scale &scale, i32 &zero, const %s &in)",
                             which, factors));
-    const Index *byte = index_div(index_replace(run.codes.offset, lane, none), extent_of(2));
+    const Index *byte = index_div(index_replace(run.codes.offset, lane, none),
+                                  extent_of(s->terms_per_run / VECTOR_BYTES));
     const char *pointer = kernel_reads(kernel, run.codes.buffer);
     kernel_function(
         kernel, arena_printf(arena, "PackedRun<%s> fetch_column(" COLUMN_PLACE ")", factors, which),
@@ -190,8 +193,7 @@ void emit_matvec(Emitter *emitter, const void *schedule)
     const Product *product = s->product;
     const Group *group = product->group;
     const GPtrArray *rounds = matvec_rounds(product);
-    const int slots = s->teams * s->lines * s->steps,
-              kept = group->kept ? (int)group->kept->len : 0;
+    const int slots = s->teams * s->lines, kept = group->kept ? (int)group->kept->len : 0;
     const int waves = (int)ceil_div(s->team, emitter->target->wave);
     const Extent batches = product_extent(product, BATCHES), cols = product_extent(product, COLS);
 
@@ -217,13 +219,13 @@ void emit_matvec(Emitter *emitter, const void *schedule)
                      {"team", s->team},
                      {"held", s->held},
                      {"lines", s->lines},
-                     {"steps", s->steps},
                      {"partner", group->partner},
                      {"rounds", rounds->len},
                      {"kept", kept},
                      {"lds_bytes", kernel->lds_bytes}};
     for (size_t i = 0; i < G_N_ELEMENTS(constants); i++)
         kernel_constant(kernel, constants[i].name, constants[i].value);
+    kernel_flag(kernel, "whole_blocks", cols.factor % slots == 0);
     kernel_flag(kernel, "early", reads_only_weights(s));
     kernel_flag(kernel, "packed", s->packed);
 

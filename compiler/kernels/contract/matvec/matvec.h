@@ -14,7 +14,7 @@ int matvec_run(const Draft *draft, const Einsum *sum, int matrix);
 /* A copy of `row` whose norm is evaluated by the product; NULL if it has none. */
 Value *matvec_inline_reductions(Ir *ir, Value *row, Extent k);
 
-/* A run of a column that is int4 codes less a zero point, times a scale. */
+/* A run of a column that is narrow codes times a scale. Those of int4 may have a zero point. */
 typedef struct {
     Access codes;
     const Value *scale, *zero; /* `zero` may be NULL */
@@ -30,7 +30,7 @@ bool packed_run(const Product *product, const Operand *matrix, Coords at, const 
 
 typedef struct {
     const Product *product;
-    int terms_per_run, runs, team, teams, held, lines, steps;
+    int terms_per_run, runs, team, teams, held, lines;
     bool packed;
 } MatvecSchedule;
 

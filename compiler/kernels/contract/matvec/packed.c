@@ -1,4 +1,4 @@
-/* Recognising a matrix of int4 codes, which converts two at a time. */
+/* Recognising a matrix of narrow codes that convert two at a time. */
 #include "kernels/contract/matvec/matvec.h"
 
 #include <math.h>
@@ -41,6 +41,13 @@ static const Value *without_zero_point(const Product *product, const Value *code
     return unconverted(product, difference->args[0]);
 }
 
+/* As in templates/contract/codes.hip. */
+static bool converts_in_pairs(DataType codes, const PackedRun *run)
+{
+    return codes == TYPE_I4 || (!run->zero && type_holds(run->rounded_to, run->scale->exact) &&
+                                (codes == TYPE_I8 || codes == TYPE_E4M3 || codes == TYPE_E2M1));
+}
+
 bool packed_run(const Product *product, const Operand *matrix, Coords at, const Index *lane,
                 PackedRun *run)
 {
@@ -66,7 +73,9 @@ bool packed_run(const Product *product, const Operand *matrix, Coords at, const 
     run->scale = value->args[0]->args[1];
     const Value *codes = without_zero_point(product, value->args[0]->args[0], &run->zero);
     return access_of(product->pool, codes, at, &run->codes) && !run->codes.guard_count &&
-           run->codes.buffer->type == TYPE_I4 && access_run(&run->codes, lane) == RUN_CONTIGUOUS &&
+           converts_in_pairs(run->codes.buffer->type, run) &&
+           type_bytes(run->codes.buffer->type, lane->high + 1) == VECTOR_BYTES &&
+           access_run(&run->codes, lane) == RUN_CONTIGUOUS &&
            access_alignment(&run->codes, lane) == VECTOR_BYTES &&
            is_same_along(product, run->scale, at, lane) &&
            (!run->zero || is_same_along(product, run->zero, at, lane));

@@ -5,8 +5,8 @@
 
 enum {
     THREADS = 256,
-    VECTORS_IN_FLIGHT = 8, /* for each thread */
-    WORKGROUPS_PER_UNIT = 2
+    VECTORS_IN_FLIGHT = 4, /* for each thread */
+    WORKGROUPS_PER_UNIT = 4
 };
 
 static const ScheduleParameter selector = {"matvec", 0, 1,
@@ -15,8 +15,6 @@ static const ScheduleParameter runs_held = {"runs", 1, MOST_HELD_RUNS,
                                             .meaning = "the runs of the row that a thread holds"};
 static const ScheduleParameter lines = {
     "columns", 1, 16, .meaning = "the columns that a thread has in flight", .power_of_two = true};
-static const ScheduleParameter steps = {"steps", 1, 16, .meaning = "how often it takes so many",
-                                        .power_of_two = true};
 
 Coords matvec_coords(const MatvecSchedule *s, const Operand *operand, const Index *lane)
 {
@@ -72,9 +70,9 @@ static bool is_packed(const MatvecSchedule *s)
     PackedRun runs[2];
     for (int i = 0; i < product->products; i++) {
         const Operand *matrix = &product->operands[1 + i];
-        if (s->terms_per_run != SCALE_RUN ||
-            !packed_run(product, matrix, matvec_coords(s, matrix, lane), lane, &runs[i]) ||
+        if (!packed_run(product, matrix, matvec_coords(s, matrix, lane), lane, &runs[i]) ||
             runs[i].rounded_to != runs[0].rounded_to ||
+            runs[i].codes.buffer->type != runs[0].codes.buffer->type ||
             runs[i].scale->exact != runs[0].scale->exact)
             return false;
     }
@@ -124,14 +122,8 @@ static const void *schedule_matvec(const Task *task)
         power_at_least(VECTORS_IN_FLIGHT / (s.held * product->products), most_lines);
     s.lines = choose_within(choices, &lines, MAX(power_at_least(each, in_flight), least), least,
                             most_lines);
-    /* Where the row costs as much as a step, several steps share it. */
-    const int most_steps = MIN(power_at_least(s.team / s.lines / 2 + 1, steps.max), steps.max);
-    const int shared = power_at_least(16 / (s.lines * product->products), most_steps);
-    s.steps =
-        choose_within(choices, &steps, power_at_least(each / s.lines / 2, shared), 1, most_steps);
-    for (int count = least; count <= MIN(2 * in_flight, most_lines); count *= 2)
-        for (int times = 1; times <= 4; times *= 2)
-            ADD_CANDIDATE(choices, {&lines, count}, {&steps, times});
+    for (int count = least; count <= MIN(4 * in_flight, most_lines); count *= 2)
+        ADD_CANDIDATE(choices, {&lines, count});
     return ARENA_COPY(choices->arena, MatvecSchedule, &s, 1);
 }
 
@@ -140,7 +132,7 @@ const Implementation matvec_product = {
     .family = FAMILY_CONTRACT,
     .fit = fit_matvec,
     .selector = &selector,
-    .parameters = PARAMETER_LIST(&runs_held, &lines, &steps),
+    .parameters = PARAMETER_LIST(&runs_held, &lines),
     .schedule = schedule_matvec,
     .emit = emit_matvec,
 };
