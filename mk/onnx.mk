@@ -14,6 +14,10 @@ $(BUILD)/obj/onnx.pb-c.o: $(GENERATED)/onnx.pb-c.c
 $(filter $(BUILD)/obj/compiler/import/onnx/%,$(COMPILER_OBJECTS)): $(GENERATED)/onnx.pb-c.h
 $(BUILD)/compiler.a: $(BUILD)/obj/onnx.pb-c.o
 PACKAGES += libprotobuf-c
+$(addprefix tidy/,$(filter compiler/import/onnx/% tests/fuzz/onnx.c,$(FILES))): $(GENERATED)/onnx.pb-c.h
+
+# ONNX_SEEDS names more folders of models for the fuzzer to start from.
+FUZZ_SEEDS_onnx = tests/samples/onnx $(ONNX_SEEDS)
 
 # `make test-onnx` compares models with ONNX Runtime, and runs a seeded draw of ONNX's node tests in
 # the simulator. `make test-onnx-nodes` runs them all, and `make test-onnx-models` exports and checks

@@ -96,7 +96,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="only the tests that match")
     parser.add_argument("--engine", choices=["sim", "gpu", "reference"], default="sim")
-    parser.add_argument("--arch", default="gfx1100")
+    parser.add_argument("--arch")
     parser.add_argument("--suite", default="node", help="or pytorch-converted, simple and so on")
     parser.add_argument("--draw", type=int, help="only so many, at random")
     parser.add_argument("--seed", type=int, default=0)

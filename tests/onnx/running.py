@@ -83,7 +83,7 @@ def check(path, dims=()):
     return call(BUILD / "hgc", "check", path, *dim_flags(dims), may_refuse=True)
 
 
-def run(path, feeds, folder, engine="sim", dims=(), arch="gfx1100"):
+def run(path, feeds, folder, engine="sim", dims=(), arch=None):
     """The model's outputs by name. Only reading it may refuse: a later failure is a fault."""
     check(path, dims)
     inputs, outputs = folder / "in.safetensors", folder / "out.safetensors"
@@ -92,6 +92,7 @@ def run(path, feeds, folder, engine="sim", dims=(), arch="gfx1100"):
         call(BUILD / "evaluate", path, inputs, outputs, *dims)
     else:
         model = folder / "model.hgc"
+        arch = arch or ("native" if engine == "gpu" else "gfx1100")
         call(BUILD / "hgc", "compile", path, "--arch", arch, "-o", model, *dim_flags(dims))
         call(BUILD / "hgc", "run", model, "--device", engine, "-i", inputs, "-o", outputs)
     return load_tensors(outputs)

@@ -29,6 +29,7 @@ void sweep(Optimizer *optimizer);
 void merge_repeated_nodes(Optimizer *optimizer);
 void recognise_norms(Optimizer *optimizer);
 void recognise_gelus(Optimizer *optimizer);
+void move_transposes(Optimizer *optimizer);
 /* Only for a loose Optimizer. */
 void widen_attention(Optimizer *optimizer);
 void drop_repeated_heads(Optimizer *optimizer);

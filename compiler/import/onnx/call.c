@@ -8,7 +8,7 @@ void abandon(const Call *c)
     longjmp(*c->importer->escape, 1);
 }
 
-void refuse(const Call *c, const char *format, ...)
+void reject(const Call *c, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -104,8 +104,8 @@ Value *input_of_rank(const Call *c, int i, int least, int most)
     if (value->rank >= least && value->rank <= most)
         return value;
     if (least == most)
-        refuse(c, "input %d is %s; need %d dims", i, shown_dims(c, value), least);
-    refuse(c, "input %d is %s; need %d to %d dims", i, shown_dims(c, value), least, most);
+        reject(c, "input %d is %s; need %d dims", i, shown_dims(c, value), least);
+    reject(c, "input %d is %s; need %d to %d dims", i, shown_dims(c, value), least, most);
 }
 
 bool wants_output(const Call *c, int i)

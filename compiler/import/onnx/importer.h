@@ -1,7 +1,7 @@
 /* What the parts of the ONNX reader share.
  *
  * The reader interprets the model: each operator takes Values and gives Values, and adds nodes to
- * the graph for whatever it cannot work out now. Whatever cannot go on calls refuse(), which jumps
+ * the graph for whatever it cannot work out now. Whatever cannot go on calls reject(), which jumps
  * back to the loop over the nodes. So nothing here returns a failure, and memory comes only from
  * the graph's arena. */
 #ifndef HGC_IMPORT_ONNX_IMPORTER_H
@@ -130,10 +130,10 @@ typedef struct {
 
 /* call.c */
 
-G_NORETURN void refuse(const Call *c, const char *format, ...) G_GNUC_PRINTF(2, 3);
+G_NORETURN void reject(const Call *c, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* After the cause was reported. */
 G_NORETURN void abandon(const Call *c);
-#define require(c, condition, ...) ((condition) ? (void)0 : refuse(c, __VA_ARGS__))
+#define require(c, condition, ...) ((condition) ? (void)0 : reject(c, __VA_ARGS__))
 /* Runs `body`. Returns false if that was refused. */
 bool attempt(Call *c, Translate *body);
 /* Counts bytes of memory, or time that is worth as much, against the limit for one model. */

@@ -58,8 +58,8 @@ static void settle_tensors(Graph *graph)
  * happens here and not with the other passes, so that `hgc verify` has the same graph to go by. */
 static void finish_graph(Importer *importer)
 {
-    static void (*const passes[])(Optimizer *) = {merge_repeated_nodes, recognise_norms,
-                                                  recognise_gelus, widen_attention};
+    static void (*const passes[])(Optimizer *) = {
+        merge_repeated_nodes, recognise_norms, recognise_gelus, widen_attention, move_transposes};
     Graph *graph = importer->graph;
     Optimizer optimizer = {.graph = graph, .check = importer->check, .loose = true};
     put_interface_first(graph, importer->interface);

@@ -173,11 +173,11 @@ Value *need_known(const Call *c, Value *value, const char *what)
         return value;
     const char *source = source_of(c, value->tensor);
     if (source)
-        refuse(c,
+        reject(c,
                "%s must be known at build time, but depends on the values of the input \"%s\"; "
                "make that an initializer",
                what, shown(c, source));
-    refuse(c, "%s must be known at build time, but %s", what,
+    reject(c, "%s must be known at build time, but %s", what,
            value->places || g_hash_table_contains(c->importer->variable, value->tensor)
                ? "depends on a symbolic size; fix that with --dim NAME=N"
                : "takes too much work to compute");

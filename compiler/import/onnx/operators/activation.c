@@ -92,7 +92,7 @@ static const Activation *find_activation(const Call *c, const char *name)
     for (size_t i = 0; i < G_N_ELEMENTS(activations); i++)
         if (!strcmp(activations[i].name, name))
             return &activations[i];
-    refuse(c, "the activation \"%s\" is not supported", shown(c, name));
+    reject(c, "the activation \"%s\" is not supported", shown(c, name));
 }
 
 static Value *activate(const Call *c, const Activation *activation, Value *x, const double *p)

@@ -193,8 +193,6 @@ static void gather_block_quantized(Call *c)
         x = unpacked(c, x, bits, value_dims(x, 0, last), extent_scale(x->dims[last], 8 / bits),
                      "the data");
         zeros = unpacked_zeros(c, zeros, bits, scales);
-    } else if (!zeros && x->held && x->type == TYPE_U8) {
-        zeros = known_number(c, TYPE_U8, 8);
     }
     x = dequantise(c, x, scales, zeros, blocked, attribute_count(c, "block_size", 128),
                    real_input(c, 2)->type);
