@@ -8,7 +8,7 @@ MYPY ?= mypy
 SOURCE_FOLDERS := $(wildcard compiler runtime python examples tests bench)
 C_FILES = $(sort $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -not -path '*/build/*'))
 PYTHON_FILES = $(sort $(shell find $(SOURCE_FOLDERS) -name '*.py'))
-TYPED_PYTHON = $(filter-out tests/pytorch/% tests/python/%,$(PYTHON_FILES))
+TYPED_PYTHON = $(filter-out tests/onnx/% tests/pytorch/% tests/python/%,$(PYTHON_FILES))
 # The example project includes a header that its own build generates.
 FILES = $(filter-out examples/project/%,$(filter %.c,$(C_FILES)))
 

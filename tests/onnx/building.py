@@ -32,7 +32,7 @@ class Known:
 
 
 def one_node(operator, *operands, results=1, opset=21, **attributes):
-    """Returns the model and its inputs. `results` is a count, or a list with "" for those unused."""
+    """The model and its inputs. `results` is a count, or a list with "" for those unused."""
     domain, _, operator = operator.rpartition(".")
     names = ["" if x is None else f"x{i}" for i, x in enumerate(operands)]
     feeds = {name: x for name, x in zip(names, operands) if isinstance(x, np.ndarray)}

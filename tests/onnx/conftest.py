@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+
 from running import assert_matches, run
 
 onnxruntime.set_default_logger_severity(3)

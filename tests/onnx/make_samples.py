@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from building import integers, parsed, reals
+
 from running import save_tensors
 
 FOLDER = Path(__file__).parents[1] / "samples/onnx"
@@ -27,7 +28,7 @@ ENCODER = """encoder (float16[2, 16, 32] x, float16[2, 1, 16] mask) => (float16[
     u = Div(a, root_two)  e = Erf(u)  gate = Add(e, one)  g = Mul(a, gate)  y = Mul(g, half) }"""
 
 CONTROL = """control (float[4] x) => (float[4] y, float[3, 4] steps) {
-    y, steps = Loop<body = b (int64 i, bool going, float[4] v) => (bool more, float[4] next, float[4] kept) {
+    y, steps = Loop<body = b (int64 i, bool going, float[4] v) => (more, next, kept) {
         more = Identity(going)  is_first = Equal(i, zero)
         next = If<then_branch = t () => (float[4] r) { r = local.Leak<slope = 0.5>(v) },
                   else_branch = e () => (float[4] s) { s = Add(v, x) }>(is_first)
@@ -51,7 +52,7 @@ ENDLESS = """endless (float[1] x) => (y) { y = local.F(x) }
 
 HUGE = """huge (float[1] x) => (y) {
     y = Loop<body = a (int64 i, bool p, float[1] v) => (bool p, float[1] w) {
-        w = Loop<body = b (int64 j, bool q, float[1] s) => (bool q, float[1] t) { t = Neg(s) }>(n, , v)
+        w = Loop<body = b (int64 j, bool q, float[1] s) => (q, t) { t = Neg(s) }>(n, , v)
     }>(n, , x) }"""
 
 

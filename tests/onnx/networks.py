@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+
 from running import BUILD, call, dim_flags, run
 
 MOST_ERROR = 2e-4
@@ -101,6 +102,9 @@ def enliven(model, arguments):
     for parameter in model.parameters():
         if not parameter.any():
             parameter.normal_(std=0.02)
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.weight.uniform_(0.5, 1.5)
     kinds = (torch.nn.Conv2d, torch.nn.ConvTranspose2d)
     hooks = [m.register_forward_hook(normalise) for m in model.modules() if isinstance(m, kinds)]
     model(**arguments)
@@ -178,15 +182,26 @@ def compile_seconds(path, dims, arch, folder):
     return time.monotonic() - start, sum(after[:2]) - sum(before[:2])
 
 
+def in_order_of(wanted, got):
+    """RT-DETR's queries are a set, listed by scores that may differ only in their last bit."""
+    rows = [np.concatenate([side[name][0] for name in wanted], -1) for side in (wanted, got)]
+    order = np.linalg.norm(rows[0][:, None] - rows[1], axis=-1).argmin(1)
+    assert len(set(order)) == len(order), "other queries were chosen"
+    return {name: array[:, order] for name, array in got.items()}
+
+
 def largest_error(path, dims, feeds, folder, options):
     """Normwise, over the outputs."""
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     got = run(path, feeds, folder, options.engine, dims)
-    errors = []
-    for output, expected in zip(session.get_outputs(), session.run(None, feeds)):
-        assert expected.std() > 0, f"{output.name} is constant"
-        assert got[output.name].shape == expected.shape
-        errors.append(np.linalg.norm(got[output.name] - expected) / np.linalg.norm(expected))
+    names = [output.name for output in session.get_outputs()]
+    wanted, errors = dict(zip(names, session.run(None, feeds))), []
+    if path.name.startswith("rt_detr"):
+        got = in_order_of(wanted, got)
+    for name, expected in wanted.items():
+        assert expected.std() > 0, f"{name} is constant"
+        assert got[name].shape == expected.shape
+        errors.append(np.linalg.norm(got[name] - expected) / np.linalg.norm(expected))
     return np.max(errors)
 
 
@@ -214,7 +229,7 @@ def main():
                 clock, processor = compile_seconds(path, dims, options.arch, Path(scratch))
                 cores = len(os.sched_getaffinity(0))
                 print(
-                    f"{name}: compiled in {clock:.0f} s on {cores} cores ({processor:.0f} s of work)"
+                    f"{name}: compiled in {clock:.0f} s on {cores} cores, {processor:.0f} s of work"
                 )
                 passed &= clock < MOST_SECONDS
     return not passed

@@ -1,7 +1,7 @@
 """Runs the node tests of the onnx package. Each must be right, or be refused with a reason.
 
-The tests give shapes, axes and counts as inputs. Where hgc asks for one at build time, it is made an
-initializer, as the message tells a user to. The tolerances are those of ONNX's own runner.
+The tests give shapes, axes and counts as inputs. Where hgc asks for one at build time, it is made
+an initializer, as the message tells a user to. The tolerances are those of ONNX's own runner.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import numpy_helper
+
 from running import RefusedError, assert_matches, check, run
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"

@@ -1,4 +1,4 @@
-"""What ONNX's node tests leave out, against ONNX Runtime: older opsets, and options in combination."""
+"""What ONNX's node tests leave out, against ONNX Runtime: older opsets, and combined options."""
 
 import itertools
 

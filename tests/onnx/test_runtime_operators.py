@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from building import RUNTIME, Known, integers, one_node, parsed, reals
+
 from running import BUILD, call
 
 

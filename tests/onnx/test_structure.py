@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from building import Known, integers, one_node, parsed, reals
+
 from running import RefusedError, check, run
 
 
@@ -17,7 +18,8 @@ def test_shape_arithmetic_stays_symbolic(compare):
             is_open = Equal(wanted, open)  target = Where(is_open, one, wanted)
             places = Expand(steps, target)
             tail = Slice(x, back, end, second)  turned = Slice(x, open, start, second, open) }""",
-        zero=0, one=1, first=[0], second=[1], open=[-1], two=[2], back=[-3], end=[2**63 - 1], start=[-(2**63)],
+        zero=0, one=1, first=[0], second=[1], open=[-1], two=[2], back=[-3],
+        end=[2**63 - 1], start=[-(2**63)],
     )  # fmt: skip
     runs = [{"x": reals(b, n, 6)} for b, n in [(1, 2), (3, 7)]]
     compare(model, *runs, dims=["batch=1:4", "length=2:9"], engine="sim")
@@ -39,7 +41,8 @@ def test_images_of_any_size(compare):
 
 def test_a_cache_that_may_be_empty(compare):
     model = parsed(
-        """g (float[1, 2, length, 8] q, float[1, 2, past, 8] cache, float[total] bias) => (y, keys) {
+        """g (float[1, 2, length, 8] q, float[1, 2, past, 8] cache, float[total] bias)
+            => (y, keys) {
             row = Unsqueeze(bias, first)  shape = Shape<start = 2, end = 3>(q)
             dims = Concat<axis = 0>(shape, one)  mask = Expand(row, dims)
             y, keys, values = Attention<is_causal = 1>(q, q, q, mask, cache, cache) }""",
@@ -96,7 +99,8 @@ def test_a_loop_may_end_early(compare):
 def test_scan_along_other_axes(compare):
     model = parsed(
         """g (float[2] start, float[2, 4] x) => (last, all) {
-            last, all = Scan<num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],
+            last, all = Scan<num_scan_inputs = 1, scan_input_axes = [1],
+                             scan_input_directions = [1],
                              scan_output_axes = [-1], scan_output_directions = [1],
                 body = b (float[2] sum, float[2] term) => (float[2] next, float[2] kept) {
                     next = Add(sum, term)  kept = Mul(next, term) }>(start, x) }"""
@@ -149,3 +153,16 @@ def test_an_index_cannot_reach_into_the_next_row(compare, tmp_path):
     feeds["x1"][0, 0] = 4
     with pytest.raises(RuntimeError, match="out of range"):
         run(path, feeds, tmp_path)
+
+
+def test_transposes_around_linear_layers(compare):
+    model = parsed(
+        """g (float[batch, 5, 8] x) => (y, between) {
+            t = Transpose<perm = [1, 0, 2]>(x)  p = MatMul(t, w)  between = Add(p, bias)
+            heads = Reshape(between, split)  turned = Transpose<perm = [0, 1, 3, 2]>(heads)
+            rows = Reshape(turned, flat)  g = Gemm<transB = 1, alpha = 0.5>(rows, w, bias)
+            apart = Reshape(g, whole)  back = Transpose<perm = [1, 0, 2]>(apart)  y = Add(back, x)
+        }""",
+        w=reals(8, 8), bias=reals(8), split=[5, -1, 2, 4], flat=[-1, 8], whole=[5, -1, 8],
+    )  # fmt: skip
+    compare(model, {"x": reals(3, 5, 8)}, dims=["batch=1:4"], engine="sim")
