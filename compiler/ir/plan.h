@@ -63,7 +63,7 @@ typedef struct {
 
 typedef struct {
     const Code *code;
-    const char *family;         /* "map", "reduce", "contract", "window", "attention" or "custom" */
+    const char *family;         /* as family_name() gives it */
     const char *implementation; /* the name of its row in kernels/implementations.c, or empty */
     int node_count;
     const Node **nodes;
