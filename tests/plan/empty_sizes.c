@@ -1,4 +1,5 @@
 /* Sizes that are 0 at launch, as an empty cache's is, and graphs with many symbols. */
+#include "model/model.h"
 #include "support/trial.h"
 
 Test(empty_sizes, a_cache_that_starts_empty_is_joined_summed_and_attended_to)
