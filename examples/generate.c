@@ -3,9 +3,10 @@
  *     cc generate.c $(pkg-config --cflags --libs hgc) -pthread -o generate
  *     ./generate model.hgc COUNT [--threads N] TOKEN...
  *
- * The model has the entries "prefill" and "decode", which keep their cache in state. Both take
+ * The model has the entries "prefill" and "decode", which keep their cache in state. They take
  * `tokens` [1, length] and `positions` [length], and give the token `next`, all as int64. The
- * length is prefill's one symbol, and 1 in decode.
+ * length is prefill's one symbol, and 1 in decode. An entry may keep either input in state instead,
+ * as those from `python -m hgc build` do.
  *
  * With --threads, it also checks that N sequences give the same tokens on N threads as on one. */
 #include <hgc.h>
@@ -54,16 +55,20 @@ static void step_open(Step *step, const hgc_graph *model, const char *name, hgc_
 {
     static const char *const names[TENSORS] = {"tokens", "positions", "next"};
     const hgc_graph *entry = step->entry = hgc_find_entry(model, name);
+    size_t count = 0;
     for (int t = 0; t < TENSORS; t++) {
         const hgc_tensor *tensor = hgc_find_tensor(entry, names[t]);
+        step->memory[t] = NULL;
+        if (!tensor && t != NEXT)
+            continue;
         if (!tensor || tensor->type != HGC_TYPE_INT64)
             fail("need the entries prefill and decode, with int64 tokens, positions and next");
         check(hgc_device_alloc(entry, tensor->bytes, &step->memory[t], &why));
-        step->bindings[t] = (hgc_binding){tensor->uid, step->memory[t]};
+        step->bindings[count++] = (hgc_binding){tensor->uid, step->memory[t]};
     }
     step->args = (hgc_launch_args){.struct_size = sizeof step->args,
                                    .bindings = step->bindings,
-                                   .binding_count = TENSORS,
+                                   .binding_count = count,
                                    .workspace_bytes = hgc_workspace_size(entry),
                                    .stream = stream,
                                    .state = state};
@@ -81,8 +86,10 @@ static void step_feed(const Step *step, const int64_t *tokens, const int64_t *po
                       int64_t length)
 {
     size_t bytes = (size_t)length * sizeof *tokens;
-    check(hgc_copy_to_device(step->entry, step->memory[TOKENS], tokens, bytes, &why));
-    check(hgc_copy_to_device(step->entry, step->memory[POSITIONS], positions, bytes, &why));
+    if (step->memory[TOKENS])
+        check(hgc_copy_to_device(step->entry, step->memory[TOKENS], tokens, bytes, &why));
+    if (step->memory[POSITIONS])
+        check(hgc_copy_to_device(step->entry, step->memory[POSITIONS], positions, bytes, &why));
 }
 
 /* This waits for the stream. A token or a position that is out of range shows here. */

@@ -32,7 +32,7 @@ test-cuda:
 	@mkdir -p $(BUILD)
 	$(CHECK_SIGNATURES) -isystem '$(CUDA_PREFIX)/include' -o $(BUILD)/cuda-signatures
 
-$(BUILD)/launch $(BUILD)/generate: $(BUILD)/%: examples/%.c $(BUILD)/libhgc.a
+$(BUILD)/launch $(BUILD)/generate $(BUILD)/sample: $(BUILD)/%: examples/%.c $(BUILD)/libhgc.a
 	$(CC) -std=c11 $(WARNINGS) $(CFLAGS) $(LDFLAGS) -Iruntime/include $^ -ldl -pthread -o $@
 
 $(BUILD)/launch_cost: bench/launch_cost.c $(BUILD)/libhgc.a

@@ -30,5 +30,9 @@ test-torch-compile: $(FOR_PYTHON)
 test-architectures: $(FOR_PYTHON)
 	$(if $(SAMPLE),,ALL_ARCHITECTURES=1) $(PYTEST) $(IN_PARALLEL) $(call test_files,architectures) $(PYTORCH_TESTS)
 
+.PHONY: test-generation
+test-generation: $(FOR_PYTHON) $(BUILD)/generate $(BUILD)/sample
+	$(if $(SAMPLE),,ALL_LANGUAGE_MODELS=1) $(PYTEST) $(IN_PARALLEL) --dist loadfile $(call test_files,generation language_models quantization) $(PYTORCH_TESTS)
+
 test-operator-samples: $(FOR_PYTHON)
 	CUDA_VISIBLE_DEVICES= $(PYTHON_WITH_HGC) tests/pytorch/sweep_operators.py $(OPERATOR_SAMPLES)

@@ -134,6 +134,7 @@ typedef enum {
     NODE_RNN,
     NODE_GRU,
     NODE_LSTM,
+    NODE_GROUPED_MATMUL,
     NODE_KIND_COUNT
 } NodeKind;
 

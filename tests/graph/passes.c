@@ -143,6 +143,44 @@ Test(optimize, products_of_one_input_merge)
     cr_expect_str_eq(tensor_text(g, "wq+2"), "half [1, 8, 10] [80, 1, 8]");
 }
 
+/* The tensors, or the nodes, of x times int4 weights [512, width] in groups with zero points. */
+static const char *quantised_tensors(const char *name, int width, int block)
+{
+    return textf(JSON({"name": "w%s", "dims": [4, 128, %d], "data_type": "int4"}, {"name": "w%s_zeros", "dims": [4, 1, %d], "data_type": "int4"},
+                      {"name": "w%s_scales", "dims": [4, %d, %d]}, {"name": "%s_shifted", "data_type": "int16", "virtual": true},),
+                 name, width, name, width, name, 128 / block, width, name);
+}
+
+static const char *quantised_nodes(const char *name, int block)
+{
+    g_autoptr(GString) nodes = g_string_new(textf(JSON(
+        {"type": "sub", "in_0": "w@", "in_1": "w@_zeros", "out_0": "@_shifted"},
+        {"type": "dequantize", "x": "@_shifted", "scale": "w@_scales", "block_size": [%d, 1], "y": "@_groups"},
+        {"type": "reshape", "x": "@_groups", "dim": [512, -1], "y": "@_b"}, {"type": "matmul", "a": "x", "b": "@_b", "c": "@"},), block));
+    g_string_replace(nodes, "@", name, 0);
+    return textf("%s", nodes->str);
+}
+
+Test(optimize, quantised_products_merge_if_their_groups_agree_and_are_contiguous_along_the_sum)
+{
+    Graph *g = optimized(
+        textf(JSON(%s %s %s {"name": "x", "dims": [1, 512]}, {"name": "y"}),
+              quantised_tensors("q", 120, 128), quantised_tensors("k", 100, 128), quantised_tensors("v", 100, 64)),
+        textf(JSON(%s %s %s {"type": "concatenate", "inputs": ["v", "k", "q"], "axis": 1, "y": "y"}),
+              quantised_nodes("q", 128), quantised_nodes("k", 128), quantised_nodes("v", 64)));
+    cr_expect_str_eq(tensor_text(g, "wq+1"), "int4 [4, 128, 220] [128, 1, 512]");
+    cr_expect_str_eq(tensor_text(g, "wq_scales+1"), "half [4, 1, 220] [1, 1, 4]");
+    cr_expect_str_eq(tensor_text(g, "wv"), "int4 [4, 128, 100] [128, 1, 512]");
+}
+
+Test(optimize, experts_are_contiguous_along_the_sum)
+{
+    Graph *g = optimized(
+        JSON({"name": "x", "dims": [2, 8]}, {"name": "w", "dims": [3, 8, 5]}, {"name": "experts", "dims": [2]}, {"name": "y"}),
+        JSON({"type": "grouped_matmul", "x": "x", "w": "w", "indices": "experts", "y": "y"}));
+    cr_expect_str_eq(tensor_text(g, "w"), "half [3, 8, 5] [40, 1, 8]");
+}
+
 Test(optimize, products_with_epilogues_of_their_own_stay_apart)
 {
     Graph *g = optimized(PROJECTION_TENSORS, PROJECTIONS JSON({"type": "mul", "in_0": "k", "in_1": "v", "out_0": "y"}));

@@ -1,11 +1,73 @@
 /* Products of one input with several weights, such as Q, K and V, become one wider product whose
- * result is sliced. */
+ * result is sliced. Quantised weights are joined as they are stored, before the nodes that decode
+ * them. */
 #include "graph/passes/passes.h"
+
+/* Nodes between stored weights and their product. */
+enum { MOST_STEPS = 8 };
 
 typedef struct {
     const Node *matmul, *add; /* `add` is NULL without a bias */
     Tensor *weights, *bias, *result;
 } Product;
+
+static bool is_decoding_step(const Node *node, int axis)
+{
+    if (node->kind == NODE_DEQUANTIZE)
+        return node->block_scale.block[axis] == 1;
+    const PointwiseMode mode = node->kind == NODE_POINTWISE ? node->pointwise.mode : PW_ABS;
+    return node->kind == NODE_TRANSPOSE || node->kind == NODE_RESHAPE || mode == PW_IDENTITY ||
+           mode == PW_ADD || mode == PW_SUB || mode == PW_MUL;
+}
+
+/* The axis of one of its producer's operands that is, whole, an axis of `result`; else -1. */
+static int operand_axis(const Tensor *result, const Tensor *operand, int axis)
+{
+    const Node *node = result->producer;
+    int own = axis - (result->rank - operand->rank);
+    if (node->kind == NODE_TRANSPOSE)
+        own = node->transpose.permutation[axis];
+    if (node->kind == NODE_RESHAPE)
+        for (own = operand->rank - 1; own >= 0; own--)
+            if (extent_equal(operand->dims[own], result->dims[axis]) &&
+                extent_equal(extent_product(operand->dims, own),
+                             extent_product(result->dims, axis)))
+                break;
+    return own >= 0 && extent_equal(operand->dims[own], result->dims[axis]) ? own : -1;
+}
+
+static void append_numbers(GByteArray *key, const int64_t *numbers, size_t count)
+{
+    g_byte_array_append(key, (const guint8 *)numbers, (guint)(count * sizeof *numbers));
+}
+
+#define APPEND_NUMBERS(key, ...)                                                                   \
+    append_numbers(key, (int64_t[]){__VA_ARGS__},                                                  \
+                   sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
+
+/* Appends how the tensor is made from weights, but for its size along `axis`. False if it cannot
+ * be joined to another there. */
+static bool describe(const Optimizer *optimizer, const Tensor *tensor, int axis, int steps,
+                     GByteArray *key)
+{
+    if (axis < 0 || steps > MOST_STEPS || optimizer->readers[tensor->number].count != 1 ||
+        tensor->tiling || !extent_is_fixed(tensor_elements(tensor)))
+        return false;
+    APPEND_NUMBERS(key, tensor->type, tensor->is_virtual, tensor->rank, axis);
+    for (int d = 0; d < tensor->rank; d++)
+        APPEND_NUMBERS(key, d == axis ? 0 : tensor->dims[d].factor);
+    const Node *node = tensor->producer;
+    if (!node || !tensor->is_virtual || !is_decoding_step(node, axis))
+        return tensor->kind == TENSOR_WEIGHTS;
+    append_operation(key, node);
+    for (const Port *port = node->ports; port < node->ports + node->port_count; port++) {
+        APPEND_NUMBERS(key, port->role);
+        if (!port->is_output && !describe(optimizer, port->tensor,
+                                          operand_axis(tensor, port->tensor, axis), steps + 1, key))
+            return false;
+    }
+    return true;
+}
 
 static bool match(const Optimizer *optimizer, const Node *node, Product *product)
 {
@@ -19,8 +81,7 @@ static bool match(const Optimizer *optimizer, const Node *node, Product *product
         product->result = node_tensor(next, ROLE_OUT_0);
     }
     /* A pointwise reader is an epilogue now, and would be a kernel of its own after a slice. */
-    return b->kind == TENSOR_WEIGHTS && optimizer->readers[b->number].count == 1 && !b->tiling &&
-           extent_is(extent_product(b->dims, b->rank - 2), 1) && product->result->is_virtual &&
+    return extent_is(extent_product(b->dims, b->rank - 2), 1) && product->result->is_virtual &&
            !optimizer->readers[product->result->number].pointwise;
 }
 
@@ -29,45 +90,90 @@ static int64_t width_of(const Product *product)
     return product->weights->dims[product->weights->rank - 1].factor;
 }
 
-/* Products merge when this is equal. */
-static char *key_of(const Product *p)
+/* Products merge when this is equal. NULL for one that cannot. */
+static GBytes *key_of(const Optimizer *optimizer, const Product *p)
 {
-    return g_strdup_printf("%d %d %d %d %d %d %d", node_tensor(p->matmul, ROLE_A)->number,
-                           p->matmul->compute, p->weights->type,
-                           node_tensor(p->matmul, ROLE_C)->type, p->result->type,
-                           p->add ? p->add->compute : 0, p->add ? p->bias->type : 0);
+    g_autoptr(GByteArray) key = g_byte_array_new();
+    APPEND_NUMBERS(key, node_tensor(p->matmul, ROLE_A)->number, p->matmul->compute,
+                   node_tensor(p->matmul, ROLE_C)->type, p->result->type,
+                   p->add ? p->add->compute : 0, p->add ? p->bias->type : 0);
+    if (!describe(optimizer, p->weights, p->weights->rank - 1, 0, key))
+        return NULL;
+    return g_byte_array_free_to_bytes(g_steal_pointer(&key));
 }
 
-/* The weights, or the biases, side by side. */
-static Tensor *join(Optimizer *optimizer, const Composer *composer, const GArray *group,
-                    bool biases)
+/* Gives `joined`, which has its dims, the values of weights that lie side by side. */
+static Tensor *join_stored(Optimizer *optimizer, Tensor *const *parts, int count, int axis,
+                           Tensor *joined)
 {
-    Graph *graph = composer->check->graph;
-    const Product *products = &g_array_index(group, Product, 0);
-    const Tensor *first = biases ? products->bias : products->weights;
-    int64_t width = 0;
-    for (guint i = 0; i < group->len; i++)
-        width += width_of(&products[i]);
-    Tensor *joined = compose_virtual(composer, first->type);
-    joined->name = arena_printf(graph->arena, "%s+%u", first->name, group->len - 1);
-    joined->rank = first->rank;
-    joined->dims = ARENA_COPY(graph->arena, Extent, first->dims, first->rank);
-    joined->dims[joined->rank - 1] = extent_of(width);
-    joined->layout = biases ? LAYOUT_ROW_MAJOR : LAYOUT_COLUMN_MAJOR;
-    check_tensor(composer->check, joined);
-
+    Graph *graph = optimizer->graph;
+    joined->name = arena_printf(graph->arena, "%s+%d", parts[0]->name, count - 1);
+    joined->layout = LAYOUT_ROW_MAJOR;
+    check_tensor(&optimizer->check, joined);
     HostTensor shape = host_describe(joined, NULL);
-    const Recipe **parts = ARENA_NEW(graph->arena, const Recipe *, group->len);
-    for (guint i = 0; i < group->len; i++) {
-        const Tensor *part = biases ? products[i].bias : products[i].weights;
-        shape.dims[shape.rank - 1] = width_of(&products[i]);
-        parts[i] = recipe_reshape(graph->arena, weights_recipe(graph->arena, part), shape.dims,
-                                  shape.rank);
+    const int64_t across = host_count(&shape) / shape.dims[axis];
+    const Recipe **recipes = ARENA_NEW(graph->arena, const Recipe *, count);
+    for (int i = 0; i < count; i++) {
+        shape.dims[axis] = tensor_elements(parts[i]).factor / across;
+        recipes[i] = recipe_reshape(graph->arena, weights_recipe(graph->arena, parts[i]),
+                                    shape.dims, shape.rank);
     }
-    weights_adopt(graph, joined,
-                  recipe_concatenate(graph->arena, parts, (int)group->len, shape.rank - 1),
+    weights_adopt(graph, joined, recipe_concatenate(graph->arena, recipes, count, axis),
                   &optimizer->held_bytes);
     return joined;
+}
+
+/* Tensors with one description, or biases, side by side along an axis that is `width` in all. */
+static Tensor *join(Optimizer *optimizer, const Node *reader, Tensor *const *parts, int count,
+                    int axis, int64_t width)
+{
+    const Tensor *first = parts[0];
+    const Node *node = first->producer;
+    const Composer composer = composer_for(optimizer, node ? node : reader), *c = &composer;
+    Tensor *joined = compose_virtual(c, first->type);
+    joined->rank = first->rank;
+    joined->dims = ARENA_COPY(optimizer->graph->arena, Extent, first->dims, first->rank);
+    joined->dims[axis] = extent_of(width);
+    if (!node)
+        return join_stored(optimizer, parts, count, axis, joined);
+
+    Tensor *in[ROLE_COUNT] = {0};
+    g_autofree Tensor **operands = g_new(Tensor *, count);
+    for (const Port *port = node->ports; port < node->ports + node->port_count; port++) {
+        if (port->is_output)
+            continue;
+        for (int i = 0; i < count; i++)
+            operands[i] = node_tensor(parts[i]->producer, port->role);
+        in[port->role] =
+            join(optimizer, node, operands, count, operand_axis(first, port->tensor, axis), width);
+    }
+    if (node->kind == NODE_RESHAPE)
+        return compose_reshape(c, in[ROLE_X], joined->dims, joined->rank, joined);
+    if (node->kind == NODE_TRANSPOSE)
+        return compose_transpose(c, in[ROLE_X], node->transpose.permutation, joined->rank, joined);
+    if (node->kind == NODE_POINTWISE)
+        return compose_pointwise(c, node->pointwise.mode, in[ROLE_IN_0], in[ROLE_IN_1], joined);
+    Node *dequantize = compose_node(c, NODE_DEQUANTIZE);
+    compose_integers(c, dequantize, OPT_BLOCK_SIZE, node->block_scale.block, joined->rank);
+    compose_integer(c, dequantize, OPT_NEGATIVE_SCALE, node->block_scale.negative_scale);
+    compose_port(c, dequantize, ROLE_X, in[ROLE_X]);
+    compose_port(c, dequantize, ROLE_SCALE, in[ROLE_SCALE]);
+    compose_port(c, dequantize, ROLE_Y, joined);
+    check_node(c->check, dequantize);
+    return joined;
+}
+
+static Tensor *join_columns(Optimizer *optimizer, const GArray *group, bool biases)
+{
+    const Product *products = &g_array_index(group, Product, 0);
+    g_autofree Tensor **parts = g_new(Tensor *, group->len);
+    int64_t width = 0;
+    for (guint i = 0; i < group->len; i++) {
+        parts[i] = biases ? products[i].bias : products[i].weights;
+        width += width_of(&products[i]);
+    }
+    const int axis = (biases ? products->bias : products->weights)->rank - 1;
+    return join(optimizer, products->matmul, parts, (int)group->len, axis, width);
 }
 
 static void merge(Optimizer *optimizer, const GArray *group)
@@ -79,12 +185,12 @@ static void merge(Optimizer *optimizer, const GArray *group)
     Composer composer = composer_for(optimizer, first->matmul);
     composer.name = arena_printf(optimizer->graph->arena, "%s", name->str);
 
-    Tensor *weights = join(optimizer, &composer, group, false);
+    Tensor *weights = join_columns(optimizer, group, false);
     Tensor *wide = compose_virtual(&composer, node_tensor(first->matmul, ROLE_C)->type);
     compose_matmul(&composer, node_tensor(first->matmul, ROLE_A), weights, wide);
     if (first->add) {
         composer = composer_for(optimizer, first->add);
-        Tensor *bias = join(optimizer, &composer, group, true);
+        Tensor *bias = join_columns(optimizer, group, true);
         wide = compose_pointwise(&composer, PW_ADD, wide, bias,
                                  compose_virtual(&composer, first->result->type));
     }
@@ -101,13 +207,16 @@ static void merge(Optimizer *optimizer, const GArray *group)
 
 void merge_products(Optimizer *optimizer)
 {
-    g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) by_key =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     for (int n = 0; n < optimizer->graph->node_count; n++) {
         Product product;
         if (!match(optimizer, optimizer->graph->nodes[n], &product))
             continue;
-        g_autofree char *key = key_of(&product);
+        g_autoptr(GBytes) key = key_of(optimizer, &product);
+        if (!key)
+            continue;
         GArray *group = g_hash_table_lookup(by_key, key);
         if (!group) {
             group = g_array_new(FALSE, FALSE, sizeof(Product));

@@ -1,4 +1,4 @@
-/* Weights: from a file into the graph, and into the layouts that the kernels read fastest. */
+/* Weights: from a file into the graph. */
 #include "graph/number.h"
 #include "graph/passes/optimize.h"
 #include "graph/passes/passes.h"
@@ -142,40 +142,4 @@ bool graph_bind_weight_paths(Graph *graph, const char *const *paths, Diag *diag)
         return false;
     weight_files_report_unused(files, diag);
     return true;
-}
-
-/* A product wants the summed axis contiguous. A depthwise convolution sums over no channels, and
- * is vectorised across its outputs. */
-static DimOrder preferred_order(const Tensor *tensor, const Readers *readers)
-{
-    NodeKind kind = readers->last->kind;
-    if (kind == NODE_MATMUL)
-        return layout_order(readers->role == ROLE_B ? LAYOUT_COLUMN_MAJOR : LAYOUT_ROW_MAJOR,
-                            tensor->rank);
-    if (kind == NODE_GATHER && readers->role == ROLE_X)
-        return layout_order(LAYOUT_ROW_MAJOR, tensor->rank);
-    if ((kind != NODE_CONV && kind != NODE_CONV_DGRAD) || readers->role != ROLE_W)
-        return tensor_order(tensor);
-    DimOrder order = layout_order(LAYOUT_CHANNELS_LAST, tensor->rank);
-    if (extent_is(tensor->dims[1], 1) && readers->last->conv.groups > 1)
-        for (int i = 0; i < tensor->rank; i++)
-            order.axes[i] = (i + 1) % tensor->rank;
-    return order;
-}
-
-void lay_out_weights(Optimizer *optimizer)
-{
-    Graph *graph = optimizer->graph;
-    for (int i = 0; i < graph->tensor_count; i++) {
-        Tensor *tensor = graph->tensors[i];
-        const Readers *readers = &optimizer->readers[i];
-        if (tensor->kind != TENSOR_WEIGHTS || tensor->tiling || readers->custom)
-            continue;
-        DimOrder order = preferred_order(tensor, readers);
-        if (tensor_is_packed(tensor, order))
-            continue;
-        const Recipe *recipe = weights_recipe(graph->arena, tensor);
-        tensor_pack(graph, tensor, order);
-        weights_adopt(graph, tensor, recipe, &optimizer->held_bytes);
-    }
 }

@@ -104,19 +104,6 @@ def distances_of_pairs(x: Tensor, order: float) -> Any:
     return norm_of_differences(x[first] - x[second], order)
 
 
-@restates("_grouped_mm")
-def grouped_product(a: Tensor, b: Tensor, ends: Tensor | None, *options: Any) -> Any:
-    """Rows of `a` by the expert of their group. The groups' sizes depend on data, so every row is
-    multiplied by every expert, and then takes its own."""
-    if (a.dim(), b.dim()) != (2, 3) or ends is None or any(o is not None for o in options):
-        return NotImplemented
-    groups = (torch.arange(a.shape[0], device=a.device)[:, None] >= ends[:-1]).sum(1)
-    return (a @ b).gather(0, groups[None, :, None].expand(1, -1, b.shape[2]))[0]
-
-
-RESTATEMENTS["transformers::grouped_mm_fallback"] = grouped_product
-
-
 @restates("_weight_int8pack_mm")
 def product_with_int8(x: Tensor, weight: Tensor, scales: Tensor) -> Tensor:
     return torch.nn.functional.linear(x, weight.to(x.dtype) * scales[:, None])

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
+
 from ..call import Call, broadcast, compute_type, fixed, translates
 from ..errors import ExportError
 from ..graph import Operand, Tensor, type_name
@@ -47,6 +49,19 @@ def linear(call: Call, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor
     if weight.rank > 1:
         weight = call.swap(call.padded(weight, x.rank), -2, -1)
     return with_bias(call, matrix_product(call, x, weight, bias is not None), bias)
+
+
+@translates("_grouped_mm", "transformers::grouped_mm_fallback")
+def grouped_product(call: Call, a: Tensor, b: Tensor, ends: Tensor | None, *options: Any) -> Tensor:
+    """A row's group is the number of groups that end at or before it. PyTorch leaves the rows past
+    the last end undefined."""
+    if (a.rank, b.rank) != (2, 3) or ends is None or any(o is not None for o in options):
+        raise ExportError("only rows by a stack of matrices are supported, with `offs` alone")
+    passed = call.step("cmp_ge", call.positions(a.dims[0], 1), ends, dtype=torch.int32)
+    counts = call.result([a.dims[0], 1], torch.int32)
+    call.emit("reduction", "out", counts, mode="add", axes=[1], **{"in": passed})
+    groups = call.step("min", call.reshape(counts, a.dims[:1]), fixed(b.dims[0], "the groups") - 1)
+    return call.emit("grouped_matmul", "y", x=a, w=b, indices=groups)
 
 
 @translates("addmm", "baddbmm", takes_empty=True)

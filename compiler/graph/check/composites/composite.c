@@ -32,6 +32,7 @@ static const struct {
     [NODE_RNN] = {rule_recurrent, expand_recurrent},
     [NODE_GRU] = {rule_recurrent, expand_recurrent},
     [NODE_LSTM] = {rule_recurrent, expand_recurrent},
+    [NODE_GROUPED_MATMUL] = {rule_grouped_matmul, expand_grouped_matmul},
 };
 
 bool rule_composite(Check *check)

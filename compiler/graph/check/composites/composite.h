@@ -32,11 +32,13 @@ bool depends_on_uint64_sign(const Node *node);
 bool expand_uint64(Check *check);
 
 Rule rule_like_x, rule_broadcasts, rule_along_axis, rule_arg_extreme, rule_variance, rule_triangle,
-    rule_groupnorm, rule_resize, rule_grid_sample, rule_roi_align, rule_recurrent;
+    rule_groupnorm, rule_resize, rule_grid_sample, rule_roi_align, rule_recurrent,
+    rule_grouped_matmul;
 Expand expand_cast, expand_trunc, expand_sign, expand_isinf, expand_leaky_relu, expand_selu,
     expand_hardsigmoid, expand_hardswish, expand_remainder, expand_floor_div, expand_softmax_along,
     expand_log_softmax, expand_arg_extreme, expand_variance, expand_cumsum, expand_triangle,
-    expand_groupnorm, expand_resize, expand_grid_sample, expand_roi_align, expand_recurrent;
+    expand_groupnorm, expand_resize, expand_grid_sample, expand_roi_align, expand_recurrent,
+    expand_grouped_matmul;
 
 Tensor *step_number(const Expansion *e, double value);
 /* The tensor in an optional role, or else that number. */
