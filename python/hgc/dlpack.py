@@ -1,7 +1,9 @@
 """Arrays of any library, used where they lie through DLPack."""
 
 import ctypes
+import functools
 import math
+import struct
 import threading
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
 from typing import Any
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 from .errors import Error
 from .handle import Buffer, Handle
 from .memory import Description, Placed, download
-from .tensors import Tensor
+from .tensors import Shape, Tensor
 
 CPU, CUDA, ROCM = 1, 2, 10
 CUDA_DEFAULT_STREAM = 1  # DLPack's number for it
@@ -59,6 +61,8 @@ new_capsule = python_function("PyCapsule_New", ctypes.py_object, c_void_p, c_cha
 # These take the capsule's address, since one that is being destroyed must get no new reference.
 capsule_pointer = python_function("PyCapsule_GetPointer", c_void_p, c_void_p, c_char_p)
 is_capsule_named = python_function("PyCapsule_IsValid", ctypes.c_int, c_void_p, c_char_p)
+read = python_function("PyBytes_FromStringAndSize", ctypes.py_object, c_void_p, ctypes.c_ssize_t)
+HEADER = struct.Struct("QiiiBB2xQQQ")  # the start of a ManagedTensor
 LENT: dict[int, object] = {}  # by a ManagedTensor's address, what must outlive its borrower
 
 
@@ -121,22 +125,37 @@ class Workspaces(threading.local):
         self.by_stream: dict[int, Buffer] = {}
 
 
+@functools.lru_cache(1024)
+def described(dims: bytes, strides: bytes | None, code: int, bits: int) -> Description:
+    shape = tuple(memoryview(dims).cast("q"))
+    packed = (math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    given = packed if strides is None else memoryview(strides).cast("q")
+    return shape, tuple(given), TYPE_NAMES.get((code, bits), "of an unknown type")
+
+
 class DlpackMemory:
     def __init__(self, handle: Handle, stream: int, workspaces: Workspaces) -> None:
         self.handle, self.stream, self.workspaces = handle, stream, workspaces.by_stream
+        self.device = device_of(handle)
+        self.lender_stream = dlpack_stream(handle, stream)
         self.borrowed: dict[int, Placed] = {}  # capsules, by their arrays' identities
+        self.strides: Shape = ()  # of the array that was described last
 
     def describe(self, value: Any) -> Description:
-        found = value.__dlpack_device__() if hasattr(value, "__dlpack_device__") else None
-        if found is None or tuple(found) != device_of(self.handle):
+        try:
+            capsule = value.__dlpack__(stream=self.lender_stream)
+        except (AttributeError, BufferError, RuntimeError, ValueError) as error:
+            raise Error(f"cannot borrow a {type(value).__name__} for the GPU: {error}") from error
+        # Reading a Structure's members one by one would take most of a call's time.
+        header = read(capsule_pointer(id(capsule), CAPSULE_NAME), HEADER.size)
+        data, kind, number, rank, code, bits, shape, strides, offset = HEADER.unpack(header)
+        if (kind, number) != self.device:
             raise Error(f"the arrays must all be on the model's device; a {type(value)} is not")
-        capsule = value.__dlpack__(stream=dlpack_stream(self.handle, self.stream))
-        tensor = ManagedTensor.from_address(capsule_pointer(id(capsule), CAPSULE_NAME))
-        self.borrowed[id(value)] = capsule, (tensor.data or 0) + tensor.byte_offset
-        shape = tuple(tensor.shape[: tensor.rank])
-        packed = (math.prod(shape[axis + 1 :]) for axis in range(tensor.rank))
-        strides = tuple(tensor.strides[: tensor.rank] if tensor.strides else packed)
-        return shape, strides, TYPE_NAMES.get((tensor.code, tensor.bits), "of an unknown type")
+        self.borrowed[id(value)] = capsule, data + offset
+        sizes = read(shape, 8 * rank), read(strides, 8 * rank) if strides else None
+        description = described(*sizes, code, bits)
+        self.strides = description[1]
+        return description
 
     def place_input(self, value: Any, tensor: Tensor, has_strides: bool) -> Placed:
         if not has_strides:
@@ -147,7 +166,7 @@ class DlpackMemory:
         if given is None:
             array = DeviceArray(self.handle, tensor, self.stream)
             return array, array._buffer.address
-        has_strides = tensor.has_strides(self.describe(given)[1])
+        has_strides = tensor.has_strides(self.strides)  # the entry has just checked it
         return given, self.place_input(given, tensor, has_strides)[1]
 
     def place_workspace(self, size: int) -> Placed:

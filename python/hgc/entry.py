@@ -29,7 +29,7 @@ def stream_address(stream: Any) -> int:
 
 
 def check_fit(tensor: Tensor, found: Description) -> None:
-    shape, dtype = tuple(found[0]), str(found[2]).removeprefix("torch.")
+    shape, dtype = found[0], str(found[2]).removeprefix("torch.")
     if not tensor.has_shape(shape) or dtype != tensor.dtype:
         need = f"{tensor.dtype} {list(tensor.shape)}"
         raise Error(f'"{tensor.name}" is {dtype} {list(shape)}; need {need}')

@@ -22,14 +22,12 @@ from .guards import GuardError, check_guards
 from .holders import Slot, holdings_of, restoring
 from .multihead import traceable_attention
 from .sizes import Formula, Range, bounds
-from .substitutes import substituting
+from .substitutes import substituting, without_needless_guards
 from .symbols import Symbols
 
 # By these a module can tell that it is being traced.
 QUESTIONS = ("is_compiling", "is_exporting", "is_dynamo_compiling")
 MOST_SMALL_SIZES = 4  # of one range, that have traces of their own
-# These choose a library and a layout for a convolution, which is no branch of the module's.
-CONVOLUTION_CHOICES = ("_select_conv_backend", "_conv_determine_backend_memory_format")
 
 
 class FixedSizeError(GuardError):
@@ -224,22 +222,6 @@ def noting_questions(hides_export: bool) -> Iterator[set[str]]:
         yield askers
 
 
-@contextlib.contextmanager
-def unguarded_convolutions() -> Iterator[None]:
-    def unguarded(choose: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            mode = getattr(args[0] if args else kwargs["input"], "fake_mode", None)
-            has_shapes = mode and mode.shape_env
-            with has_shapes.suppress_guards() if has_shapes else contextlib.nullcontext():
-                return choose(*args, **kwargs)
-
-        return call
-
-    choices: Any = {name: unguarded(getattr(torch._C, name)) for name in CONVOLUTION_CHOICES}
-    with mock.patch.multiple(torch._C, **choices):
-        yield
-
-
 def trace(module: nn.Module, signature: Signature, manner: Manner) -> Program:
     caller, examples = Caller(module, signature), signature.examples()
     shapes: dict[str, dict[int, Any]] = {key: {} for key in signature.inputs}
@@ -252,7 +234,7 @@ def trace(module: nn.Module, signature: Signature, manner: Manner) -> Program:
         # Guards are checked here. PyTorch would add them to the trace, and fails on some.
         mock.patch("torch._export.utils.insert_deferred_runtime_asserts"),
         mock.patch("torch.export.exported_program.insert_deferred_runtime_asserts"),
-        unguarded_convolutions(),
+        without_needless_guards(),
     ):
         with (
             traceable_attention(),

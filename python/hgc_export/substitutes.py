@@ -2,8 +2,9 @@
 
 import contextlib
 import importlib
+import operator
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 from unittest import mock
@@ -12,6 +13,9 @@ import torch
 
 from .operators import losses, recurrent
 from .scans import scan
+
+# These choose a library and a layout for a convolution, which is no branch of the module's.
+CONVOLUTION_CHOICES = ("_select_conv_backend", "_conv_determine_backend_memory_format")
 
 
 def max_pool1d(
@@ -58,4 +62,22 @@ def substituting(module: torch.nn.Module, longest: int) -> Iterator[None]:
             if source.startswith("transformers.") and hasattr(home, "torch_int"):
                 # Its name for an int() that a trace should keep dynamic.
                 stack.enter_context(mock.patch.object(home, "torch_int", torch.sym_int))
+        yield
+
+
+@contextlib.contextmanager
+def without_needless_guards() -> Iterator[None]:
+    def unguarded(choose: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            mode = getattr(args[0] if args else kwargs["input"], "fake_mode", None)
+            has_shapes = mode and mode.shape_env
+            with has_shapes.suppress_guards() if has_shapes else contextlib.nullcontext():
+                return choose(*args, **kwargs)
+
+        return call
+
+    choices: Any = {name: unguarded(getattr(torch._C, name)) for name in CONVOLUTION_CHOICES}
+    # In PyTorch 2.11 the size of a pooling's result is rounded by a branch on the remainder.
+    rounding = mock.patch("torch._meta_registrations.div_rtn", operator.floordiv, create=True)
+    with mock.patch.multiple(torch._C, **choices), rounding:
         yield

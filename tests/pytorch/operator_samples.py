@@ -33,7 +33,7 @@ TOLERANCES = {torch.float64: 1e-6, torch.float32: 1e-5, torch.float16: 2e-3, tor
 OPERATORS = {
     op.full_name: op
     for op in op_db
-    if not op.has_nondeterministic_output and "empty" not in op.name
+    if not getattr(op, "has_nondeterministic_output", False) and "empty" not in op.name
 }
 # Given values that are not finite, PyTorch's algorithm for these makes NaN where the operator's
 # definition has none. Such elements are not compared.
