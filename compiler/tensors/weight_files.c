@@ -8,11 +8,16 @@
 
 enum { LARGEST_INDEX = 100 << 20 };
 
+static void release_file(void *file)
+{
+    tensor_file_free(file);
+}
+
 static TensorFile *add_file(Arena *arena, WeightFiles *files, const char *spec, Diag *diag)
 {
     TensorFile *file = tensor_file_open(spec, diag);
     if (file)
-        g_ptr_array_add(files->files, arena_own(arena, file, (GDestroyNotify)tensor_file_free));
+        g_ptr_array_add(files->files, arena_own(arena, file, release_file));
     return file;
 }
 
