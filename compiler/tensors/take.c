@@ -75,8 +75,6 @@ static int64_t convert_exactly(Element element, const void *data, HostTensor *te
             host_set_integer(tensor, i, (int64_t)value);
         else if (tensor->type == TYPE_U64 && value >= 0 && value < 0x1p64L)
             host_set_integer(tensor, i, (int64_t)(uint64_t)value);
-        else if (tensor->type == TYPE_U64 && value >= 0 && value < 0x1p64L)
-            host_set_integer(tensor, i, (int64_t)(uint64_t)value);
         else
             host_set(tensor, i, (double)value);
         long double stored = element_value(element_native(tensor->type), tensor->data, i);
