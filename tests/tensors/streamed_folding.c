@@ -110,3 +110,18 @@ Test(streamed_folding, names_an_inexact_value_in_a_later_part)
     shell_fails(1, "cannot hold element 2999999 (1.00000095)",
                 "hgc check g.json --weights w.safetensors");
 }
+
+Test(streamed_folding, never_widens_quantised_codes)
+{
+    put_weights("w.safetensors", {"codes", {8, 32}, 0, TYPE_I4}, {"zeros", {8}, 0, TYPE_I4},
+                {"scale", {8}, .seed = 1});
+    /* clang-format off */
+    Graph *graph = folded(JSON({"name": "codes", "dims": [8, 32], "data_type": "int4"},
+                               {"name": "zeros", "dims": [8, 1], "data_type": "int4"},
+                               {"name": "scale", "dims": [8, 1]},
+                               {"name": "centred", "data_type": "int8", "virtual": true}),
+                          JSON({"type": "sub", "in_0": "codes", "in_1": "zeros", "out_0": "centred"},
+                               {"type": "dequantize", "x": "centred", "scale": "scale", "block_size": [1, 32], "y": "v"}));
+    /* clang-format on */
+    cr_assert_str_eq(node_types(graph), "sub dequantize add");
+}

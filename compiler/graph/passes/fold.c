@@ -80,7 +80,7 @@ Tensor *fold(Optimizer *optimizer, Tensor *tensor)
  * or where the input has other readers and stays. */
 static bool worth_folding(const Optimizer *optimizer, const Node *node)
 {
-    int64_t growth = 0;
+    int64_t growth = 0, most_growth = SMALL_BYTES;
     bool reads_weights = false;
     for (const Port *port = node->ports; port < node->ports + node->port_count; port++) {
         const Tensor *tensor = port->tensor;
@@ -90,11 +90,14 @@ static bool worth_folding(const Optimizer *optimizer, const Node *node)
         if (port->is_output ? !tensor->is_virtual || !extent_is_fixed(elements) || readers->custom
                             : !is_known(tensor))
             return false;
+        /* Quantised codes keep their width even if they are few, as kernels depend on it. */
+        if (port->is_output && readers->last && readers->last->kind == NODE_DEQUANTIZE)
+            most_growth = 0;
         reads_weights |= tensor->kind == TENSOR_WEIGHTS;
         growth = saturating_add(growth, port->is_output ? bytes : readers->count == 1 ? -bytes : 0);
     }
     return reads_weights && node->kind != NODE_CUSTOM && node->kind != NODE_DEQUANTIZE &&
-           growth <= SMALL_BYTES;
+           growth <= most_growth;
 }
 
 void fold_constant_nodes(Optimizer *optimizer)
