@@ -37,7 +37,8 @@ def test_no_sample_is_wrong(dtype):
     [
         ("logit", torch.float16, "right"),
         ("logit", torch.bfloat16, "right"),
-        ("linspace.tensor_overload", torch.int64, "right"),
+        ("linspace.tensor_overload", torch.int64, "refused"),
+        ("linspace.tensor_overload", torch.float16, "right"),
         ("nn.functional.multilabel_margin_loss", torch.float32, "right"),
         ("nn.functional.multi_margin_loss", torch.float32, "right"),
         ("logspace.tensor_overload", torch.bfloat16, "refused"),

@@ -37,17 +37,19 @@ def evenly_spaced(
 ) -> Tensor:
     """As PyTorch's kernel does, it steps from the nearer end, and in the result's type."""
     dtype = dtype or torch.get_default_dtype()
+    if not dtype.is_floating_point:
+        return NotImplemented  # the kernel's last bit would decide how a step is truncated
     start, end = (
         torch.as_tensor(x, device=device).to(dtype)
         if torch.is_tensor(x)
         else torch.full((), x, dtype=dtype, device=device)
         for x in (start, end)
     )
-    if not dtype.is_floating_point:
-        start, end = start.double(), end.double()
-    step, places = (end - start) / max(count - 1, 1), torch.arange(count, device=start.device)
+    if count == 1:
+        return start.reshape(1)
+    step, places = (end - start) / (count - 1), torch.arange(count, device=start.device)
     from_start, from_end = start + step * places, end - step * (count - 1 - places)
-    return torch.where(places < max(count // 2, 1), from_start, from_end).to(dtype)
+    return torch.where(places < count // 2, from_start, from_end).to(dtype)
 
 
 @restates("logspace")

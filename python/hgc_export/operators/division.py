@@ -20,7 +20,7 @@ def check_divisor(call: Call, divisor: Operand) -> None:
         raise ExportError("it divides an integer by 0")
 
 
-@translates("fmod", "remainder")
+@translates("fmod", "remainder", is_final=True)
 def remainder(call: Call, a: Operand, b: Operand) -> Tensor:
     a, b = promoted(call, a, b)
     check_divisor(call, b)
@@ -29,7 +29,7 @@ def remainder(call: Call, a: Operand, b: Operand) -> Tensor:
     return call.composite("remainder", a=a, b=b)
 
 
-@translates("div")
+@translates("div", is_final=True)
 def divide(call: Call, a: Operand, b: Operand, rounding: str | None = None) -> Tensor:
     dtype = factor_type(call, b)
     a, b = promote(call, a, call.dtype), promote(call, b, dtype)
@@ -42,6 +42,6 @@ def divide(call: Call, a: Operand, b: Operand, rounding: str | None = None) -> T
     return call.composite("trunc", x=call.step("div", a, b, dtype=dtype))
 
 
-@translates("floor_divide")
+@translates("floor_divide", is_final=True)
 def floor_divide(call: Call, a: Operand, b: Operand) -> Tensor:
     return divide(call, a, b, "floor")
