@@ -12,6 +12,7 @@
 //   K::team                threads that span K
 //   K::held                runs that each of them takes
 //   K::lines               columns that a team has in flight
+//   K::steps               times that it takes so many
 //   K::partner             if not 0, columns that far apart go to one workgroup
 //   K::whole_blocks        whether every workgroup has all its columns
 //   K::early               whether the matrix may be read before await_inputs()
@@ -59,7 +60,7 @@ template <int Lanes, int Count> HGC_FN float sum_and_scatter(const Vec<float, Co
 
 // What a run of packed codes reads.
 template <class Factors> struct PackedRun {
-    Vec<u8, 16> codes;
+    Vec<u32, 4> codes;
     Factors factors;
 };
 
@@ -75,7 +76,7 @@ template <class T> HGC_FN T exactly(float x)
 // A workgroup's columns, and what it has stored for them.
 template <class K> struct MatvecBlock {
     using Index = typename K::Index;
-    static constexpr u32 slots = K::threads / K::team * K::lines;
+    static constexpr u32 slots = K::threads / K::team * K::lines * K::steps;
     float results[greatest(K::kept, 1)][slots];
 
     // It may be past the last one.
@@ -115,37 +116,46 @@ template <class K> struct MatvecThread {
         float totals[greatest(K::rounds, 1)][teams][waves];
     };
 
+    // What has been loaded for one step. Held as words, narrow elements are not given a register each.
+    template <class T> struct Opaque {
+        typename Either<K::packed || sizeof(T) % 4, T, Vec<u32, ceil_div(sizeof(T), 4)>>::Type bits;
+        HGC_FN void operator=(const T &loaded) { bits = bit_cast<decltype(bits)>(loaded); }
+        HGC_FN T get() const { return bit_cast<T>(bits); }
+    };
     template <int Product>
     using Raw = decltype(static_cast<const K *>(nullptr)->fetch_column(Constant<Product>{}, 0, 0, 0));
-    struct Column {
-        Raw<0> first[K::held];
-        Raw<K::products - 1> second[K::held];
+    struct Columns {
+        Opaque<Raw<0>> first[K::lines][K::held];
+        Opaque<Raw<K::products - 1>> second[K::lines][K::held];
     };
 
     const K &k;
     Shared &shared;
     const Index batch, block;
     const u32 place = thread_id() % K::team, own_team = thread_id() / K::team;
-    Column columns[K::lines];
+    Columns columns;
     Terms row[K::held];
 
     HGC_FN bool has_run(int i) const { return !ragged || i * K::team + place < K::runs; }
     HGC_FN Index run(int i) const { return has_run(i) ? i * K::team + place : K::runs - 1; }
-    HGC_FN u32 slot(u32 line) const { return own_team * K::lines + line; }
-    HGC_FN Index column(u32 line) const
+    HGC_FN u32 slot(u32 step, u32 line) const { return (step * teams + own_team) * K::lines + line; }
+    HGC_FN Index column(u32 step, u32 line) const
     {
-        const Index col = Block::column(block, slot(line));
+        const Index col = Block::column(block, slot(step, line));
         return K::whole_blocks ? col : least<Index>(col, k.cols - 1);
     }
 
-    HGC_FN void fetch(int line)
+    HGC_FN void fetch(u32 step, Columns &into) const
     {
-        const Index col = column(line);
 #pragma unroll
-        for (int i = 0; i < K::held; i++) {
-            columns[line].first[i] = k.fetch_column(Constant<0>{}, batch, col, run(i));
-            if constexpr (K::products == 2)
-                columns[line].second[i] = k.fetch_column(Constant<1>{}, batch, col, run(i));
+        for (int line = 0; line < K::lines; line++) {
+            const Index col = column(step, line);
+#pragma unroll
+            for (int i = 0; i < K::held; i++) {
+                into.first[line][i] = k.fetch_column(Constant<0>{}, batch, col, run(i));
+                if constexpr (K::products == 2)
+                    into.second[line][i] = k.fetch_column(Constant<1>{}, batch, col, run(i));
+            }
         }
     }
 
@@ -193,12 +203,12 @@ template <class K> struct MatvecThread {
     }
 
     // The thread's sum number `n` is of line n / products and product n % products.
-    template <int N> HGC_FN const auto &raw_of(int i) const
+    template <int N> HGC_FN auto raw_of(int i) const
     {
         if constexpr (N % K::products)
-            return columns[N / K::products].second[i];
+            return columns.second[N / K::products][i].get();
         else
-            return columns[N / K::products].first[i];
+            return columns.first[N / K::products][i].get();
     }
 
     template <int N> HGC_FN float multiply(Index col) const
@@ -223,8 +233,8 @@ template <class K> struct MatvecThread {
     template <int N> HGC_FN Pairs dequantise(Index col, int i) const
     {
         using Scale = typename K::Scale;
-        const auto &raw = raw_of<N>(i);
-        const auto words = bit_cast<Vec<u32, 4>>(raw.codes);
+        const auto raw = raw_of<N>(i);
+        const Vec<u32, 4> &words = raw.codes;
         Scale scale;
         i32 zero = 0;
         k.evaluate_column(Constant<N % K::products>{}, batch, col, run(i), scale, zero, raw.factors);
@@ -263,10 +273,10 @@ template <class K> struct MatvecThread {
     }
 
     // Leaves each wave's part of the sums in LDS.
-    HGC_FN void multiply_columns()
+    HGC_FN void multiply_columns(u32 step)
     {
         constexpr int together = K::packed ? 2 : 1;
-        const auto col = [&](int n) HGC_LAMBDA { return column(n / K::products); };
+        const auto col = [&](int n) HGC_LAMBDA { return column(step, n / K::products); };
         Vec<float, count> sums;
         repeat<count / together>([&](auto group) HGC_LAMBDA {
             constexpr int n = group.value * together;
@@ -280,7 +290,7 @@ template <class K> struct MatvecThread {
         const float sum = sum_and_scatter<lanes>(sums);
         const u32 n = place % lanes / (lanes / count);
         if (place % (lanes / count) == 0)
-            shared.sums[slot(n / K::products)][n % K::products][place / lanes] = sum;
+            shared.sums[slot(step, n / K::products)][n % K::products][place / lanes] = sum;
     }
 };
 
@@ -296,9 +306,7 @@ template <class K> HGC_FN void contract_matvec(const K &k, char *lds)
 
     if constexpr (!K::early)
         await_inputs();
-#pragma unroll
-    for (int line = 0; line < K::lines; line++)
-        thread.fetch(line);
+    thread.fetch(0, thread.columns);
     if constexpr (K::early)
         await_inputs();
 
@@ -309,7 +317,14 @@ template <class K> HGC_FN void contract_matvec(const K &k, char *lds)
     if (finishes)
         inputs = k.load_inputs(thread.batch, col);
     thread.evaluate_row();
-    thread.multiply_columns();
+#pragma unroll 1
+    for (u32 step = 0; step + 1 < K::steps; step++) {
+        typename Thread::Columns next;
+        thread.fetch(step + 1, next);
+        thread.multiply_columns(step);
+        thread.columns = next;
+    }
+    thread.multiply_columns(K::steps - 1);
     barrier();
 
     if (finishes) {

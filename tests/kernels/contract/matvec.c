@@ -32,6 +32,16 @@ Test(matvec, agrees_with_the_reference_for_any_type_length_and_side)
     }
 }
 
+Test(matvec, a_workgroup_that_stays_takes_its_columns_in_steps)
+{
+    g_autoptr(Trial) t = trial_new(JSON({"io_data_type" : "half",
+              "tensors" : [ {"name" : "a", "dims" : [ 1, 256 ]}, {"name" : "b", "dims" : [ 256, 1001 ], "layout" : "column_major"}, {"name" : "c"} ],
+              "nodes" : [ {"type" : "matmul", "a" : "a", "b" : "b", "c" : "c"} ]}),
+                      .arch = "gfx1103", .schedule = "columns=2,resident=2", .watch_lds = true);
+    cr_assert_null(strstr(t->plan->codes[0]->source, "int steps = 1;"));
+    trial_verify(t);
+}
+
 Test(matvec, takes_narrow_codes_with_zero_points_from_the_experts_that_are_chosen)
 {
     static const struct {

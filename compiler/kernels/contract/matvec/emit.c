@@ -103,14 +103,14 @@ static void add_packed_column(Kernel *kernel, const MatvecSchedule *s, int which
                             "void evaluate_column(" COLUMN_PLACE
                             ", Scale &scale, i32 &zero, const %s &in)",
                             which, factors));
-    const Index *byte = index_div(index_replace(run.codes.offset, lane, none),
-                                  extent_of(s->terms_per_run / VECTOR_BYTES));
+    const Index *word =
+        index_div(index_replace(run.codes.offset, lane, none), extent_of(s->terms_per_run / 4));
     const char *pointer = kernel_reads(kernel, run.codes.buffer);
     kernel_function(
         kernel, arena_printf(arena, "PackedRun<%s> fetch_column(" COLUMN_PLACE ")", factors, which),
-        "{hgc::load<16, 16>(reinterpret_cast<const u8 *>(%s), Index(%s)), "
+        "{hgc::load<4, 16>(reinterpret_cast<const u32 *>(%s), Index(%s)), "
         "fetch_factors(Constant<%d>{}, batch, col, run)}",
-        pointer, kernel_offset_text(kernel, byte), which);
+        pointer, kernel_offset_text(kernel, word), which);
 }
 
 static void add_epilogue(Kernel *kernel, const Product *product)
@@ -193,12 +193,14 @@ void emit_matvec(Emitter *emitter, const void *schedule)
     const Product *product = s->product;
     const Group *group = product->group;
     const GPtrArray *rounds = matvec_rounds(product);
-    const int slots = s->teams * s->lines, kept = group->kept ? (int)group->kept->len : 0;
+    const int slots = s->teams * s->lines * s->steps,
+              kept = group->kept ? (int)group->kept->len : 0;
     const int waves = (int)ceil_div(s->team, emitter->target->wave);
     const Extent batches = product_extent(product, BATCHES), cols = product_extent(product, COLS);
 
     Kernel *kernel = kernel_begin(emitter, NULL);
     kernel->threads = s->team * s->teams;
+    kernel->resident = s->resident;
     kernel->awaits_itself = true;
     kernel->operations = 2.0 * product->products * (double)product_results(product).typical *
                          s->runs * s->terms_per_run;
@@ -219,6 +221,7 @@ void emit_matvec(Emitter *emitter, const void *schedule)
                      {"team", s->team},
                      {"held", s->held},
                      {"lines", s->lines},
+                     {"steps", s->steps},
                      {"partner", group->partner},
                      {"rounds", rounds->len},
                      {"kept", kept},

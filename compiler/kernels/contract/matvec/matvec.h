@@ -30,7 +30,8 @@ bool packed_run(const Product *product, const Operand *matrix, Coords at, const 
 
 typedef struct {
     const Product *product;
-    int terms_per_run, runs, team, teams, held, lines;
+    int terms_per_run, runs, team, teams, held, lines, steps;
+    int resident; /* workgroups on a compute unit, if they take several steps; else 0 */
     bool packed;
 } MatvecSchedule;
 

@@ -6,7 +6,8 @@
 enum {
     THREADS = 256,
     VECTORS_IN_FLIGHT = 4, /* for each thread */
-    WORKGROUPS_PER_UNIT = 4
+    WORKGROUPS_PER_UNIT = 4,
+    RESIDENT_THREADS = 512 /* of a compute unit, where they hold two steps' loads */
 };
 
 static const ScheduleParameter selector = {"matvec", 0, 1,
@@ -15,6 +16,9 @@ static const ScheduleParameter runs_held = {"runs", 1, MOST_HELD_RUNS,
                                             .meaning = "the runs of the row that a thread holds"};
 static const ScheduleParameter lines = {
     "columns", 1, 16, .meaning = "the columns that a thread has in flight", .power_of_two = true};
+static const ScheduleParameter resident = {
+    "resident", 0, 8,
+    .meaning = "the workgroups on each compute unit that share out the columns, or 0 for one step"};
 
 Coords matvec_coords(const MatvecSchedule *s, const Operand *operand, const Index *lane)
 {
@@ -98,6 +102,24 @@ static int rule_for_held(const MatvecSchedule *s, int wave, int fewest, int most
     return best;
 }
 
+/* Converting codes leaves little time to spare, so such workgroups stay for several steps, which
+ * share the work on the row. */
+static void choose_steps(MatvecSchedule *s, Choices *choices)
+{
+    const int threads = s->team * s->teams;
+    s->resident =
+        choose_within(choices, &resident, s->packed ? MAX(RESIDENT_THREADS / threads, 1) : 0, 0,
+                      MIN(resident.max, MOST_WORKGROUP_THREADS / threads));
+    const int64_t all = ceil_div(product_results(s->product).typical, (int64_t)s->teams * s->lines);
+    const int64_t at_once = (int64_t)s->resident * s->product->target->compute_units;
+    const int64_t in_batch =
+        ceil_div(product_extent(s->product, COLS).typical, (int64_t)s->teams * s->lines);
+    /* A thread finishes one column, so very many take several rounds of workgroups. */
+    const int64_t most = MIN(s->team / s->lines, in_batch);
+    s->steps = at_once ? (int)ceil_div(all, at_once * ceil_div(all, at_once * most)) : 1;
+    s->resident = s->steps > 1 ? s->resident : 0;
+}
+
 static const void *schedule_matvec(const Task *task)
 {
     const Product *product = task->part;
@@ -118,12 +140,15 @@ static const void *schedule_matvec(const Task *task)
     const int least = (s.packed && product->products == 1) || task->group->partner ? 2 : 1;
     const int lanes = MIN(s.team, target->wave),
               most_lines = MIN(lanes / product->products, lines.max);
-    const int in_flight =
-        power_at_least(VECTORS_IN_FLIGHT / (s.held * product->products), most_lines);
+    /* A norm is work that more columns should share. */
+    const int vectors = VECTORS_IN_FLIGHT * (!s.packed && matvec_rounds(product)->len ? 2 : 1);
+    const int in_flight = power_at_least(vectors / (s.held * product->products), most_lines);
     s.lines = choose_within(choices, &lines, MAX(power_at_least(each, in_flight), least), least,
                             most_lines);
-    for (int count = least; count <= MIN(4 * in_flight, most_lines); count *= 2)
-        ADD_CANDIDATE(choices, {&lines, count});
+    choose_steps(&s, choices);
+    for (int count = least; count <= MIN(2 * in_flight, most_lines); count *= 2)
+        for (int workgroups = 0; workgroups <= 3; workgroups += 1 + !workgroups)
+            ADD_CANDIDATE(choices, {&lines, count}, {&resident, workgroups});
     return ARENA_COPY(choices->arena, MatvecSchedule, &s, 1);
 }
 
@@ -132,7 +157,7 @@ const Implementation matvec_product = {
     .family = FAMILY_CONTRACT,
     .fit = fit_matvec,
     .selector = &selector,
-    .parameters = PARAMETER_LIST(&runs_held, &lines),
+    .parameters = PARAMETER_LIST(&runs_held, &lines, &resident),
     .schedule = schedule_matvec,
     .emit = emit_matvec,
 };
