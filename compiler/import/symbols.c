@@ -10,7 +10,8 @@ typedef struct {
     Symbol symbol;
     int number; /* in the graph, once a size uses it; else -1 */
     int override; /* which --dim names it, if one does */
-    bool is_used, is_overridden, is_faulty;
+    const char *definition; /* a size, if --dim makes the name stand for one */
+    bool is_used, is_overridden, is_faulty, is_being_read;
 } DeclaredSymbol;
 
 SymbolTable *symbols_new(Graph *graph, Diag *diag)
@@ -48,7 +49,14 @@ void symbols_declare(SymbolTable *table, const char *name, const Symbol *range)
             (Symbol){declared->symbol.name, range->min, range->max, MAX(range->typical, 1)};
 }
 
-/* NAME=VALUE, NAME=MIN:MAX or NAME=MIN:MAX:TYPICAL. */
+/* Whether the text is a size of other symbols, such as "past + length". */
+static bool is_definition(const char *text)
+{
+    return !strchr(text, ':') && strpbrk(text, G_CSET_a_2_z G_CSET_A_2_Z) &&
+           (!g_ascii_isdigit(*text) || strpbrk(text, "+-*/"));
+}
+
+/* NAME=VALUE, NAME=MIN:MAX, NAME=MIN:MAX:TYPICAL or NAME=SIZE. */
 static bool apply_override(SymbolTable *table, const char *text, int number)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
@@ -57,7 +65,8 @@ static bool apply_override(SymbolTable *table, const char *text, int number)
     int count = (int)g_strv_length(parts);
     int64_t values[3] = {0};
     bool good = count >= 1 && count <= 3 && symbol_name_is_valid(sides[0]);
-    for (int i = 0; good && i < count; i++)
+    const bool defines = good && is_definition(sides[1]);
+    for (int i = 0; good && !defines && i < count; i++)
         good = g_ascii_string_to_signed(parts[i], 10, 0, INT32_MAX, &values[i], NULL);
     int64_t min = values[0], max = count > 1 ? values[1] : min;
     if (!good || min > max || (count == 3 && (values[2] < min || values[2] > max)))
@@ -74,6 +83,7 @@ static bool apply_override(SymbolTable *table, const char *text, int number)
     int64_t typical = declared->symbol.typical ? declared->symbol.typical : max;
     declared->symbol = (Symbol){declared->symbol.name, min, max,
                                 MAX(count == 3 ? values[2] : CLAMP(typical, min, max), 1)};
+    declared->definition = defines ? arena_printf(table->graph->arena, "%s", sides[1]) : NULL;
     declared->is_overridden = true;
     declared->override = number;
     return true;
@@ -113,6 +123,16 @@ void symbols_check_overrides(const SymbolTable *table, bool *used)
     }
 }
 
+static bool use_definition(SymbolTable *table, const Place *place, DeclaredSymbol *declared, Extent *size)
+{
+    if (declared->is_being_read)
+        return diag_fail(table->diag, STATUS_USAGE, "--dim defines \"%s\" by itself", declared->symbol.name);
+    declared->is_being_read = true;
+    declared->is_faulty = !symbols_parse(table, place, declared->definition, size);
+    declared->is_being_read = false;
+    return !declared->is_faulty;
+}
+
 bool symbols_use(SymbolTable *table, const Place *place, const char *name, Extent *size)
 {
     Graph *graph = table->graph;
@@ -127,6 +147,8 @@ bool symbols_use(SymbolTable *table, const Place *place, const char *name, Exten
     if (declared->is_faulty)
         return false;
     declared->is_used = true;
+    if (declared->definition)
+        return use_definition(table, place, declared, size);
     if (declared->symbol.min == declared->symbol.max) {
         *size = extent_of(declared->symbol.min);
         return true;

@@ -182,7 +182,9 @@ static Model *read_header(Reader *reader, uint32_t *next)
         .read_options = {.earlier_sdpa = header->flags & FILE_EARLIER_SDPA,
                          .cudnn_sdpa = header->flags & FILE_CUDNN_SDPA,
                          .from_format_1 = header->version == 1,
-                         .dims = dims},
+                         .dims = dims,
+                         /* The JSON of an ONNX model has lost the names that were fixed. */
+                         .dims_used = ARENA_NEW(reader->arena, bool, dim_count)},
         .options = reader_text_or_null(reader, header->options),
         .stripped = header->flags & FILE_STRIPPED,
         .arena = reader->arena,

@@ -52,7 +52,9 @@ Test(onnx, a_model_with_a_symbolic_batch_compiles_runs_and_verifies)
     shell_fails(1, "add --dim batch=MIN:MAX", "hgc check classifier.onnx");
     assert_matches_runtime("classifier", "--dim batch=1:4", "classifier");
     shell_ok("hgc verify m.hgc --weights classifier.onnx --device sim\n"
-             "hgc check - --dim batch=2 < classifier.onnx");
+             "hgc compile - --dim batch=2 --arch gfx1100 -o fixed.hgc < classifier.onnx\n"
+             "hgc verify fixed.hgc --weights classifier.onnx --device sim");
+    shell_fails(2, "by itself", "hgc check classifier.onnx --dim batch=batch+1");
 }
 
 Test(onnx, functions_branches_and_loops_are_resolved)

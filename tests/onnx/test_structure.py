@@ -166,3 +166,17 @@ def test_transposes_around_linear_layers(compare):
         w=reals(8, 8), bias=reals(8), split=[5, -1, 2, 4], flat=[-1, 8], whole=[5, -1, 8],
     )  # fmt: skip
     compare(model, {"x": reals(3, 5, 8)}, dims=["batch=1:4"], engine="sim")
+
+
+def test_sizes_may_pass_through_real_numbers(compare):
+    model = parsed(
+        """g (float[n] x, float[total] other) => (y, z, sum) {
+            shape = Shape(x)  real = Cast<to = 1>(shape)
+            scaled = Mul(real, factor)  down = Cast<to = 7>(scaled)  y = Slice(x, zero, down)
+            third = Div(real, three)  more = Add(third, one)  up = Ceil(more)
+            end = Cast<to = 7>(up)  z = Slice(x, zero, end)
+            twice = Concat<axis = 0>(x, x)  sum = Add(twice, other) }""",
+        factor=np.float32(0.75), three=np.float32(3), one=np.float32(1), zero=[0],
+    )  # fmt: skip
+    runs = [{"x": reals(n), "other": reals(2 * n)} for n in (3, 7, 8)]
+    compare(model, *runs, dims=["n=3:9", "total=2*n"])

@@ -14,7 +14,7 @@ Shape broadcast_shapes(const Call *c, Shape a, Shape b)
                 "%s and %s do not broadcast%s", shape_text(check, a), shape_text(check, b),
                 extent_is_fixed(*size) && extent_is_fixed(other->dims[i])
                     ? ""
-                    : " at every value of the symbols; check their ranges, or fix them with --dim");
+                    : " at every value of the symbols; with --dim, narrow them, fix them or define one by others");
     }
     return shape;
 }
@@ -48,7 +48,7 @@ Value *op_map_to(const Call *c, PointwiseMode mode, Value *a, Value *b, DataType
     if (sizes)
         return sizes;
     Draft draft = draft_pointwise(c, mode, a, b, type);
-    return op_reshape(c, draft_result(&draft, ROLE_OUT_0, type), shape);
+    return follow_ratios(c, mode, a, b, op_reshape(c, draft_result(&draft, ROLE_OUT_0, type), shape));
 }
 
 Value *op_map(const Call *c, PointwiseMode mode, Value *a, Value *b)
@@ -148,7 +148,9 @@ Value *op_cast(const Call *c, Value *x, DataType type)
 {
     if (!x || x->type == type)
         return x;
-    Value *sizes = map_sizes(c, PW_IDENTITY, x, NULL, type);
+    if (x->numerators && type_info[type].kind != CLASS_BOOLEAN)
+        x = type_is_float(type) ? op_convert(c, x, type) : op_unary(c, PW_FLOOR, x);
+    Value *sizes = x->type == type ? x : map_sizes(c, PW_IDENTITY, x, NULL, type);
     return sizes ? sizes : op_composite(c, NODE_CAST, x, -1, type);
 }
 

@@ -95,6 +95,9 @@ Value *places_of(const Call *c, Value *value);
 Value *sizes_at_places(const Call *c, Value *places, DataType type);
 /* NULL if the result is no sizes. `b` may be NULL. */
 Value *map_sizes(const Call *c, PointwiseMode mode, Value *a, Value *b, DataType type);
+/* A real `result` of that map learns its `numerators`, if it has any. Rounding such a value gives
+ * sizes again, which are then returned in its place. */
+Value *follow_ratios(const Call *c, PointwiseMode mode, Value *a, Value *b, Value *result);
 Value *reduce_sizes(const Call *c, ReductionMode mode, Value *x);
 Tensor *sizes_tensor(const Call *c, const Value *value);
 /* a / b, which must be whole. */

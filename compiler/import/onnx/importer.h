@@ -47,6 +47,9 @@ typedef struct Value {
     /* Integers that depend on symbols alone, such as a shape: a known tensor of their places in
      * Importer.sizes. Moving the places moves the sizes. */
     struct Value *places;
+    /* Of real numbers that are such sizes over a fixed number: those, as int64, and that number. */
+    struct Value *numerators;
+    int64_t denominator;
     struct Value *centred; /* of known uint4 or uint2 values: each less 8, as int4 */
     bool is_padded;        /* it has more rows than ONNX gives it, so no node may read it */
     int count;             /* of a sequence's items */
