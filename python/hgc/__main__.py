@@ -4,6 +4,7 @@ import argparse
 import importlib
 import os
 import signal
+import subprocess
 import sys
 
 from .errors import CompileError, Error, ToolchainError
@@ -43,7 +44,6 @@ def parser_of(command: str) -> argparse.ArgumentParser:
 
 def run_language_command(command: str, arguments: list[str]) -> None:
     given = parser_of(command).parse_args(arguments)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # it removes drafts
     try:
         getattr(importlib.import_module("hgc.generation.commands"), command)(given)
     except ModuleNotFoundError as error:
@@ -59,7 +59,12 @@ def run_language_command(command: str, arguments: list[str]) -> None:
 
 def main() -> None:
     if sys.argv[1:] and sys.argv[1] in LANGUAGE_COMMANDS:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # drafts go
         return run_language_command(sys.argv[1], sys.argv[2:])
+    if sys.argv[1:] in (["-h"], ["--help"], ["help"]):
+        status = subprocess.run([path_of("hgc"), "--help"], check=False).returncode
+        print("\nlanguage models:", *(f"  {c:10} {text}" for c, text in LANGUAGE_COMMANDS.items()), sep="\n")
+        sys.exit(status)
     os.execv(path_of("hgc"), ["hgc", *sys.argv[1:]])
 
 

@@ -50,11 +50,14 @@ def check_attention_only(model: Any) -> None:
         raise Error(f"{type(model).__name__} has {kinds} layers; need causal attention alone")
 
 
-def window_of(config: Any, layer: int) -> int | None:
-    """As the masks have it. Not every model tells its attention."""
-    types = getattr(config, "layer_types", None)
-    slides = not types or types[layer] == "sliding_attention"
-    return (getattr(config, "sliding_window", None) or None) if slides else None
+def window_of(config: Any, layer: int, is_told: bool) -> int | None:
+    """As the model's masks have it. Not every model tells its attention, and a configuration may
+    have a window that its model knows nothing of."""
+    if types := getattr(config, "layer_types", None):
+        slides = types[layer] == "sliding_attention"
+    else:
+        slides = is_told or hasattr(type(config), "sliding_window")
+    return getattr(config, "sliding_window", None) if slides else None
 
 
 def capped_attention(
@@ -91,7 +94,7 @@ def attention(
         raise Error(f"{type(module).__name__} is not causal")
     if step.calls == step.config.num_hidden_layers:
         raise Error(f"{type(module).__name__} is called more often than the model has layers")
-    window = window_of(step.config, step.calls)
+    window = window_of(step.config, step.calls, "sliding_window" in others)
     window = window if window and window < step.context else None
     key = operators.cached(key, step.positions, f"keys.{step.calls}", step.context)
     value = operators.cached(value, step.positions, f"values.{step.calls}", step.context)

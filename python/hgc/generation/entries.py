@@ -74,7 +74,7 @@ class Decoder(Text):
         if step.calls != config.num_hidden_layers:
             raise Error(f"only {step.calls} of the model's layers use the attention interface")
         logits: torch.Tensor = results.logits[0, -1].float()
-        token = logits.argmax(0, keepdim=True)
+        token = logits.topk(1).indices  # in one pass, where argmax takes two
         self.position.copy_(length)
         self.token.copy_(token)
         self.logits.copy_(logits)
@@ -100,12 +100,13 @@ def graph_text(name: str, module: nn.Module, entry: Entry, weights: Weights) -> 
         program.check_guards()
     for each in graph.live_weights():
         assert each.data is not None
-        if id(each.data) in known:
-            each.name = known[id(each.data)].key
-        elif not each.is_state:
+        if each.is_state:
+            continue
+        if not (weight := known.get(id(each.data))):
             if each.data.is_meta:
                 raise Error(f"hgc cannot compute {each.name} from the weights")
-            each.name = weights.weights[id(weights.given(each.name, each.data))].key
+            weight = weights.weights[id(weights.given(each.name, each.data))]
+        each.name, weight.is_used = weight.key, True
     narrow = {weight.key: weight.type for weight in known.values() if isinstance(weight.type, str)}
     document = json.loads(graph.to_json())
     for declared in document["tensors"]:

@@ -81,4 +81,4 @@ def weight_files(weights: Weights, folder: Path, progress: Progress) -> list[Pat
         if time.monotonic() > start + PROGRESS_SECONDS:
             progress(f"converting weights: {share:.0%}")
             start = time.monotonic()
-    return [made] * bool(weights.jobs) + sorted(weights.shards)
+    return [made] * any(some[0].is_used for some, _ in weights.jobs) + sorted(weights.shards)

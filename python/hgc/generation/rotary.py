@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from ..errors import Error
+
 
 class Tables(nn.Module):
     """In place of a rotary embedding, which may have angles for each type of layer."""
@@ -24,7 +26,7 @@ class Tables(nn.Module):
 
 
 def tables_of(module: Any, config: Any, context: int, dtype: torch.dtype) -> Tables | None:
-    """Nothing for another kind of module, or one whose angles depend on the text's length."""
+    """Nothing for another kind of module."""
     parameters = [*inspect.signature(module.forward).parameters]
     if parameters[:2] != ["x", "position_ids"] or parameters[2:] not in ([], ["layer_type"]):
         return None
@@ -35,7 +37,7 @@ def tables_of(module: Any, config: Any, context: int, dtype: torch.dtype) -> Tab
         if not isinstance(whole, tuple) or [t.shape[:-1] for t in whole] != [(1, context)] * 2:
             return None
         if not all(torch.allclose(a, b[:, :2]) for a, b in zip(short, whole)):
-            return None
+            raise Error(f"rope's angles change as a text grows to {context}; lower the context")
         results[kind] = whole
     return Tables(results)
 

@@ -46,6 +46,7 @@ class Weight:
     key: str
     shape: Sequence[int]
     type: torch.dtype | str
+    is_used: bool = False  # by some entry
 
     @property
     def stored_type(self) -> torch.dtype:
@@ -102,7 +103,8 @@ class Weights:
     def write(self, path: Path) -> Iterator[float]:
         """Yields the share that is done. The safetensors library cannot write in pieces."""
         header, places, size = {}, {}, 0
-        weights = [weight for some, _ in self.jobs for weight in some]
+        jobs = [(some, pieces) for some, pieces in self.jobs if some[0].is_used]
+        weights = [weight for some, _ in jobs for weight in some]
         for weight in sorted(weights, key=lambda w: -w.stored_type.itemsize):  # so each is aligned
             places[weight.key] = size
             size += math.prod(weight.shape) * weight.stored_type.itemsize
@@ -115,7 +117,7 @@ class Weights:
         text += b" " * (-len(text) % 8)
         with path.open("wb") as file:
             start = file.write(len(text).to_bytes(8, "little") + text)
-            for some, pieces in self.jobs:
+            for some, pieces in jobs:
                 for parts in pieces():
                     for weight, part in zip(some, parts):
                         file.seek(start + places[weight.key])
