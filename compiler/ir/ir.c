@@ -164,7 +164,7 @@ Value *ir_apply(Ir *ir, DataType arithmetic, int function, int count, Value *con
     bool direct = type_is_float(arithmetic) || function_info[function].on_integers != NULL;
     /* These round, or read bits, from whatever type their operand has. */
     bool as_is = function == FN_CAST_UP || function == FN_CODE || function == PW_BITCAST;
-    Value *args[MOST];
+    Value *args[MOST] = {0};
     for (int i = 0; i < count; i++) {
         Value *arg = as_is ? operands[i] : convert(ir, operands[i], direct ? arithmetic : TYPE_F64);
         args[i] = ir_broadcast(ir, arg, rank, dims);
