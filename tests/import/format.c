@@ -151,7 +151,7 @@ Test(read, symbols_take_their_ranges_from_the_graph_or_the_caller)
     assert_holds(with_dims(NULL, NULL).messages, "$.tensors[0].dims[1]: \"length\" has no range");
     assert_holds(with_dims("length=5", "bach=3").messages, "--dim names \"bach\"");
     assert_holds(with_dims("length=1:9", "length=3").messages, "--dim gives \"length\" twice");
-    for (const char **bad = (const char *[]){"length", "length=0", "length=9:3", "length=1:4:5", "=3", "", NULL}; *bad; bad++)
+    for (const char **bad = (const char *[]){"length", "length=-1", "length=9:3", "length=1:4:5", "=3", "", NULL}; *bad; bad++)
         cr_expect_eq(with_dims(*bad, NULL).status, STATUS_USAGE, "%s", *bad);
 }
 

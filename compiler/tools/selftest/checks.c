@@ -22,7 +22,7 @@ const Check selftest_checks[] = {
     {"pooling", .small = 1, .large = 256},
     {"scan", .small = 50001, .large = 4000000},
     {"sort", .small = 1000, .large = 4096},
-    {"sort_long", "sort", 5000, .large = 1000000},
+    {"sort_long", "sort", 20000, .large = 1000000},
     {"top_k", .small = 20000, .large = 4000000},
     {"suppression", .small = 300},
     {"matvec", .small = 50, .large = 65536},
