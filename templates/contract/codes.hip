@@ -52,13 +52,15 @@ HGC_FN u32 pair_of_codes(SmallFloat<E, M, Bias, S>, u32 word, int i, i32)
     return multiply_halves(pair, T{u16((2 * bias - Bias) << digits)});
 }
 
+template <class T> constexpr bool has_paired_arithmetic = requires { multiply_halves(0u, T{}); };
+
 // The codes of a word, less `zero`, times their scale, each rounded once to T.
 template <class T, class Code = i4, class Scale>
 HGC_FN auto dequantise_word(u32 word, Scale scale, i32 zero = 0)
 {
     constexpr int bits = bits_of<Code>, pairs = 16 / bits;
     Vec<u32, pairs> out;
-    if constexpr (is_same<T, Scale> && requires { multiply_halves(0u, scale); }) {
+    if constexpr (is_same<T, Scale> && has_paired_arithmetic<T>) {
 #pragma unroll
         for (int i = 0; i < pairs; i++)
             out[i] = multiply_halves(pair_of_codes<T>(Code{}, word, i, zero), scale);
@@ -74,6 +76,23 @@ HGC_FN auto dequantise_word(u32 word, Scale scale, i32 zero = 0)
             wide[e] *= widen(scale);
         }
         out = bit_cast<Vec<u32, pairs>>(narrow<T>(wide));
+    }
+    return out;
+}
+
+// For a chip with no arithmetic in bf16, the codes of a word times a bf16 scale, each rounded to
+// bf16 but left in a float, and in order. The scale must be 0, or within 2^100 of 1 either way.
+// A product p has at most 16 bits. So p + 2^16 p rounds away all but 8 of them, ties to even, and
+// taking 2^16 p off again is exact.
+template <class Code> HGC_FN auto dequantise_word_widely(u32 word, float scale, i32 zero)
+{
+    constexpr int pairs = 16 / bits_of<Code>;
+    Vec<float, 2 * pairs> out;
+#pragma unroll
+    for (int i = 0; i < 2 * pairs; i++) {
+        const u32 pair = pair_of_codes<f16>(Code{}, word, i % pairs, zero);
+        const float code = widen(bit_cast<Vec<f16, 2>>(pair)[i / pairs]);
+        out[i] = fma(code, scale * -65536.0f, fma(code, scale * 65537.0f, 0.0f));
     }
     return out;
 }

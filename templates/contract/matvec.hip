@@ -230,31 +230,46 @@ template <class K> struct MatvecThread {
     // A run's terms in pairs, in the order of contract/codes.hip.
     using Pairs = Vec<Vec<u32, 2>, K::terms_per_run / 4>;
 
-    template <int N> HGC_FN Pairs dequantise(Index col, int i) const
+    static HGC_FN constexpr int term_at(int e)
+    {
+        constexpr int in_word = K::terms_per_run / 4;
+        return e / in_word * in_word + e % in_word / 2 + e % 2 * in_word / 2;
+    }
+
+    // A run's codes, with their scale and zero point.
+    template <int N> HGC_FN auto codes_of(Index col, int i) const
     {
         using Scale = typename K::Scale;
         const auto raw = raw_of<N>(i);
-        const Vec<u32, 4> &words = raw.codes;
-        Scale scale;
-        i32 zero = 0;
-        k.evaluate_column(Constant<N % K::products>{}, batch, col, run(i), scale, zero, raw.factors);
-        if (has_nan<typename K::Code>(words))
-            scale = exactly<Scale>(not_a_number());
+        struct {
+            Vec<u32, 4> words;
+            Scale scale;
+            i32 zero;
+        } codes = {raw.codes};
+        k.evaluate_column(Constant<N % K::products>{}, batch, col, run(i), codes.scale, codes.zero,
+                          raw.factors);
+        if (has_nan<typename K::Code>(codes.words))
+            codes.scale = exactly<Scale>(not_a_number());
+        codes.scale = has_run(i) ? codes.scale : Scale{};
+        return codes;
+    }
+
+    template <class Codes> static HGC_FN Pairs dequantise(const Codes &codes)
+    {
         Vec<Vec<u32, K::terms_per_run / 8>, 4> pairs;
 #pragma unroll
         for (int word = 0; word < 4; word++)
             pairs[word] = dequantise_word<typename K::Type, typename K::Code>(
-                words[word], has_run(i) ? scale : Scale{}, zero);
+                codes.words[word], codes.scale, codes.zero);
         return bit_cast<Pairs>(pairs);
     }
 
     template <class T> HGC_FN Pairs row_pairs(int i) const
     {
-        constexpr int in_word = K::terms_per_run / 4;
         Terms ordered;
 #pragma unroll
         for (int e = 0; e < K::terms_per_run; e++)
-            ordered[e] = row[i][e / in_word * in_word + e % in_word / 2 + e % 2 * in_word / 2];
+            ordered[e] = row[i][term_at(e)];
         return has_run(i) ? bit_cast<Pairs>(narrow<T>(ordered)) : Pairs{};
     }
 
@@ -264,7 +279,8 @@ template <class K> struct MatvecThread {
 #pragma unroll
         for (int i = 0; i < K::held; i++) {
             const Pairs x = row_pairs<typename K::Type>(i);
-            const Pairs first = dequantise<N>(col, i), second = dequantise<N + 1>(next_col, i);
+            const Pairs first = dequantise(codes_of<N>(col, i));
+            const Pairs second = dequantise(codes_of<N + 1>(next_col, i));
 #pragma unroll
             for (int four = 0; four < K::terms_per_run / 4; four++)
                 sums.add(first[four], second[four], x[four]);
@@ -272,15 +288,54 @@ template <class K> struct MatvecThread {
         return sums;
     }
 
+    static HGC_FN constexpr bool multiplies_widely()
+    {
+        if constexpr (K::packed)
+            return is_same<typename K::Type, bf16> && is_same<typename K::Scale, bf16> &&
+                   !has_paired_arithmetic<typename K::Type>;
+        return false;
+    }
+
+    template <int N> HGC_FN float multiply_widely(Index col) const
+    {
+        constexpr int in_word = K::terms_per_run / 4;
+        float sum = 0;
+#pragma unroll
+        for (int i = 0; i < K::held; i++) {
+            const auto codes = codes_of<N>(col, i);
+            const float scale = widen(codes.scale), size = scale < 0 ? -scale : scale;
+            float more = sum;
+            if (__builtin_expect(size < 0x1p100f && (size > 0x1p-100f || size == 0), true)) {
+#pragma unroll
+                for (int word = 0; word < 4; word++) {
+                    const auto terms = dequantise_word_widely<typename K::Code>(codes.words[word],
+                                                                                scale, codes.zero);
+#pragma unroll
+                    for (int e = 0; e < in_word; e++)
+                        more = fma(terms[e], row[i][word * in_word + e], more);
+                }
+            } else {
+                const auto terms = bit_cast<Vec<bf16, K::terms_per_run>>(dequantise(codes));
+#pragma unroll
+                for (int e = 0; e < K::terms_per_run; e++)
+                    more = fma(widen(terms[e]), row[i][term_at(e)], more);
+            }
+            sum = has_run(i) ? more : sum;
+        }
+        return sum;
+    }
+
     // Leaves each wave's part of the sums in LDS.
     HGC_FN void multiply_columns(u32 step)
     {
-        constexpr int together = K::packed ? 2 : 1;
+        constexpr int together = K::packed && !multiplies_widely() ? 2 : 1;
         const auto col = [&](int n) HGC_LAMBDA { return column(step, n / K::products); };
         Vec<float, count> sums;
         repeat<count / together>([&](auto group) HGC_LAMBDA {
             constexpr int n = group.value * together;
-            if constexpr (K::packed) {
+            if constexpr (multiplies_widely()) {
+                sums[n] = multiply_widely<n>(col(n));
+            } else if constexpr (K::packed) {
                 const auto pair = multiply_packed<n>(col(n), col(n + 1));
                 sums[n] = pair.sum(0), sums[n + 1] = pair.sum(1);
             } else {

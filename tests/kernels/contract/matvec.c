@@ -82,6 +82,33 @@ Test(matvec, takes_narrow_codes_with_zero_points_from_the_experts_that_are_chose
     }
 }
 
+Test(matvec, each_weight_is_rounded_to_bfloat16_whatever_its_scale)
+{
+    enum { COLUMNS = 1536 };
+    static const char *const types[] = {"int4", "int8", "fp8_e4m3"};
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
+        g_autoptr(Trial) t = trial_new(textf(
+            JSON({"io_data_type": "bfloat16", "intermediate_data_type": "bfloat16",
+            "tensors": [{"name": "x", "dims": [1, 256]}, {"name": "codes", "dims": [%d, 256], "data_type": "%s"},
+                        {"name": "scales", "dims": [%d, 1]}, {"name": "y", "data_type": "float"}],
+            "nodes": [{"type": "dequantize", "x": "codes", "scale": "scales", "block_size": [256], "y": "w"},
+                      {"type": "transpose", "x": "w", "permutation": [1, 0], "y": "b"},
+                      {"type": "matmul", "a": "x", "b": "b", "c": "y"}]}),
+                                          COLUMNS, types[i], COLUMNS));
+        cr_assert(strstr(t->plan->codes[0]->source, "bool packed = true"));
+        double row[256] = {[77] = 1}, scales[COLUMNS], weights[COLUMNS];
+        for (int c = 0; c < COLUMNS; c++)
+            scales[c] = ldexp((128 + c % 128) * (c % 5 ? 1 : -1), c % 261 - 140);
+        trial_set(t, "x", row, G_N_ELEMENTS(row));
+        trial_set(t, "scales", scales, COLUMNS);
+        trial_evaluate(t);
+        for (int c = 0; c < COLUMNS; c++)
+            weights[c] = host_get(trial_tensor(t, "y"), c);
+        trial_run(t);
+        trial_expect(t, "y", 0, weights, COLUMNS);
+    }
+}
+
 Test(matvec, a_norm_a_gate_and_a_residual_need_no_kernel_of_their_own)
 {
     static const char *const norms[] = {"rmsnorm", "layernorm"};

@@ -181,8 +181,19 @@ Test(narrow_code, a_thin_product_spends_at_most_two_vector_instructions_on_an_in
 {
     static const char *const archs[] = {"gfx942", "gfx1100", "gfx1201"};
     for (size_t i = 0; i < 2 * G_N_ELEMENTS(archs); i++) {
-        const ProductCode code = product_code(product(PLAIN("half"), INT4("half"), i % 2 ? "16" : "1", i % 2 ? "4096" : "14336", 4096), archs[i / 2], NULL);
+        const ProductCode code = product_code(product(PLAIN("half"), INT4("half"), i % 2 ? "16" : "2", i % 2 ? "4096" : "14336", 4096), archs[i / 2], NULL);
         const int weights = schedule_value(code.launch, "tile_n") * schedule_value(code.launch, "tile_k") / (int)code.launch->block[0];
         cr_expect_leq(code.main_loop.count[MIX_VECTOR], 2 * weights, "%s: %d for %d", archs[i / 2], code.main_loop.count[MIX_VECTOR], weights);
+    }
+}
+
+Test(narrow_code, a_one_row_product_converts_and_multiplies_an_int4_weight_in_about_three)
+{
+    static const char *const archs[] = {"gfx942", "gfx1100", "gfx1201"};
+    for (size_t i = 0; i < G_N_ELEMENTS(archs); i++) {
+        const ProductCode code = product_code(product(PLAIN("half"), INT4("half"), "1", "14336", 4096), archs[i], NULL);
+        const int weights = 32 * schedule_value(code.launch, "runs") * schedule_value(code.launch, "columns");
+        cr_expect_gt(code.main_loop.count[MIX_VECTOR], weights);
+        cr_expect_leq(code.main_loop.count[MIX_VECTOR], 3.25 * weights, "%s: %d for %d", archs[i], code.main_loop.count[MIX_VECTOR], weights);
     }
 }
