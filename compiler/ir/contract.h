@@ -18,13 +18,14 @@ enum { VECTOR_BYTES = 16 };
 /* The geometry of an operand that is the im2col matrix of an image, for kernels that load the image
  * itself. One of the operand's parts is [image, position...] and the other [tap..., channel]. The
  * first batch axis counts groups of channels. Along each dimension it reads the pixel at
- * lower + position * stride + tap * dilation, or 0 outside the image. */
+ * lower + shift + position * stride + tap * dilation, or 0 outside the image. */
 typedef struct {
     int operand;
     const Value *image; /* [images, channels, spatial...] */
     Part pixels;        /* the part that is [image, position...] */
     int spatial;
     int64_t lower[MAX_SPATIAL], stride[MAX_SPATIAL], dilation[MAX_SPATIAL];
+    const Index *shift[MAX_SPATIAL]; /* over the batch axes, and never negative; NULL for 0 */
 } Im2col;
 
 typedef struct {

@@ -97,7 +97,7 @@ template <class Gemm> struct Hopper {
             if constexpr (Op::im2col)
                 tma_load_im2col<Multicast>(place, gemm.tensor_map(Op{}),
                                            gemm.box_coords(Op{}, batch, line, step),
-                                           gemm.im2col_offsets(Op{}, line, step), done);
+                                           gemm.im2col_offsets(Op{}, batch, line, step), done);
             else
                 tma_load<Multicast>(place, gemm.tensor_map(Op{}),
                                     gemm.box_coords(Op{}, batch, line, step), done);

@@ -62,6 +62,10 @@ Test(hopper, windows_in_all_three_directions)
           NULL, "im2col = true");
     check(CONV(.kind = "conv_dgrad", .n = 3, .c = 40, .k = 72, SAME(15, 3), .stride = {2, 2}), NULL,
           "im2col = true");
+    for (int c = 32; c <= 128; c *= 4)
+        check(CONV(.kind = "conv_dgrad", .n = 2, .c = c, .k = 64, .size = {64, 60}, .taps = {4, 4},
+                   .stride = {2, 2}, .pre = {1, 1}, .post = {1, 1}, .epilogue = "b"),
+              NULL, "im2col = true");
     check(CONV(.kind = "conv_wgrad", .n = 3, .c = 48, .k = 72, SAME(15, 3), .stride = {2, 2}), NULL,
           "im2col = true");
 }

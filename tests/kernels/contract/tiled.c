@@ -87,6 +87,22 @@ Test(products, a_strided_data_gradient_multiplies_no_zeros)
                  "gfx942");
 }
 
+Test(products, a_transposed_convolution_takes_its_phases_as_columns_or_as_batches)
+{
+    static const struct {
+        int c, side, taps, pad, cols;
+    } cases[] = {{24, 14, 2, 0, 96}, {8, 63, 4, 1, 32}, {8, 10, 4, 1, 8}, {72, 9, 2, 1, 72}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        const int side = cases[i].side, taps = cases[i].taps, pad = cases[i].pad;
+        g_autoptr(Trial) t =
+            trial_new(CONV(.kind = "conv_dgrad", .n = 2, .c = cases[i].c, .k = 16,
+                           .size = {side, side}, .taps = {taps, taps}, .stride = {2, 2},
+                           .pre = {pad, pad}, .post = {pad, pad}, .epilogue = "br"));
+        cr_expect(product_has(t, textf(" cols = %d;", cases[i].cols)), "case %zu", i);
+        trial_verify(t);
+    }
+}
+
 Test(products, a_large_stem_folds_a_row_of_taps_into_channels)
 {
     g_autoptr(Trial) t = trial_new(CONV(.n = 2, .c = 3, .k = 256, SAME(172, 7), .stride = {2, 2},

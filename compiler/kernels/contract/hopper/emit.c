@@ -33,9 +33,11 @@ static void add_map(Kernel *kernel, const TmaPlan *tma, const TmaTensor *tensor,
                                  name, names[0], names[1]),
                     "%s", list_text(kernel, "i32", map.corner, map.map.rank));
     if (tensor->im2col)
-        kernel_function(
-            kernel, arena_printf(arena, "auto im2col_offsets(%s, Index line, Index step)", name),
-            "%s", list_text(kernel, "u16", map.tap, map.map.rank - 2));
+        kernel_function(kernel,
+                        arena_printf(arena,
+                                     "auto im2col_offsets(%s, Index batch, Index line, Index step)",
+                                     name),
+                        "%s", list_text(kernel, "u16", map.tap, map.map.rank - 2));
 }
 
 static void add_result_map(Kernel *kernel, const HopperSchedule *s, const TmaTensor *tensor,

@@ -114,6 +114,8 @@ static void map_im2col(const TmaPlan *tma, const Point *point, PlacedMap *out)
         out->map.lower_corner[j] = (int)im2col->lower[i];
         out->map.upper_corner[j] = (int)upper_corner(piece, i);
         out->tap[j] = index_times(point->at[tap_axis(piece, i)], im2col->dilation[i]);
+        if (im2col->shift[i])
+            out->tap[j] = index_add(out->tap[j], index_at(im2col->shift[i], point->at));
     }
     add_dimension(tma, out, dims[0], strides[0], 0, point->at[position_axis(piece, -1)]);
 }

@@ -97,10 +97,11 @@ static bool check_im2col(const TmaPlan *tma, TmaTensor *tensor)
     int64_t half = INT64_C(1) << (16 / im2col->spatial - 1);
     for (int i = 0; i < im2col->spatial; i++) {
         Extent taps = piece->dims[tap_axis(piece, i)];
+        const int64_t shift = im2col->shift[i] ? im2col->shift[i]->high : 0;
         fits = fits && im2col->image->dims[2 + i].min && extent_is_fixed(taps) &&
                im2col->stride[i] <= 8 && ABS(im2col->lower[i]) < half &&
                ABS(upper_corner(piece, i)) < half &&
-               (taps.max - 1) * im2col->dilation[i] < 2 * half;
+               (taps.max - 1) * im2col->dilation[i] + shift < 2 * half;
     }
     if (!fits)
         return false;
