@@ -119,11 +119,12 @@ static hgc_status cuda_encode_map(const Device *device, const DeviceMap *map, vo
     static const int types[] = {
         [1] = CUDA_MAP_U8, [2] = CUDA_MAP_U16, [4] = CUDA_MAP_U32, [8] = CUDA_MAP_U64};
     const FileMap *fixed = map->fixed;
-    int type = types[fixed->element_bytes], swizzle = doublings(fixed->swizzle_bytes, 32);
+    int type = fixed->flags & FORMAT_MAP_TF32 ? CUDA_MAP_TF32 : types[fixed->element_bytes];
+    int swizzle = doublings(fixed->swizzle_bytes, 32);
     int promotion = doublings(fixed->l2_promotion_bytes, 64), result;
     _Alignas(FORMAT_MAP_BYTES) uint64_t encoded[FORMAT_MAP_BYTES / 8] = {0};
     /* The arguments that are 0 select no interleaving, and zero fill outside the tensor. */
-    if (fixed->im2col)
+    if (fixed->flags & FORMAT_MAP_IM2COL)
         result = device->api.cuda_encode_im2col(encoded, type, fixed->rank, map->address, map->dims,
                                                 map->byte_strides + 1, fixed->lower_corner,
                                                 fixed->upper_corner, fixed->box[0], fixed->box[1],

@@ -159,10 +159,13 @@ typedef struct {
     uint32_t region; /* for tools; counted from its target's first */
 } FileArg;
 
+enum { FORMAT_MAP_IM2COL = 1, FORMAT_MAP_TF32 = 2 /* loads round floats to that */ };
+
 /* The arguments of cuTensorMapEncodeTiled and cuTensorMapEncodeIm2col. */
 typedef struct {
     int64_t byte_offset;
-    uint32_t im2col, element_bytes, rank, swizzle_bytes, l2_promotion_bytes;
+    uint32_t flags; /* FORMAT_MAP_IM2COL and so on */
+    uint32_t element_bytes, rank, swizzle_bytes, l2_promotion_bytes;
     SizeRef dims[FORMAT_MAP_RANK], byte_strides[FORMAT_MAP_RANK];
     uint32_t box[FORMAT_MAP_RANK], element_strides[FORMAT_MAP_RANK];
     int32_t lower_corner[3], upper_corner[3];

@@ -105,7 +105,8 @@ enum {
     CUDA_MAP_U8 = 0,
     CUDA_MAP_U16 = 1,
     CUDA_MAP_U32 = 2,
-    CUDA_MAP_U64 = 4
+    CUDA_MAP_U64 = 4,
+    CUDA_MAP_TF32 = 11
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): these arguments are parts of a declarator. */

@@ -80,7 +80,9 @@ static bool check_map(const ModelFile *file, uint32_t number)
 {
     const FileMap *map = &file->maps[number];
     return map->rank >= 1 && map->rank <= FORMAT_MAP_RANK && is_power_of_two(map->element_bytes) &&
-           map->element_bytes <= 8 && has_sizes(file, map->dims, FORMAT_MAP_RANK) &&
+           map->element_bytes <= 8 &&
+           (map->element_bytes == 4 || !(map->flags & FORMAT_MAP_TF32)) &&
+           has_sizes(file, map->dims, FORMAT_MAP_RANK) &&
            has_sizes(file, map->byte_strides, FORMAT_MAP_RANK);
 }
 

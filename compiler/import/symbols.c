@@ -8,8 +8,8 @@
 
 typedef struct {
     Symbol symbol;
-    int number; /* in the graph, once a size uses it; else -1 */
-    int override; /* which --dim names it, if one does */
+    int number;             /* in the graph, once a size uses it; else -1 */
+    int override;           /* which --dim names it, if one does */
     const char *definition; /* a size, if --dim makes the name stand for one */
     bool is_used, is_overridden, is_faulty, is_being_read;
 } DeclaredSymbol;
@@ -123,10 +123,12 @@ void symbols_check_overrides(const SymbolTable *table, bool *used)
     }
 }
 
-static bool use_definition(SymbolTable *table, const Place *place, DeclaredSymbol *declared, Extent *size)
+static bool use_definition(SymbolTable *table, const Place *place, DeclaredSymbol *declared,
+                           Extent *size)
 {
     if (declared->is_being_read)
-        return diag_fail(table->diag, STATUS_USAGE, "--dim defines \"%s\" by itself", declared->symbol.name);
+        return diag_fail(table->diag, STATUS_USAGE, "--dim defines \"%s\" by itself",
+                         declared->symbol.name);
     declared->is_being_read = true;
     declared->is_faulty = !symbols_parse(table, place, declared->definition, size);
     declared->is_being_read = false;

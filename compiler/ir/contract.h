@@ -49,6 +49,7 @@ typedef struct {
 typedef struct Contract {
     DataType types[2]; /* of A and B, as they are multiplied */
     DataType sum;
+    const Target *tf32;  /* if it multiplies in TF32, the chip as target_with_tf32() gives it */
     bool avoids_split_k; /* it stays one kernel with its epilogue, unless that is much slower */
     /* If not 0, it has one row, and its matrix is contiguous along K in runs of that many terms. */
     int matvec_run;

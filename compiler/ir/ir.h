@@ -148,9 +148,9 @@ struct Value {
     bool late;          /* it overwrites state, in a kernel after all those that are not late */
     int arg_count;
     Value **args;
-    const Node *node;    /* the one it was lowered from; NULL for an input */
-    const char *name;    /* of the graph's tensor, if it stands for one; may be hostile */
-    Buffer *buffer;      /* set if it is written to memory, or comes from there */
+    const Node *node; /* the one it was lowered from; NULL for an input */
+    const char *name; /* of the graph's tensor, if it stands for one; may be hostile */
+    Buffer *buffer;   /* set if it is written to memory, or comes from there */
     /* A copy in which the reductions of that node are inlined, once a product has asked for it. */
     Value *inlined_copy;
     const Node *inlined_node;

@@ -15,6 +15,7 @@ typedef enum { STAGE_GRAPH, STAGE_IR, STAGE_FUSION, STAGE_PLAN, STAGE_COUNT } St
 typedef struct {
     bool no_fuse;         /* --no-fuse */
     bool allow_narrowing; /* --allow-narrowing: a product may round float intermediates */
+    bool allow_tf32;      /* --allow-tf32: a product may round float operands to 11 bits */
     bool limit_workspace; /* --workspace-limit */
     int64_t workspace_limit;
     GHashTable *custom_ops; /* --custom-op: id -> HIP source; may be NULL */

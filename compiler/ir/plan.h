@@ -26,6 +26,7 @@ typedef struct {
  * are those of cuTensorMapEncodeTiled and cuTensorMapEncodeIm2col, innermost dimension first. */
 typedef struct {
     bool im2col;
+    bool rounds_to_tf32; /* the floats that it loads */
     int element_bytes, rank;
     int64_t byte_offset; /* from the start of the memory that the argument names */
     const Size *dims[TENSOR_MAP_RANK];

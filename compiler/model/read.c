@@ -8,7 +8,8 @@
 static const TensorMap *read_map(Reader *reader, const FileMap *record)
 {
     TensorMap *map = ARENA_NEW(reader->arena, TensorMap, 1);
-    *map = (TensorMap){.im2col = record->im2col,
+    *map = (TensorMap){.im2col = record->flags & FORMAT_MAP_IM2COL,
+                       .rounds_to_tf32 = record->flags & FORMAT_MAP_TF32,
                        .element_bytes = (int)record->element_bytes,
                        .rank = (int)record->rank,
                        .byte_offset = record->byte_offset,

@@ -188,7 +188,8 @@ static uint32_t use_tensor(Writer *writer, const Tensor *tensor)
 static uint32_t add_map(Writer *writer, const TensorMap *map)
 {
     FileMap record = {.byte_offset = map->byte_offset,
-                      .im2col = map->im2col,
+                      .flags = (map->im2col ? FORMAT_MAP_IM2COL : 0) |
+                               (map->rounds_to_tf32 ? FORMAT_MAP_TF32 : 0),
                       .element_bytes = (uint32_t)map->element_bytes,
                       .rank = (uint32_t)map->rank,
                       .swizzle_bytes = (uint32_t)map->swizzle_bytes,

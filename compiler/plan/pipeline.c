@@ -145,6 +145,7 @@ static const char *describe_options(Arena *arena, const CompileOptions *options)
     } flags[] = {
         {plan->no_fuse, "--no-fuse"},
         {plan->allow_narrowing, "--allow-narrowing"},
+        {plan->allow_tf32, "--allow-tf32"},
         {plan->limit_workspace,
          arena_printf(arena, "--workspace-limit %" PRId64, plan->workspace_limit)},
         {options->compute_units > 0,

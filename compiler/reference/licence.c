@@ -97,15 +97,19 @@ static DataType free_softmax(Licence *licences, const Tensor *tensor, int depth)
 
 typedef struct {
     Licence *licences;
-    bool keeps_wide;
+    bool keeps_wide, uses_tf32;
     DataType narrowed; /* what --allow-narrowing rounds to, or TYPE_UNSET */
 } Survey;
 
+static bool is_product(const Node *node)
+{
+    return node->kind == NODE_MATMUL || node->kind == NODE_CONV || node->kind == NODE_CONV_DGRAD ||
+           node->kind == NODE_CONV_WGRAD || node->kind == NODE_CONTRACTION;
+}
+
 static bool multiplies_computed_floats(const Node *node)
 {
-    if (node->kind != NODE_MATMUL && node->kind != NODE_CONV && node->kind != NODE_CONV_DGRAD &&
-        node->kind != NODE_CONV_WGRAD && node->kind != NODE_CONTRACTION &&
-        node->kind != NODE_SDPA && node->kind != NODE_SDPA_BWD)
+    if (!is_product(node) && node->kind != NODE_SDPA && node->kind != NODE_SDPA_BWD)
         return false;
     if (node->kind == NODE_CONTRACTION &&
         (node->contraction.op_a != PW_IDENTITY || node->contraction.op_b != PW_IDENTITY))
@@ -126,6 +130,8 @@ static DataType working_type(const Survey *s, const Node *node, Role output)
         return TYPE_UNSET;
     if (multiplies_computed_floats(node))
         type = coarser(type, s->narrowed);
+    if (s->uses_tf32 && is_product(node) && type == TYPE_F32)
+        type = TYPE_F16; /* which has as many significant bits */
     bool statistic = output == ROLE_STATS || output == ROLE_MAX || output == ROLE_SUM_EXP ||
                      output == ROLE_AMAX_S || output == ROLE_RNG_DUMP;
     if ((node->kind == NODE_SDPA || node->kind == NODE_SDPA_BWD) && !statistic)
@@ -170,7 +176,8 @@ static void survey_result(const Survey *s, const Node *node, const Port *result)
 
 Licence *licences_of(const Graph *graph, unsigned allowances)
 {
-    Survey s = {g_new0(Licence, graph->tensor_count), allowances & MAY_KEEP_WIDE, TYPE_UNSET};
+    Survey s = {g_new0(Licence, graph->tensor_count), allowances & MAY_KEEP_WIDE,
+                allowances & MAY_USE_TF32, TYPE_UNSET};
     for (int t = 0; allowances & MAY_NARROW && t < graph->tensor_count; t++) {
         DataType type = graph->tensors[t]->type;
         /* Beside an operand of 8 bits or fewer, a float is narrowed to bfloat16. */

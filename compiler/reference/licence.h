@@ -6,8 +6,9 @@
 
 /* What a build was allowed beyond the graph's meaning, as bits. */
 typedef enum {
-    MAY_NARROW = 1,   /* --allow-narrowing */
-    MAY_KEEP_WIDE = 2 /* a format 1 model, which need not round half, bfloat16 or float values */
+    MAY_NARROW = 1,    /* --allow-narrowing */
+    MAY_KEEP_WIDE = 2, /* a format 1 model, which need not round half, bfloat16 or float values */
+    MAY_USE_TF32 = 4   /* --allow-tf32 */
 } Allowance;
 
 /* What one result may be. */

@@ -102,6 +102,7 @@ static const ChipFamily cdna3 = {
     .attention.spreads_loads = true,
     .matrix.instructions = {HALVES(16, 1), FNUZ_FP8(32, 2), [TYPE_I8] = {32, 2},
                             [TYPE_F32] = {4, 1. / 8}, [TYPE_F64] = {4, 1. / 8}},
+    .matrix.tf32 = {8, 1. / 2},
 };
 
 static const ChipFamily cdna4 = {
@@ -204,7 +205,8 @@ static const ChipFamily hopper = {
                .k_bytes = 32,
                .score_run = 2,
                .instructions = {HALVES(16, 1), OCP_FP8(32, 2), [TYPE_I8] = {32, 2},
-                                [TYPE_F64] = {4, 67. / 989}}},
+                                [TYPE_F64] = {4, 67. / 989}},
+               .tf32 = {8, 1. / 2}},
     .product = {.longest_side = 256,
                 .step_bytes = 128,
                 .most_waves = 8,

@@ -9,6 +9,17 @@ const Target *target_find(const char *arch)
     return NULL;
 }
 
+const Target *target_with_tf32(Arena *arena, const Target *target)
+{
+    if (!target->family->matrix.tf32.k)
+        return NULL;
+    ChipFamily *family = ARENA_COPY(arena, ChipFamily, target->family, 1);
+    family->matrix.instructions[TYPE_F32] = family->matrix.tf32;
+    Target *copy = ARENA_COPY(arena, Target, target, 1);
+    copy->family = family;
+    return copy;
+}
+
 double target_peak_rate(const Target *target, DataType type)
 {
     const ChipFamily *family = target->family;

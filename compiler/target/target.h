@@ -4,6 +4,7 @@
 #ifndef HGC_TARGET_TARGET_H
 #define HGC_TARGET_TARGET_H
 
+#include "base/arena.h"
 #include "base/dtype.h"
 
 #include <glib.h>
@@ -55,6 +56,7 @@ typedef struct {
     int k_bytes;                         /* of each row, in one Mma::add() */
     int score_run; /* neighbouring keys whose attention scores one lane holds */
     MatrixInstruction instructions[TYPE_COUNT]; /* by the type of their operands */
+    MatrixInstruction tf32; /* for floats, of which it takes 11 significant bits */
 } MatrixUnit;
 
 /* Where the tiled product starts its search for a schedule. */
@@ -168,6 +170,9 @@ static inline bool target_flushes(const Target *target, DataType type)
     return target_has(target, FEATURE_FLUSHES_SUBNORMALS) &&
            (type == TYPE_F16 || type == TYPE_BF16);
 }
+
+/* The same chip, with TF32 as its instruction for floats; NULL if it has none. */
+const Target *target_with_tf32(Arena *arena, const Target *target);
 
 /* Peak operations a second in products of that type. Where it has no instruction, as for
  * TYPE_UNSET, that is the rate of float vector arithmetic. */

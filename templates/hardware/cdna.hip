@@ -133,6 +133,29 @@ template <> struct Mma<double> : PlainMma<double> {
 };
 #endif
 
+// gfx942's XF32 drops a float's last 13 bits, which would shrink every sum a little, and a deep
+// network's results by several percent. So the operands first grow by as much as they lose on
+// average. That is under one step of TF32, and so leaves alone a number that it holds.
+template <class R, class C> struct Tf32Mma : Mma<R, C> {
+    using Acc = typename Mma<R, C>::Acc;
+    using Pair = Native<R, 2>;
+    static constexpr int instructions = 2;
+
+    static HGC_FN void add_part(int i, Acc &acc, const Bytes16 &rows, const Bytes16 &cols)
+    {
+        constexpr float growth = 1 + 0.7213f * 0x1p-11f;
+        acc = __builtin_amdgcn_mfma_f32_16x16x8_xf32(bit_cast<Vec<Pair, 2>>(cols)[i] * growth,
+                                                     bit_cast<Vec<Pair, 2>>(rows)[i] * growth, acc, 0, 0, 0);
+    }
+
+    static HGC_FN void add(Acc &acc, const Bytes16 &rows, const Bytes16 &cols)
+    {
+#pragma unroll
+        for (int i = 0; i < instructions; i++)
+            add_part(i, acc, rows, cols);
+    }
+};
+
 #if HGC_HAS_SCALED_MATRIX
 // How the f8f6f4 instruction is told an operand's type.
 template <class T>

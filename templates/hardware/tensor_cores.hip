@@ -154,7 +154,7 @@ template <bool Transposed> HGC_FN Vec<u32, 4> read_blocks(const char *row)
 // An operand is 32 bytes of each of 16 lines, as four blocks of 8 lines x 16 bytes. A lane has one
 // word of each block. Rows take the blocks down the lines first, and Cols along the depth first.
 // Of doubles, a lane has one in each of two lines.
-template <class R, class C = R> struct Mma {
+template <class R, class C> struct TensorCoreMma {
     using Sum = typename SumOf<R>::Type;
     static constexpr bool doubles = is_same<R, double>, transposes = sizeof(R) == 2;
     static constexpr int depth = 32 / sizeof(R), count = 8, run = 2, instructions = 1;
@@ -190,8 +190,8 @@ template <class R, class C = R> struct Mma {
 #pragma unroll
             for (int i = 0; i < 4; i++)
                 out[i] =
-                    bit_cast<u32>(gather_depths<4>(tile, first, row(2 * down(i)), k, [&](int e) {
-                        return along(i) * 16 + lane % 4 * 4 + e;
+                    bit_cast<u32>(gather_depths<depth / 8>(tile, first, row(2 * down(i)), k, [&](int e) {
+                        return (along(i) * 4 + lane % 4) * (depth / 8) + e;
                     }));
             return out;
         }
@@ -223,6 +223,8 @@ template <class R, class C = R> struct Mma {
             HGC_MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f");
         else if constexpr (is_same<R, bf16>)
             HGC_MMA("m16n8k16.row.col.f32.bf16.bf16.f32", "+f");
+        else if constexpr (is_same<R, float>)
+            HGC_MMA("m16n8k8.row.col.f32.tf32.tf32.f32", "+f");
         else if constexpr (is_same<R, i8>)
             HGC_MMA("m16n8k32.row.col.s32.s8.s8.s32", "+r");
         else if constexpr (is_same<R, e5m2> && is_same<C, e5m2>)
@@ -249,7 +251,23 @@ template <class R, class C = R> struct Mma {
     }
 };
 
+template <class R, class C = R> struct Mma : TensorCoreMma<R, C> {
+};
+
 template <> struct Mma<float> : PlainMma<float> {
+};
+
+// The instruction would drop a float's last 13 bits, so they are rounded off first.
+template <class R, class C> struct Tf32Mma : TensorCoreMma<R, C> {
+    template <bool IsRows, bool Transposed, class Tile>
+    static HGC_FN Vec<u32, 4> read(const Tile &tile, u32 first, u32 k)
+    {
+        auto words = TensorCoreMma<R, C>::template read<IsRows, Transposed>(tile, first, k);
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(words[i]) : "f"(bit_cast<float>(words[i])));
+        return words;
+    }
 };
 
 } // namespace hgc

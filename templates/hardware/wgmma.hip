@@ -64,6 +64,9 @@ HGC_FORM(e4m3, e5m2, 32);
 HGC_FORM(e5m2, e4m3, 32);
 HGC_FORM(e5m2, e5m2, 32);
 #undef HGC_FORM
+template <> struct Form<float, float> {
+    static constexpr char text[] = "k8.f32.tf32.tf32";
+};
 template <> struct Form<i8, i8> {
     static constexpr char text[] = "k32.s32.s8.s8";
 };

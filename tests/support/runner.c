@@ -36,9 +36,12 @@ static bool report_verdict(const Verdict *verdict, Diag *diag)
     return verdict->passed || diag_fail(diag, STATUS_BAD_INPUT, "%s", g_strchomp(line->str));
 }
 
-bool agrees_with_reference(const Graph *graph, const TensorSet *set, bool narrowing, Diag *diag)
+bool agrees_with_reference(const Graph *graph, const TensorSet *set, const PlanOptions *options,
+                           Diag *diag)
 {
-    g_autoptr(GArray) verdicts = compare_with_reference(graph, set, narrowing, diag);
+    const unsigned allowances =
+        (options->allow_narrowing ? MAY_NARROW : 0) | (options->allow_tf32 ? MAY_USE_TF32 : 0);
+    g_autoptr(GArray) verdicts = compare_with_reference(graph, set, allowances, diag);
     bool passed = verdicts != NULL;
     for (guint i = 0; verdicts && i < verdicts->len; i++)
         passed &= report_verdict(&g_array_index(verdicts, Verdict, i), diag);
@@ -55,7 +58,7 @@ bool verify_text(const char *text, CompileOptions options, Placement placement,
     g_autoptr(TensorSet) set = tensor_set_of_graph(graph, symbols);
     return inputs_generate(graph, set, seed, INPUTS_CONSISTENT, diag) &&
            executor_run(runner->executor, set, diag) &&
-           agrees_with_reference(graph, set, options.plan.allow_narrowing, diag);
+           agrees_with_reference(graph, set, &options.plan, diag);
 }
 
 /* The reference has to do far better than a kernel: the expected values are floats, if not doubles.

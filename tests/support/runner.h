@@ -21,7 +21,8 @@ void runner_free(Runner *runner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runner, runner_free)
 
 /* Reports each of the set's outputs that disagrees with the reference. */
-bool agrees_with_reference(const Graph *graph, const TensorSet *set, bool narrowing, Diag *diag);
+bool agrees_with_reference(const Graph *graph, const TensorSet *set, const PlanOptions *options,
+                           Diag *diag);
 
 /* Compiles, runs on inputs from `seed`, and compares. `symbols` may be NULL. */
 bool verify_text(const char *text, CompileOptions options, Placement placement,

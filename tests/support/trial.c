@@ -166,8 +166,8 @@ void trial_run(Trial *trial)
 void trial_verify(Trial *trial)
 {
     trial_run(trial);
-    SUCCEED(trial, agrees_with_reference(trial->graph, trial->tensors,
-                                         trial->setup.options.allow_narrowing, diag));
+    SUCCEED(trial,
+            agrees_with_reference(trial->graph, trial->tensors, &trial->setup.options, diag));
 }
 
 void trial_evaluate(Trial *trial)

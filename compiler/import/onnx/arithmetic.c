@@ -14,7 +14,8 @@ Shape broadcast_shapes(const Call *c, Shape a, Shape b)
                 "%s and %s do not broadcast%s", shape_text(check, a), shape_text(check, b),
                 extent_is_fixed(*size) && extent_is_fixed(other->dims[i])
                     ? ""
-                    : " at every value of the symbols; with --dim, narrow them, fix them or define one by others");
+                    : " at every value of the symbols; with --dim, narrow them, fix them or define "
+                      "one by others");
     }
     return shape;
 }
@@ -48,7 +49,8 @@ Value *op_map_to(const Call *c, PointwiseMode mode, Value *a, Value *b, DataType
     if (sizes)
         return sizes;
     Draft draft = draft_pointwise(c, mode, a, b, type);
-    return follow_ratios(c, mode, a, b, op_reshape(c, draft_result(&draft, ROLE_OUT_0, type), shape));
+    return follow_ratios(c, mode, a, b,
+                         op_reshape(c, draft_result(&draft, ROLE_OUT_0, type), shape));
 }
 
 Value *op_map(const Call *c, PointwiseMode mode, Value *a, Value *b)

@@ -60,7 +60,8 @@ static Extent declared_size(Declaration *d, const Onnx__TensorShapeProto__Dimens
     } else if (!symbols_use(importer->symbols, c->place, name, &size)) {
         abandon(c);
     }
-    require(c, extent_bounds(size).low >= 0, "dim %d, \"%s\", can be negative", axis, shown(c, text));
+    require(c, extent_bounds(size).low >= 0, "dim %d, \"%s\", can be negative", axis,
+            shown(c, text));
     return size;
 }
 

@@ -15,7 +15,8 @@ static Ratio ratio_of(const Call *c, Value *x)
         return (Ratio){x->numerators, x->denominator};
     if (x->places)
         return (Ratio){sizes_at_places(c, x->places, TYPE_I64), 1};
-    for (int64_t scale = 1; x->data && extent_is(value_count(x), 1) && scale <= LARGEST_DENOMINATOR; scale *= 2) {
+    for (int64_t scale = 1; x->data && extent_is(value_count(x), 1) && scale <= LARGEST_DENOMINATOR;
+         scale *= 2) {
         const double scaled = real_at(x, 0) * (double)scale;
         if (scaled == floor(scaled) && fabs(scaled) <= INT32_MAX)
             return (Ratio){known_integer(c, (int64_t)scaled), scale};
@@ -33,13 +34,16 @@ static Ratio combined(const Call *c, PointwiseMode mode, Ratio a, Ratio b)
 {
     const bool is_exact = is_power_of_two(a.denominator) && is_power_of_two(b.denominator);
     if ((mode == PW_ADD || mode == PW_SUB) && (is_exact || MIN(a.denominator, b.denominator) == 1))
-        return (Ratio){op_map(c, mode, times(c, a.numerators, b.denominator), times(c, b.numerators, a.denominator)),
+        return (Ratio){op_map(c, mode, times(c, a.numerators, b.denominator),
+                              times(c, b.numerators, a.denominator)),
                        a.denominator * b.denominator};
     if (mode == PW_MUL && is_exact)
         return (Ratio){op_mul(c, a.numerators, b.numerators), a.denominator * b.denominator};
-    if (mode == PW_DIV && is_exact && b.numerators->data && extent_is(value_count(b.numerators), 1) &&
-        integer_at(b.numerators, 0) > 0 && integer_at(b.numerators, 0) <= INT32_MAX)
-        return (Ratio){times(c, a.numerators, b.denominator), a.denominator * integer_at(b.numerators, 0)};
+    if (mode == PW_DIV && is_exact && b.numerators->data &&
+        extent_is(value_count(b.numerators), 1) && integer_at(b.numerators, 0) > 0 &&
+        integer_at(b.numerators, 0) <= INT32_MAX)
+        return (Ratio){times(c, a.numerators, b.denominator),
+                       a.denominator * integer_at(b.numerators, 0)};
     return (Ratio){0};
 }
 
@@ -65,14 +69,16 @@ Value *follow_ratios(const Call *c, PointwiseMode mode, Value *a, Value *b, Valu
     if (!ratio.numerators || !other.numerators)
         return result;
     if (mode == PW_FLOOR || mode == PW_CEIL) {
-        Value *raised = op_scalar(c, PW_ADD, ratio.numerators, mode == PW_CEIL ? (double)ratio.denominator - 1 : 0);
+        Value *raised = op_scalar(c, PW_ADD, ratio.numerators,
+                                  mode == PW_CEIL ? (double)ratio.denominator - 1 : 0);
         return op_convert(c, op_scalar(c, PW_DIV, raised, (double)ratio.denominator), result->type);
     }
     ratio = mode == PW_IDENTITY ? ratio : combined(c, mode, ratio, other);
     if (!is_held_exactly(c, ratio, result->type))
         return result;
     result = value_copy(c, result);
-    result->numerators = op_reshape(c, op_expand(c, ratio.numerators, value_shape(result)), value_shape(result));
+    result->numerators =
+        op_reshape(c, op_expand(c, ratio.numerators, value_shape(result)), value_shape(result));
     result->denominator = ratio.denominator;
     return result;
 }

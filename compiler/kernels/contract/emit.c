@@ -22,8 +22,11 @@ void contract_sizes(Kernel *kernel, const Product *product)
 }
 
 /* The struct of templates/hardware/ that multiplies, in steps of that many terms. */
-static const char *matrix_struct(const Target *target, DataType type, int step)
+static const char *matrix_struct(const Product *product, DataType type, int step)
 {
+    const Target *target = product->target;
+    if (product->contract->tf32)
+        return "Tf32Mma";
     if (target_flushes(target, type))
         return "FlushingMma";
     const int k = target->family->matrix.instructions[type].k;
@@ -47,7 +50,7 @@ Kernel *contract_kernel(Emitter *emitter, const Product *product, int threads, i
         /* Narrower codes have the sums of fp8, which is all that their loop takes from this. */
         if (type_info[rows].bits < 8 || type_info[cols].bits < 8)
             rows = cols = TYPE_E4M3;
-        kernel_type(kernel, "Matrix", "%s<%s, %s>", matrix_struct(product->target, rows, step),
+        kernel_type(kernel, "Matrix", "%s<%s, %s>", matrix_struct(product, rows, step),
                     type_info[rows].hip, type_info[cols].hip);
     } else {
         kernel_type(kernel, "Matrix", "PlainMma<%s>", type_info[rows].hip);

@@ -213,6 +213,8 @@ Product product_of(const Fusion *fusion, const Group *group, int piece)
     Product product = {fusion, group, fusion->ir->pool, fusion->ir->target,
                        .products = (int)group->anchors->len};
     product.contract = product_anchor(&product, 0)->contract;
+    if (product.contract->tf32)
+        product.target = product.contract->tf32;
     product.piece = g_ptr_array_index(product.contract->pieces, piece);
     take_axes(&product, BATCHES, PART_BATCH);
     take_axes(&product, ROWS, PART_M);

@@ -97,6 +97,8 @@ Draft draft_new(Ir *ir, const Value *a, const Value *b, double terms, Extent k)
     contract->types[0] = fp8 ? a->exact : type;
     contract->types[1] = fp8 ? b->exact : type;
     contract->sum = type_arithmetic(type);
+    if (contract->types[0] == TYPE_F32 && ir->options->allow_tf32)
+        contract->tf32 = target_with_tf32(ir->arena, ir->target);
     contract->pieces = arena_list(ir->arena);
     return draft;
 }

@@ -52,6 +52,9 @@ void options_offer(GArray *table, unsigned shared, GivenOptions *given)
          {"allow-narrowing", 0, POPT_ARG_NONE, &given->allow_narrowing, 0,
           "Let a product round float intermediates to its inputs' type", NULL}},
         {TAKES_KERNELS,
+         {"allow-tf32", 0, POPT_ARG_NONE, &given->allow_tf32, 0,
+          "Let a product round float operands to TF32, on gfx942 and sm_90", NULL}},
+        {TAKES_KERNELS,
          {"workspace-limit", 0, POPT_ARG_STRING, &given->workspace_limit, 0,
           "Choose kernels whose workspace fits; K, M or G may follow", "BYTES"}},
         {TAKES_KERNELS,
@@ -142,6 +145,7 @@ static bool apply_kernel_options(Invocation *call, const GivenOptions *given)
     PlanOptions *plan = &call->options.plan;
     *plan = (PlanOptions){.no_fuse = given->no_fuse,
                           .allow_narrowing = given->allow_narrowing,
+                          .allow_tf32 = given->allow_tf32,
                           .limit_workspace = given->workspace_limit != NULL};
     if (plan->limit_workspace && !text_to_bytes(given->workspace_limit, &plan->workspace_limit))
         return command_misused(call,

@@ -8,7 +8,7 @@
 typedef struct {
     char **arch, **dims, **custom_ops, **weights, **tuning, **schedule, **entry, **weights_file;
     char *workspace_limit, *toolchain, *cache_dir, *save_dir, *jobs, *compute_units;
-    int earlier_sdpa, cudnn_sdpa, werror, no_fuse, allow_narrowing, no_cache;
+    int earlier_sdpa, cudnn_sdpa, werror, no_fuse, allow_narrowing, allow_tf32, no_cache;
 } GivenOptions;
 
 /* Appends the poptOptions that store the SharedOptions in `shared` to `given`. */

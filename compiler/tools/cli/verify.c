@@ -39,9 +39,9 @@ static bool refuse_build_options(Invocation *call)
 {
     const CompileOptions *options = &call->options;
     const PlanOptions *plan = &options->plan;
-    if (plan->no_fuse || plan->allow_narrowing || plan->limit_workspace || plan->custom_ops ||
-        plan->schedule || options->compute_units || options->tuning || options->read.earlier_sdpa ||
-        options->read.cudnn_sdpa)
+    if (plan->no_fuse || plan->allow_narrowing || plan->allow_tf32 || plan->limit_workspace ||
+        plan->custom_ops || plan->schedule || options->compute_units || options->tuning ||
+        options->read.earlier_sdpa || options->read.cudnn_sdpa)
         return command_misused(call,
                                "%s is already compiled; options that shape kernels need a graph",
                                call->diag->file);
@@ -67,6 +67,7 @@ static void recall_build_options(Invocation *call, const Model *model)
     call->options.plan =
         (PlanOptions){.no_fuse = model_built_with(model, "--no-fuse"),
                       .allow_narrowing = model_built_with(model, "--allow-narrowing"),
+                      .allow_tf32 = model_built_with(model, "--allow-tf32"),
                       .limit_workspace = limit != NULL,
                       .workspace_limit = limit ? g_ascii_strtoll(limit, NULL, 10) : 0,
                       .schedule = schedule ? schedule_parse(call->arena, schedule, NULL) : NULL};

@@ -95,10 +95,11 @@ static double position_in(Decades axis, double value)
     return position > 0 ? MIN(position, 1) : 0;
 }
 
-static void draw_roof(GString *out, const Report *report, const Target *chip, DataType type,
-                      Decades x, Decades y)
+static void draw_roof(GString *out, const Report *report, const Target *chip,
+                      const KernelReport *kernel, Decades x, Decades y)
 {
-    double peak = target_peak_rate(chip, type), bandwidth = chip->peak_terabytes * 1e12;
+    const DataType type = kernel->launch->matrix_type;
+    double peak = kernel->peak_rate, bandwidth = chip->peak_terabytes * 1e12;
     double level = up(position_in(y, peak));
     markup(out,
            "<path class=\"roof\" d=\"M%d %.1fL%.1f %.1fH%d\"/>"
@@ -126,16 +127,15 @@ void figure_roofline(GString *out, const Report *report, const TargetReport *tar
 
     g_autoptr(GHashTable) roofs = g_hash_table_new(g_str_hash, g_str_equal);
     for (int k = 0; k < plan->launch_count; k++) {
-        DataType type = plan->launches[k]->matrix_type;
-        if (g_hash_table_add(roofs, (void *)words_count(report, target_peak_rate(chip, type))))
-            draw_roof(out, report, chip, type, x, y);
+        if (g_hash_table_add(roofs, (void *)words_count(report, target->kernels[k].peak_rate)))
+            draw_roof(out, report, chip, &target->kernels[k], x, y);
     }
     for (int k = 0; k < plan->launch_count; k++) {
         const Launch *launch = plan->launches[k];
         if (!target->kernels[k].is_typical)
             continue;
         double intensity = MAX(launch->operations / MAX(launch->bytes, 1), pow(10, x.low));
-        double rate = MIN(target_peak_rate(chip, launch->matrix_type), bandwidth * intensity);
+        double rate = MIN(target->kernels[k].peak_rate, bandwidth * intensity);
         markup(out,
                "<a href=\"#%s-%d\"><circle class=\"%s\" cx=\"%.1f\" cy=\"%.1f\" r=\"5\">"
                "<title>%d %s: at least %s</title></circle></a>\n",

@@ -30,7 +30,7 @@ static int access_bytes(const char *mnemonic)
 static void decode_matrix(Op *op, const IssueCosts *costs, const char *mnemonic, const char *text)
 {
     enum { FLOAT_CYCLES = 32, FIRST_SIX_BIT_FORMAT = 2 };
-    bool is_float = g_str_has_suffix(mnemonic, "f32"),
+    bool is_float = g_str_has_suffix(mnemonic, "f32") && !g_str_has_suffix(mnemonic, "xf32"),
          is_double = g_str_has_suffix(mnemonic, "f64");
     int cycles = is_double  ? costs->double_matrix_cycles
                  : is_float ? FLOAT_CYCLES

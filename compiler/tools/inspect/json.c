@@ -127,6 +127,8 @@ static void put_tensor_map(Writer *writer, cJSON *arg, const TensorMap *map)
 {
     cJSON *json = put(arg, "map", cJSON_CreateObject());
     put_text(json, "mode", map->im2col ? "im2col" : "tiled");
+    if (map->rounds_to_tf32)
+        put_text(json, "rounds_to", "tf32");
     put_integer(json, "element_bytes", map->element_bytes);
     put_integer(json, "byte_offset", map->byte_offset);
     put_sizes(writer, json, "dims", map->dims, map->rank);

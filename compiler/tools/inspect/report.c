@@ -14,26 +14,39 @@ static bool is_typical(const Launch *launch)
     return true;
 }
 
-static KernelReport report_kernel(const Target *target, const Launch *launch,
+static double peak_rate(const Report *report, const Target *target, const Launch *launch)
+{
+    const Target *tf32 = g_str_equal(launch->family, "contract") &&
+                                 launch->matrix_type == TYPE_F32 &&
+                                 model_built_with(report->model, "--allow-tf32")
+                             ? target_with_tf32(report->arena, target)
+                             : NULL;
+    return target_peak_rate(tf32 ? tf32 : target, launch->matrix_type);
+}
+
+static KernelReport report_kernel(const Report *report, const Target *target, const Launch *launch,
                                   const CodeReport *code)
 {
     int64_t threads = (int64_t)launch->block[0] * launch->block[1] * launch->block[2];
     int64_t lds = (int64_t)code->resources.lds_bytes + launch->dynamic_lds_bytes;
-    KernelReport kernel = {
-        .launch = launch,
-        .code = code,
-        .is_typical = is_typical(launch),
-        .lds_bytes = (int)MIN(lds, INT_MAX),
-        .occupancy = object_occupancy(target, &code->resources, (int)MIN(threads, INT_MAX),
-                                      launch->dynamic_lds_bytes),
-        .compute_us = launch->operations / target_peak_rate(target, launch->matrix_type) * 1e6,
-        .memory_us = launch->bytes / (target->peak_terabytes * 1e12) * 1e6};
+    KernelReport kernel = {.launch = launch,
+                           .code = code,
+                           .is_typical = is_typical(launch),
+                           .lds_bytes = (int)MIN(lds, INT_MAX),
+                           .occupancy = object_occupancy(target, &code->resources,
+                                                         (int)MIN(threads, INT_MAX),
+                                                         launch->dynamic_lds_bytes),
+                           .peak_rate = peak_rate(report, target, launch),
+                           .memory_us = launch->bytes / (target->peak_terabytes * 1e12) * 1e6};
+    kernel.compute_us = launch->operations / kernel.peak_rate * 1e6;
     kernel.floor_us = MAX(kernel.compute_us, kernel.memory_us);
     return kernel;
 }
 
-static bool report_target(TargetReport *report, Arena *arena, const ModelTarget *from, Diag *diag)
+static bool report_target(const Report *whole, TargetReport *report, const ModelTarget *from,
+                          Diag *diag)
 {
+    Arena *arena = whole->arena;
     const Plan *plan = from->plan;
     *report = (TargetReport){.plan = plan,
                              .toolchain = from->toolchain,
@@ -51,7 +64,7 @@ static bool report_target(TargetReport *report, Arena *arena, const ModelTarget 
     for (int k = 0; k < plan->launch_count; k++) {
         const Launch *launch = plan->launches[k];
         report->kernels[k] =
-            report_kernel(plan->target, launch, g_hash_table_lookup(codes, launch->code));
+            report_kernel(whole, plan->target, launch, g_hash_table_lookup(codes, launch->code));
         if (report->kernels[k].is_typical) {
             report->typical_count++;
             report->floor_us += report->kernels[k].floor_us;
@@ -68,7 +81,7 @@ Report *report_new(Arena *arena, const Model *model, const Target *const *wanted
     for (int t = 0; t < count; t++) {
         const ModelTarget *from =
             wanted_count ? model_target(model, wanted[t]->arch, diag) : &model->targets[t];
-        if (!from || !report_target(&report.targets[t], arena, from, diag))
+        if (!from || !report_target(&report, &report.targets[t], from, diag))
             return NULL;
     }
     return ARENA_COPY(arena, Report, &report, 1);

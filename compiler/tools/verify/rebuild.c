@@ -6,6 +6,7 @@
 unsigned run_allowances(const Execution *run)
 {
     return (run->options.plan.allow_narrowing ? MAY_NARROW : 0) |
+           (run->options.plan.allow_tf32 ? MAY_USE_TF32 : 0) |
            (run->model->read_options.from_format_1 ? MAY_KEEP_WIDE : 0);
 }
 

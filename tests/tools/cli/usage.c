@@ -12,8 +12,9 @@ TestSuite(cli, .init = enter_samples, .fini = leave_scratch);
 Test(cli, has_help_for_every_command_and_a_version)
 {
     cr_assert_str_eq(shell_ok("hgc --version"), "hgc " HGC_VERSION "\n");
-    cr_assert_str_eq(shell_ok("echo " COMMANDS),
-                     "compile check inspect extract weights run verify bench tune selftest targets\n");
+    cr_assert_str_eq(
+        shell_ok("echo " COMMANDS),
+        "compile check inspect extract weights run verify bench tune selftest targets\n");
     shell_ok("for command in " COMMANDS "; do\n"
              "    LC_ALL=C hgc $command --help > help; grep -q \"hgc $command\" help\n"
              "    hgc help $command | cmp - help\n"

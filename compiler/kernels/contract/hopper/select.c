@@ -18,15 +18,17 @@ static bool wants_copy(const Draft *draft, const VectorOperand *vectors)
     /* A tensor map cannot describe the uneven strides between an image's patches. */
     if (draft->patches[vectors->operand])
         return true;
-    /* Where a transposed convolution's phases are columns, the filter has them in short runs. */
     const Piece *piece = vectors->piece;
-    if (piece->im2col && piece->im2col->pixels == PART_M && vectors->operand && !vectors->along_k) {
-        const Extent channels = piece->dims[piece->first[PART_K] - 1];
-        return channels.factor % 32 && !extent_equal(channels, piece_extent(piece, PART_N));
-    }
+    const bool is_filter = piece->im2col && piece->im2col->pixels == PART_M && vectors->operand;
+    if (vectors->along_k || (piece->im2col && !is_filter))
+        return false;
     /* The warpgroup instructions transpose only 16-bit operands. */
-    return draft->contract->types[vectors->operand] == TYPE_I8 && !vectors->along_k &&
-           !vectors->piece->im2col;
+    if (draft->contract->types[vectors->operand] == TYPE_I8 || draft->contract->tf32)
+        return true;
+    /* Where a transposed convolution's phases are columns, the filter has them in short runs. */
+    const Extent channels = piece->dims[piece->first[PART_K] - 1];
+    return is_filter && channels.factor % 32 &&
+           !extent_equal(channels, piece_extent(piece, PART_N));
 }
 
 const OperandNeeds hopper_needs = {.widens_fp8 = widens_fp8, .wants_copy = wants_copy};

@@ -126,6 +126,7 @@ PlacedMap tma_map(const TmaPlan *tma, const TmaTensor *tensor, const int *length
     const Product *product = &tma->product;
     int along = !tensor->transposed;
     PlacedMap out = {.map = {.element_bytes = element_bytes(tensor->buffer),
+                             .rounds_to_tf32 = tensor->operand && product->contract->tf32,
                              .swizzle_bytes = lengths[along] * element_bytes(tensor->buffer),
                              .l2_promotion_bytes = 128}};
     Runs runs = variables_of(tma, tensor);

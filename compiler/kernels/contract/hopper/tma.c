@@ -24,7 +24,7 @@ static bool is_stride(const Buffer *buffer, Extent stride)
 
 static bool is_source(const Buffer *buffer)
 {
-    return element_bytes(buffer) && element_bytes(buffer) <= 2 &&
+    return element_bytes(buffer) && element_bytes(buffer) <= 4 &&
            buffer->alignment >= VECTOR_BYTES &&
            type_bytes(buffer->type, buffer_span(buffer)) / VECTOR_BYTES < INT32_MAX;
 }
@@ -233,7 +233,7 @@ bool tma_plan(const Product *product, TmaPlan *tma)
 {
     DataType type = product->operands[0].type;
     if (!target_has(product->target, FEATURE_TMA) ||
-        (type != TYPE_F16 && type != TYPE_BF16 && type != TYPE_I8) ||
+        (type != TYPE_F16 && type != TYPE_BF16 && type != TYPE_I8 && !product->contract->tf32) ||
         product_results(product).max > INT64_C(1) << 40)
         return false;
     for (Dimension d = 0; d < DIMENSION_COUNT; d++)
