@@ -1,4 +1,4 @@
-"""pip installs hgc into a new environment outside the checkout, where the manual's example runs.
+"""pip installs hgc into a new environment outside the checkout, where the README's example runs.
 
 Each way builds the compiler, and needs a package index.
 """
@@ -49,7 +49,7 @@ def test_the_example_runs(way, tmp_path):
     run(tools / "pip", "install", "-q", way(source, tools / "python"), cwd=tmp_path)
     shutil.rmtree(source)
 
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.S)[1]
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
     assert run(tools / "python", "-c", example, cwd=tmp_path).count("[8. 8. 8. 8.]") == 3
     assert "gfx942" in run(tools / "hgc", "inspect", "model.hgc", cwd=tmp_path)
     (folder,) = tools.parent.glob("lib/python*/site-packages/hgc/bin")

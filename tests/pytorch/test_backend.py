@@ -2,6 +2,8 @@
 
 import copy
 import logging
+import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -216,3 +218,14 @@ class TestCompare:
         comparison = hgc.compare(module, {"x": torch.randn(16, 999)}, device=DEVICE)
         assert not comparison and comparison.submodule == "1.0"
         assert [path for path, _ in comparison.errors] == ["0", "1.0", "1", "2", ""]
+
+
+def test_the_readmes_example_runs(log, monkeypatch, tmp_path):
+    readme = (Path(__file__).parents[2] / "README.md").read_text()
+    example = re.findall(r"```python\n(.*?)```", readme, re.S)[1]
+    monkeypatch.chdir(tmp_path)
+    names = {"backend": backend}  # only pip registers its name
+    exec(example.replace('backend="hgc"', "backend=backend"), names)
+    module, x = names["module"], names["x"]
+    torch.testing.assert_close(hgc.load("model.hgc")(x=x)["output"], module(x))
+    assert len(log.graphs) == 2 and module[0].weight.grad.any()
