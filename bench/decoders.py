@@ -141,7 +141,7 @@ class Peer:
             y = normed(x, fetch(key_of(i, "input_layernorm")))
             y = linear(y, fetch(key_of(i, "self_attn.qkv_proj")))
             heads = y.view(1, length, HEADS + 2 * KEY_HEADS, -1).transpose(1, 2)
-            q, k, v = heads.split([HEADS, KEY_HEADS, KEY_HEADS], 1)  # type: ignore[no-untyped-call]
+            q, k, v = heads.split([HEADS, KEY_HEADS, KEY_HEADS], 1)
             q, k = rotated(q, cos, sin), rotated(k, cos, sin)
             keys[:, :, positions], values[:, :, positions] = k, v
             k, v = (keys, values) if length == 1 else (k, v)

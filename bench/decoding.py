@@ -195,7 +195,7 @@ def time_hgc(run: Run, name: str, decoder: Decoder, quantize: str | None) -> Tim
         exact = decoders.exact_logits(decoder, rounded)
         files = exporting.weight_files(weights, folder, lambda _: None)
     run.say(f"{label}: exported")
-    models, times = run.compile_variants(folder, graphs, files), {}
+    models, times = run.compile_variants(folder, graphs, files), Times()
     run.say(f"{label}: compiled")
     for flags in [*models]:
         path, shown = models[flags].path, f"{label} {flags}".strip()
@@ -242,7 +242,7 @@ def time_product(run: Run, quantize: str, has_peer: bool) -> Times:
         )
         exact, weights = x.float() @ form.values(parts).T, folder / "w.safetensors"
         safetensors.torch.save_file(dict(zip(("codes", "scales", "zeros"), parts)), weights)
-    size, times = parts[0].numel() / 2 + parts[1].nbytes, {}
+    size, times = parts[0].numel() / 2 + parts[1].nbytes, Times()
     calls: dict[str, Callable[[], torch.Tensor]] = {
         f"{name} {flags}".strip(): functools.partial(lambda m: m(x=x)["y"], model)
         for flags, model in run.compile_variants(

@@ -21,7 +21,22 @@ static void need(int holds, const char *message)
 }
 
 #define CHECK(call) need((call) == HGC_OK, why.message)
-#define PARSE(text, format, to) need(sscanf(text, format "%c", to, &(char){0}) == 1, "bad number")
+
+static int64_t integer(const char *text)
+{
+    char *end;
+    const int64_t value = strtoll(text, &end, 10);
+    need(*text && !*end, "need a whole number");
+    return value;
+}
+
+static float real(const char *text)
+{
+    char *end;
+    const float value = strtof(text, &end);
+    need(*text && !*end, "need a number");
+    return value;
+}
 
 /* Copies a tensor to new device memory, which lasts until the program ends. */
 static hgc_binding bound(const hgc_graph *entry, const char *name, const void *data, size_t bytes)
@@ -55,15 +70,11 @@ static hgc_prepared *prepared(const hgc_graph *entry, hgc_state *state, hgc_bind
 int main(int argc, char **argv)
 {
     need(argc > 7, "usage: sample MODEL.hgc COUNT TEMPERATURE TOP_K TOP_P SEED TOKEN...");
-    int64_t count, top_k, seed, token, length = argc - 7, prompt[length];
-    float temperature, top_p;
-    PARSE(argv[2], "%" SCNd64, &count);
-    PARSE(argv[3], "%f", &temperature);
-    PARSE(argv[4], "%" SCNd64, &top_k);
-    PARSE(argv[5], "%f", &top_p);
-    PARSE(argv[6], "%" SCNd64, &seed);
+    const int64_t count = integer(argv[2]), top_k = integer(argv[4]), seed = integer(argv[6]);
+    const float temperature = real(argv[3]), top_p = real(argv[5]);
+    int64_t token, length = argc - 7, prompt[length];
     for (int i = 0; i < length; i++)
-        PARSE(argv[7 + i], "%" SCNd64, &prompt[i]);
+        prompt[i] = integer(argv[7 + i]);
 
     hgc_graph *model;
     hgc_state *state;

@@ -51,7 +51,7 @@ uninstall:
 	    '$(DESTDIR)$(DATADIR)/hgc' '$(DESTDIR)$(DATADIR)/doc/hgc'
 
 DIST_CONTENTS := $(wildcard Makefile LICENSE README.md CHANGELOG.md *.toml .ci .clang-* .gitignore mk packaging \
-    compiler runtime templates schemas examples tests bench docs)
+    compiler runtime python templates schemas examples tests bench docs)
 # The same source gives the same archive.
 dist:
 	@mkdir -p $(BUILD)

@@ -82,9 +82,9 @@ static Row plan_row(Arena *arena, const Target *target, char **words)
         tensors->str, nodes->str);
     Diag *diag = ARENA_COPY(arena, Diag, &(Diag){.log = arena_text(arena)}, 1);
     const Graph *graph = graph_read(text, strlen(text), NULL, diag);
-    Row row = {.fusion =
-                   graph ? fuse(select_ir(lower_graph(arena, graph, &options, diag), target, false))
-                         : NULL};
+    Row row = {.fusion = graph ? fuse(select_ir(lower_graph(arena, graph, &options, NULL, diag),
+                                                target, false))
+                               : NULL};
     for (guint i = 0; row.fusion && i < row.fusion->groups->len; i++) {
         const Group *group = g_ptr_array_index(row.fusion->groups, i);
         if (group->family != FAMILY_CONTRACT)

@@ -150,6 +150,6 @@ Extent extent_over(Extent e, const Symbol *symbols);
 int64_t extent_largest(Extent e, const int64_t *largest, SymbolSet counted, int64_t volume);
 
 /* Appends text that a graph's JSON would take, such as "768*batch" or "(height + 1)/2". */
-void extent_print(GString *out, Extent e, const Symbol *symbols);
+void extent_print(GString *out, Extent e);
 
 #endif

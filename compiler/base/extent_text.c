@@ -65,7 +65,7 @@ static void print(GString *out, Extent e, Position position)
     }
 }
 
-void extent_print(GString *out, Extent e, const Symbol *symbols G_GNUC_UNUSED)
+void extent_print(GString *out, Extent e)
 {
     print(out, e, ALONE);
 }

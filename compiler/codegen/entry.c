@@ -63,7 +63,7 @@ static const char *extents_comment(const Kernel *kernel, const Extent *extents, 
     Arena *arena = kernel->emitter->arena;
     g_autoptr(GString) list = g_string_new(""), text = g_string_new("");
     for (int i = 0; i < count; i++) {
-        extent_print(g_string_truncate(text, 0), extents[i], kernel->emitter->ir->graph->symbols);
+        extent_print(g_string_truncate(text, 0), extents[i]);
         g_string_append_printf(list, "%s%s", i ? ", " : "", source_comment(arena, text->str));
     }
     return arena_printf(arena, "[%s]", list->str);

@@ -190,10 +190,10 @@ const char *kernel_variable(Kernel *kernel, Extent variable)
                                 symbol < 0 ? "size" : symbols[symbol].name, "_dim");
     if (made->arg.value)
         return made->name;
-    made->arg = (Arg){ARG_SIZE, .size = 8, .value = size_of(arena, variable, symbols)};
+    made->arg = (Arg){ARG_SIZE, .size = 8, .value = size_of(arena, variable)};
     if (symbol < 0) {
         GString *formula = arena_text(arena);
-        extent_print(formula, variable, symbols);
+        extent_print(formula, variable);
         made->formula = formula->str;
     }
     return made->name;
@@ -212,8 +212,7 @@ const char *kernel_tensor_map(Kernel *kernel, const Buffer *buffer, const Tensor
 const Size *kernel_tiles(Kernel *kernel, Extent extent, int64_t tile)
 {
     Arena *arena = kernel->emitter->arena;
-    return size_with(arena, SIZE_CEIL_DIV,
-                     size_of(arena, extent, kernel->emitter->ir->graph->symbols), tile);
+    return size_with(arena, SIZE_CEIL_DIV, size_of(arena, extent), tile);
 }
 
 void kernel_grid(Kernel *kernel, const Size *count)

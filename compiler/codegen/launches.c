@@ -22,7 +22,7 @@ const Region *launches_region(Emitter *emitter, const Buffer *buffer)
                                     type_info[buffer->type].bits / 8);
         region = ARENA_NEW(arena, Region, 1);
         region->name = buffer->name;
-        region->bytes = size_of(arena, bytes, emitter->ir->graph->symbols);
+        region->bytes = size_of(arena, bytes);
         /* A load that its guards rule out still reads a buffer's first vector. */
         if (!bytes.min)
             region->bytes = size_with(arena, SIZE_GREATEST, region->bytes, WORKSPACE_ALIGNMENT);

@@ -182,7 +182,7 @@ const char *extents_text(const Graph *graph, const Extent *extents, int count)
     g_autoptr(GString) out = g_string_new("");
     for (int i = 0; i < count; i++) {
         g_string_append(out, i ? ", " : "");
-        extent_print(out, extents[i], graph->symbols);
+        extent_print(out, extents[i]);
     }
     return arena_printf(graph->arena, "[%s]", out->str);
 }

@@ -30,7 +30,7 @@ static void atom_print(GString *out, const Ir *ir, const Atom *atom)
             g_string_append_printf(out, "\"%s\", ", text_shown(ir->arena, atom->buffer->name));
         index_print(out, ir, atom->inner);
         g_string_append(out, ", ");
-        extent_print(out, atom->limit, ir->graph->symbols);
+        extent_print(out, atom->limit);
         g_string_append_c(out, ')');
     }
 }
@@ -42,7 +42,7 @@ static void index_print(GString *out, const Ir *ir, const Index *index)
         bool constant = term->atom->kind == ATOM_ONE;
         g_string_append(out, term > index->terms ? " + " : "");
         if (constant || !extent_is(term->times, 1)) {
-            extent_print(out, term->times, ir->graph->symbols);
+            extent_print(out, term->times);
             g_string_append(out, constant ? "" : "*");
         }
         if (!constant)
@@ -80,7 +80,7 @@ static void print_guards(GString *out, const Ir *ir, const Guard *guards, int co
         g_string_append(out, i ? " and 0 <= " : " if 0 <= ");
         index_print(out, ir, guards[i].index);
         g_string_append(out, " < ");
-        extent_print(out, guards[i].limit, ir->graph->symbols);
+        extent_print(out, guards[i].limit);
     }
 }
 
@@ -161,7 +161,7 @@ static void print_einsum(GString *out, const Ir *ir, const Value *value)
         print_coords(out, ir, i ? "and" : "at", sum->maps[i], value->args[i]->rank);
     for (int label = sum->kept; label < sum->count; label++) {
         g_string_append_printf(out, "%s i%d < ", label == sum->kept ? " over" : ",", label);
-        extent_print(out, sum->dims[label], ir->graph->symbols);
+        extent_print(out, sum->dims[label]);
     }
 }
 

@@ -48,8 +48,7 @@ static const Size *size_of_quotient(Arena *arena, const Variable *quotient)
 {
     const Extent divisor = quotient->operands[1];
     const Extent dividend = extent_sub(extent_plus(quotient->operands[0], 1), divisor);
-    return size_apply(arena, SIZE_CEIL_DIV, size_of(arena, dividend, NULL),
-                      size_of(arena, divisor, NULL));
+    return size_apply(arena, SIZE_CEIL_DIV, size_of(arena, dividend), size_of(arena, divisor));
 }
 
 static const Size *size_of_variable(Arena *arena, const Variable *variable)
@@ -65,17 +64,17 @@ static const Size *size_of_variable(Arena *arena, const Variable *variable)
         return size_constant(arena, 0);
     const bool divides = variable->kind == VARIABLE_QUOTIENT;
     const Size *size =
-        divides ? size_of_quotient(arena, variable) : size_of(arena, variable->operands[0], NULL);
+        divides ? size_of_quotient(arena, variable) : size_of(arena, variable->operands[0]);
     for (int i = 1; !divides && i < variable->count; i++)
-        size = size_apply(arena, kinds[variable->kind], size,
-                          size_of(arena, variable->operands[i], NULL));
+        size =
+            size_apply(arena, kinds[variable->kind], size, size_of(arena, variable->operands[i]));
     /* These change no value. They carry bounds that the formula's own would be too wide for. */
     if (size->min < bounds.low)
         size = size_with(arena, SIZE_GREATEST, size, bounds.low);
     return size->max > bounds.high ? size_with(arena, SIZE_LEAST, size, bounds.high) : size;
 }
 
-const Size *size_of(Arena *arena, Extent extent, const Symbol *symbols G_GNUC_UNUSED)
+const Size *size_of(Arena *arena, Extent extent)
 {
     if (extent_is_empty(extent))
         return size_constant(arena, 0);

@@ -26,7 +26,7 @@ typedef struct Size {
 } Size;
 
 const Size *size_constant(Arena *arena, int64_t value);
-const Size *size_of(Arena *arena, Extent extent, const Symbol *symbols);
+const Size *size_of(Arena *arena, Extent extent);
 const Size *size_apply(Arena *arena, SizeKind kind, const Size *a, const Size *b);
 /* What it comes to with symbol s set to values[s]. */
 int64_t size_value(const Size *size, const int64_t *values);

@@ -161,7 +161,7 @@ static const Targets *targets_of_node(Ir *ir)
     g_string_printf(key, "%d %d %d %d %d %d ", node_tensor(node, ROLE_INDICES)->number, node->kind,
                     node->along.mode == COMBINE_REPLACE, y->rank, axis,
                     ir->options->no_fuse ? node->number : 0);
-    extent_print(key, y->dims[axis], ir->graph->symbols);
+    extent_print(key, y->dims[axis]);
     if (!g_hash_table_contains(ir->stores->targets, key->str)) {
         const Targets made = make_targets(ir, axis, y);
         g_hash_table_insert(ir->stores->targets, key->str,

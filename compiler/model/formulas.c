@@ -30,7 +30,7 @@ Formulas *formulas_read(Arena *arena, const ModelFile *file, const Symbol *symbo
         if (formula->op == OP_SYMBOL) {
             formulas.extents[i] = extent_symbol((int)formula->a, &symbols[formula->a]);
             formulas.has_extent[i] = true;
-            formulas.sizes[i] = size_of(arena, formulas.extents[i], symbols);
+            formulas.sizes[i] = size_of(arena, formulas.extents[i]);
             continue;
         }
         const Size *b = formulas_size(&formulas, formula->b);

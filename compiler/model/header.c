@@ -71,7 +71,7 @@ static void define_list(Header *header, const char *what, const char *name, cons
     g_string_append(header->out, "}\n");
 }
 
-static void define_tensor(Header *header, const Graph *graph, const Tensor *tensor)
+static void define_tensor(Header *header, const Tensor *tensor)
 {
     GString *out = header->out;
     const char *prefix = header->prefix, *name = unique_name(header, tensor->name, tensor->uid);
@@ -87,7 +87,7 @@ static void define_tensor(Header *header, const Graph *graph, const Tensor *tens
     else
         g_string_append_printf(out, "INT64_C(%" PRId64 ")\n", tensor->uid);
     g_string_append_printf(out, "#define %s_BYTES_%s ((size_t)%" PRId64 ")\n", prefix, name,
-                           tensor_size(header->arena, tensor, graph->symbols)->max);
+                           tensor_size(header->arena, tensor)->max);
     g_string_append_printf(out, "#define %s_RANK_%s %d\n", prefix, name, tensor->rank);
     define_list(header, "DIMS", name, tensor->dims, tensor->rank);
     define_list(header, "STRIDES", name, tensor->strides, tensor->rank);
@@ -115,7 +115,7 @@ static void define_entry(Header *header, const Model *entry)
     g_hash_table_remove_all(header->taken);
     for (int i = 0; i < graph->tensor_count; i++) {
         if (tensor_is_binding(graph->tensors[i])) {
-            define_tensor(header, graph, graph->tensors[i]);
+            define_tensor(header, graph->tensors[i]);
             bound++;
         }
     }

@@ -86,6 +86,6 @@ int plan_code_number(const Plan *plan, const Code *code);
 bool launch_happens(const Launch *launch, const int64_t *symbols);
 
 /* The bytes from a tensor's first element to the end of its last. */
-const Size *tensor_size(Arena *arena, const Tensor *tensor, const Symbol *symbols);
+const Size *tensor_size(Arena *arena, const Tensor *tensor);
 
 #endif

@@ -47,8 +47,7 @@ static Slice add_source(Writer *writer, const char *text)
 
 static SizeRef add_extent(Writer *writer, Extent extent)
 {
-    return tables_size(writer->tables,
-                       size_of(writer->arena, extent, writer->model->graph->symbols));
+    return tables_size(writer->tables, size_of(writer->arena, extent));
 }
 
 static Range add_extents(Writer *writer, const Extent *extents, int count)
@@ -106,8 +105,7 @@ static void add_tensor(Writer *writer, const Tensor *tensor)
     record.dims = add_extents(writer, tensor->dims, tensor->rank);
     record.strides = add_extents(writer, tensor->strides, tensor->rank).first;
     if (!tensor->is_virtual)
-        record.bytes =
-            tables_size(tables, tensor_size(writer->arena, tensor, writer->model->graph->symbols));
+        record.bytes = tables_size(tables, tensor_size(writer->arena, tensor));
     tables_add(tables, TABLE_TENSORS, &record);
 }
 

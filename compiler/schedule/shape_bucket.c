@@ -94,7 +94,7 @@ bool graph_volume_range(Arena *arena, const Graph *graph, Condition *range)
             volume = extent_mul(volume, extent_never_zero(extent_symbol(s, &graph->symbols[s])));
     if (volume.max == volume.min)
         return false;
-    *range = (Condition){size_of(arena, volume, graph->symbols), volume.min, volume.max};
+    *range = (Condition){size_of(arena, volume), volume.min, volume.max};
     return is_large(graph, shape_within(graph, volume.max, volume.max));
 }
 

@@ -51,7 +51,7 @@ static bool is_type(const Node *node, const char *type)
 }
 
 /* DataType's numbers are frozen already, by the .hgc file. */
-static void describe_value(GString *text, const Ir *ir, const Value *value)
+static void describe_value(GString *text, const Value *value)
 {
     size_t op = 0;
     while (op < G_N_ELEMENTS(ops) && ops[op] != value->op)
@@ -59,24 +59,24 @@ static void describe_value(GString *text, const Ir *ir, const Value *value)
     g_string_append_printf(text, "(%zu %d", op, value->type);
     for (int i = 0; i < value->rank; i++) {
         g_string_append_c(text, ' ');
-        extent_print(text, value->dims[i], ir->graph->symbols);
+        extent_print(text, value->dims[i]);
         g_string_append_printf(text, "~%" PRId64 "/%d", value->dims[i].typical, value->order[i]);
     }
     g_string_append_c(text, ')');
 }
 
-static void describe_values(GString *text, const Ir *ir, const Group *group)
+static void describe_values(GString *text, const Group *group)
 {
     for (guint i = 0; i < group->anchors->len; i++) {
         const Value *anchor = group->anchors->pdata[i];
-        describe_value(text, ir, anchor);
+        describe_value(text, anchor);
         for (int arg = 0; arg < anchor->arg_count; arg++) {
-            describe_value(text, ir, anchor->args[arg]);
-            describe_value(text, ir, ir_base(anchor->args[arg]));
+            describe_value(text, anchor->args[arg]);
+            describe_value(text, ir_base(anchor->args[arg]));
         }
     }
     for (guint i = 0; i < group->stores->len; i++)
-        describe_value(text, ir, ((const Store *)group->stores->pdata[i])->value);
+        describe_value(text, ((const Store *)group->stores->pdata[i])->value);
 }
 
 static void describe_type(GString *text, const char *type, int ports)
@@ -122,7 +122,7 @@ GPtrArray *format_1_keys(const Ir *ir, const Group *group)
 {
     GPtrArray *keys = arena_list(ir->arena);
     g_autoptr(GString) text = g_string_new("");
-    describe_values(text, ir, group);
+    describe_values(text, group);
     size_t values_end = text->len;
     for (NormForm form = 0; form < NORM_FORMS; form++) {
         g_string_truncate(text, values_end);

@@ -63,7 +63,11 @@ def main() -> None:
         return run_language_command(sys.argv[1], sys.argv[2:])
     if sys.argv[1:] in (["-h"], ["--help"], ["help"]):
         status = subprocess.run([path_of("hgc"), "--help"], check=False).returncode
-        print("\nlanguage models:", *(f"  {c:10} {text}" for c, text in LANGUAGE_COMMANDS.items()), sep="\n")
+        print(
+            "\nlanguage models:",
+            *(f"  {c:10} {text}" for c, text in LANGUAGE_COMMANDS.items()),
+            sep="\n",
+        )
         sys.exit(status)
     os.execv(path_of("hgc"), ["hgc", *sys.argv[1:]])
 

@@ -34,7 +34,7 @@ static Sample combine(GRand *random, const Sample *a, const Sample *b)
 static void check(const Sample *made, const Sample *other, int64_t points[POINTS][MAX_SYMBOLS])
 {
     g_autoptr(GString) text = g_string_new("");
-    extent_print(text, made->extent, symbols);
+    extent_print(text, made->extent);
     const Bounds bounds = extent_bounds(made->extent);
     const bool at_most = extent_at_most(made->extent, other->extent);
     for (int p = 0; p < POINTS; p++) {

@@ -70,7 +70,7 @@ Test(functions, uint64_is_unsigned_past_the_top_of_int64)
     BY_REFERENCE_AND_KERNELS(t) {
         TRIAL_EXPECT(t, "cmp_gt", 0, 1, 0, 1);
         TRIAL_EXPECT(t, "min", 0, -3, 7, 62);
-        TRIAL_EXPECT(t, "div", 0, 1, 0, (double)((UINT64_C(1) << 63) / 62));
+        TRIAL_EXPECT(t, "div", 0, 1, 0, 148764065110560900.0);
         TRIAL_EXPECT(t, "mod", 0, 1, 7, 8);
         TRIAL_EXPECT(t, "shift_right", 0, 0, 0, 2);
     }

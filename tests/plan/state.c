@@ -16,7 +16,8 @@ static const char *with_cache(const char *tensors, const char *nodes)
 }
 
 #define STORE(from, updates, to)                                                                   \
-    JSON({"type" : "index_copy", "x" : from, "indices" : "at", "updates" : updates, "y" : to})
+    "{\"type\": \"index_copy\", \"indices\": \"at\", \"x\": " #from ", \"updates\": " #updates     \
+    ", \"y\": " #to "}"
 
 static const char *decoding_step(int length)
 {

@@ -14,7 +14,7 @@ static Region **random_regions(Arena *arena, int count, int longest_life, uint32
         Extent bytes = extent_of(g_rand_int_range(random, 1, 5000));
         if (g_rand_boolean(random))
             bytes = extent_mul(bytes, extent_symbol(0, &rows));
-        Region region = {.bytes = size_of(arena, bytes, &rows),
+        Region region = {.bytes = size_of(arena, bytes),
                          .first_launch = i,
                          .last_launch = i + g_rand_int_range(random, 0, longest_life)};
         regions[i] = ARENA_COPY(arena, Region, &region, 1);
@@ -85,10 +85,9 @@ Test(workspace, like_layers_share_their_formulas_however_many_there_are)
     for (int count = 100 * PER_LAYER; count <= 1600 * PER_LAYER; count *= 2) {
         Region **regions = ARENA_NEW(arena, Region *, count);
         for (int i = 0; i < count; i++) {
-            Region region = {
-                .bytes = size_of(arena, extent_scale(tokens, widths[i % PER_LAYER]), symbols),
-                .first_launch = i,
-                .last_launch = i + lives[i % PER_LAYER]};
+            Region region = {.bytes = size_of(arena, extent_scale(tokens, widths[i % PER_LAYER])),
+                             .first_launch = i,
+                             .last_launch = i + lives[i % PER_LAYER]};
             regions[i] = ARENA_COPY(arena, Region, &region, 1);
         }
         tables_size(tables, workspace_arrange(arena, regions, (guint)count));

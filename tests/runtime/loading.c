@@ -301,6 +301,6 @@ Test(format, works_out_the_span_of_any_layout)
                          .dims = dims,
                          .strides = strides,
                          .tiling = rows[r].tiling};
-        cr_expect_eq(tensor_size(test_arena(), &tensor, NULL)->value, rows[r].bytes, "row %zu", r);
+        cr_expect_eq(tensor_size(test_arena(), &tensor)->value, rows[r].bytes, "row %zu", r);
     }
 }

@@ -138,7 +138,7 @@ static void add_launches(Plan *plan, const Size *batch)
 static ModelTarget sample_target(const Graph *graph, const char *arch)
 {
     Arena *arena = test_arena();
-    const Size *batch = size_of(arena, graph->tensors[0]->dims[0], graph->symbols);
+    const Size *batch = size_of(arena, graph->tensors[0]->dims[0]);
     const Size *bytes = size_with(arena, SIZE_MUL, batch, 96);
     bool amd = target_is_amd(target_find(arch));
     Plan *plan =

@@ -44,7 +44,7 @@ const char *shape_text(const Check *check, Shape shape)
 const char *size_text(const Check *check, Extent size)
 {
     g_autoptr(GString) text = g_string_new("");
-    extent_print(text, size, check->graph->symbols);
+    extent_print(text, size);
     return arena_printf(check->graph->arena, "%s", text->str);
 }
 

@@ -31,36 +31,35 @@ static void put_real(GString *out, double real)
             out, real == 0 && signbit(real) ? "-0.0" : g_ascii_dtostr(digits, sizeof digits, real));
 }
 
-static void put_extent(GString *out, const Graph *graph, Extent extent)
+static void put_extent(GString *out, Extent extent)
 {
     const bool is_number = extent_is_fixed(extent) || extent_is_empty(extent);
     if (is_number) {
         g_string_append_printf(out, "%" PRId64, extent_is_fixed(extent) ? extent.factor : 0);
         return;
     }
-    extent_print(g_string_append_c(out, '"'), extent, graph->symbols);
+    extent_print(g_string_append_c(out, '"'), extent);
     g_string_append_c(out, '"');
 }
 
-static void put_extents(GString *out, const Graph *graph, const char *key, const Extent *extents,
-                        int count)
+static void put_extents(GString *out, const char *key, const Extent *extents, int count)
 {
     g_string_append_printf(out, ", \"%s\": [", key);
     for (int i = 0; i < count; i++)
-        put_extent(g_string_append(out, i ? ", " : ""), graph, extents[i]);
+        put_extent(g_string_append(out, i ? ", " : ""), extents[i]);
     g_string_append_c(out, ']');
 }
 
-static void put_tensor(GString *out, const Graph *graph, const Tensor *tensor)
+static void put_tensor(GString *out, const Tensor *tensor)
 {
     g_string_append_printf(out, "{\"uid\": %" PRId64 ", \"name\": ", tensor->uid);
     json_put_string(out, tensor->name);
     g_string_append_printf(out, ", \"data_type\": \"%s\"", type_info[tensor->type].json);
-    put_extents(out, graph, "dims", tensor->dims, tensor->rank);
+    put_extents(out, "dims", tensor->dims, tensor->rank);
     if (tensor_is_packed(tensor, layout_order(LAYOUT_ROW_MAJOR, tensor->rank)))
         g_string_append(out, tensor->producer ? ", \"layout\": \"row_major\"" : "");
     else
-        put_extents(out, graph, "strides", tensor->strides, tensor->rank);
+        put_extents(out, "strides", tensor->strides, tensor->rank);
     if (tensor->is_virtual)
         g_string_append(out, ", \"virtual\": true");
     if (tensor->kind == TENSOR_CONSTANT && type_is_float(tensor->type))
@@ -70,7 +69,7 @@ static void put_tensor(GString *out, const Graph *graph, const Tensor *tensor)
     g_string_append_c(out, '}');
 }
 
-static void put_item(GString *out, const Graph *graph, const Option *option, ptrdiff_t i)
+static void put_item(GString *out, const Option *option, ptrdiff_t i)
 {
     switch (option_info[option->key].kind) {
     case VALUE_INTEGERS:
@@ -81,22 +80,22 @@ static void put_item(GString *out, const Graph *graph, const Option *option, ptr
                                option->fractions[i].denominator);
         break;
     case VALUE_RANGES:
-        put_extent(g_string_append_c(out, '['), graph, option->extents[2 * i]);
+        put_extent(g_string_append_c(out, '['), option->extents[2 * i]);
         if (extent_is(option->extents[2 * i + 1], -1))
             g_string_append(out, ", null");
         else
-            put_extent(g_string_append(out, ", "), graph, option->extents[2 * i + 1]);
+            put_extent(g_string_append(out, ", "), option->extents[2 * i + 1]);
         g_string_append_c(out, ']');
         break;
     case VALUE_BYTES:
         g_string_append_printf(out, "%d", option->bytes[i]);
         break;
     default:
-        put_extent(out, graph, option->extents[i]);
+        put_extent(out, option->extents[i]);
     }
 }
 
-static void put_option(GString *out, const Graph *graph, const Option *option)
+static void put_option(GString *out, const Option *option)
 {
     const OptionInfo *info = &option_info[option->key];
     g_string_append_printf(out, ", \"%s\": ", info->key);
@@ -119,7 +118,7 @@ static void put_option(GString *out, const Graph *graph, const Option *option)
     default:
         g_string_append_c(out, '[');
         for (int i = 0; i < option->count; i++)
-            put_item(g_string_append(out, i ? ", " : ""), graph, option, i);
+            put_item(g_string_append(out, i ? ", " : ""), option, i);
         g_string_append_c(out, ']');
     }
 }
@@ -140,7 +139,7 @@ static void put_ports(GString *out, const Node *node, const PortInfo *info)
     g_string_append(out, is_list && count ? "]" : "");
 }
 
-static void put_node(GString *out, const Graph *graph, const Node *node)
+static void put_node(GString *out, const Node *node)
 {
     g_string_append_printf(out, "{\"type\": \"%s\", \"name\": ", node_type_name(node));
     json_put_string(out, node->name);
@@ -149,7 +148,7 @@ static void put_node(GString *out, const Graph *graph, const Node *node)
         put_ports(out, node, info);
     for (int i = 0; i < node->option_count; i++)
         if (node->options[i].key != OPT_OPERATION)
-            put_option(out, graph, &node->options[i]);
+            put_option(out, &node->options[i]);
     g_string_append_c(out, '}');
 }
 
@@ -165,10 +164,10 @@ bool graph_write_json(const Graph *graph, GString *out, Diag *diag)
     }
     g_string_append(out, "},\n  \"tensors\": [");
     for (int i = 0; i < graph->tensor_count && out->len <= JSON_MAX_BYTES; i++)
-        put_tensor(g_string_append(out, i ? ",\n    " : "\n    "), graph, graph->tensors[i]);
+        put_tensor(g_string_append(out, i ? ",\n    " : "\n    "), graph->tensors[i]);
     g_string_append(out, "\n  ],\n  \"nodes\": [");
     for (int i = 0; i < graph->node_count && out->len <= JSON_MAX_BYTES; i++)
-        put_node(g_string_append(out, i ? ",\n    " : "\n    "), graph, graph->nodes[i]);
+        put_node(g_string_append(out, i ? ",\n    " : "\n    "), graph->nodes[i]);
     g_string_append(out, "\n  ]\n}\n");
     return out->len <= JSON_MAX_BYTES ||
            diag_error(

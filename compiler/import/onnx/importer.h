@@ -75,6 +75,7 @@ typedef struct {
     GHashTable *dim_texts; /* by symbol's name: how the model spells it */
     GArray *sizes;         /* of Extent */
     int depth;             /* of functions and subgraphs */
+    int calls;             /* of operators, each trip of a loop counted */
     int64_t work;          /* see spend() */
     bool gave_up;          /* a limit was passed, so no more nodes are tried */
     jmp_buf *escape;

@@ -1,7 +1,7 @@
 /* The loop over a graph's nodes, and the names that they read and write. */
 #include "import/onnx/build.h"
 
-enum { MAX_NESTING = 64, CALL_BYTES = 1000 };
+enum { MAX_NESTING = 64, MAX_CALLS = 300000, CALL_BYTES = 1000 };
 
 static Value failed = {.form = FORM_FAILED};
 
@@ -63,6 +63,11 @@ void descend(const Call *c)
 static void translate_node(Call *c)
 {
     spend(c, CALL_BYTES + (int64_t)sizeof(Value *) * (c->input_count + c->output_count));
+    c->importer->gave_up = ++c->importer->calls > MAX_CALLS;
+    require(c, !c->importer->gave_up,
+            "with its loops unrolled and its functions inlined, the model is too large: the limit "
+            "is %d nodes",
+            MAX_CALLS);
     resolve_attributes(c);
     for (int i = 0; i < c->input_count; i++) {
         if (lookup(c->scope, c->node->input[i]) == &failed) {

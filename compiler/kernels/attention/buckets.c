@@ -56,7 +56,7 @@ int attention_buckets(const Emitter *emitter, const Attention *attention,
     const int symbol = __builtin_ctz(extent_symbols(length));
 
     g_autoptr(Arena) arena = arena_new();
-    const Size *value = size_of(ir->arena, length, ir->graph->symbols);
+    const Size *value = size_of(ir->arena, length);
     Choices previous = {0};
     int count = 0;
     for (int i = 0; i < MOST_LENGTH_BUCKETS; i++) {

@@ -12,7 +12,7 @@ static char *likeness_of(const Product *product)
 {
     GString *text = g_string_new("");
     for (Dimension d = 0; d < DIMENSION_COUNT; d++) {
-        extent_print(text, product_extent(product, d), NULL);
+        extent_print(text, product_extent(product, d));
         g_string_append_printf(text, ", %d; ", product->axis_count[d]);
     }
     const Im2col *im2col = product->piece->im2col;

@@ -57,7 +57,7 @@ static const Size *tensor_size(Parser *p, bool output)
             return fail(p, "\".count\", or \".dim\" and one of the tensor's axes");
         extent = tensor->dims[axis];
     }
-    return size_of(p->emitter->arena, extent, p->emitter->ir->graph->symbols);
+    return size_of(p->emitter->arena, extent);
 }
 
 static const Size *sum(Parser *p);

@@ -37,7 +37,7 @@ static void add_files(Extraction *extraction, const Report *report)
         const Tensor *tensor = graph->tensors[t];
         if (model_stores(report->model, tensor))
             add_file(extraction, report_weights_path(report, tensor), tensor->data,
-                     (size_t)tensor_size(report->arena, tensor, graph->symbols)->max);
+                     (size_t)tensor_size(report->arena, tensor)->max);
     }
     GString *plan = arena_text(report->arena);
     report_json(plan, &report, 1);

@@ -98,7 +98,7 @@ static void put_extents(Writer *writer, cJSON *parent, const char *key, const Ex
     const Report *report = writer->report;
     const Size *sizes[MAX_RANK];
     for (int d = 0; d < rank; d++)
-        sizes[d] = size_of(report->arena, extents[d], report->model->graph->symbols);
+        sizes[d] = size_of(report->arena, extents[d]);
     put_sizes(writer, parent, key, sizes, rank);
 }
 
@@ -114,8 +114,7 @@ static void put_tensor(Writer *writer, cJSON *list, const Tensor *tensor)
     put_extents(writer, json, "strides", tensor->strides, tensor->rank);
     if (tensor->tiling != TILING_NONE)
         put_text(json, "tiling", "F8_128x4");
-    put_size(writer, json, "bytes",
-             tensor_size(report->arena, tensor, report->model->graph->symbols));
+    put_size(writer, json, "bytes", tensor_size(report->arena, tensor));
     put_integer(json, "alignment", tensor->alignment);
     if (tensor->ragged_offsets)
         put_uid(json, "ragged_offsets", tensor->ragged_offsets);
@@ -288,8 +287,8 @@ static cJSON *plan_json(const Report *report)
         const Requirement *test = &graph->requirements[r];
         cJSON *item = put(tests, NULL, cJSON_CreateObject());
         put_text(item, "text", test->text);
-        put_size(&writer, item, "lesser", size_of(report->arena, test->lesser, graph->symbols));
-        put_size(&writer, item, "greater", size_of(report->arena, test->greater, graph->symbols));
+        put_size(&writer, item, "lesser", size_of(report->arena, test->lesser));
+        put_size(&writer, item, "greater", size_of(report->arena, test->greater));
     }
     cJSON *list = put(json, "targets", cJSON_CreateArray());
     for (int t = 0; t < report->target_count; t++)

@@ -40,7 +40,7 @@ const char *words_shape(const Report *report, const Extent *extents, int rank)
     g_autoptr(GString) text = g_string_new("[");
     for (int d = 0; d < rank; d++) {
         g_string_append(text, d ? ", " : "");
-        extent_print(text, extents[d], report->model->graph->symbols);
+        extent_print(text, extents[d]);
     }
     return words_name(report, g_string_append_c(text, ']')->str);
 }
@@ -96,7 +96,7 @@ Grid words_tensor_grid(const Report *report)
                      report_role(report, tensor), type_info[tensor->type].json,
                      words_shape(report, tensor->dims, tensor->rank),
                      words_shape(report, tensor->strides, tensor->rank),
-                     words_size(report, tensor_size(report->arena, tensor, graph->symbols)));
+                     words_size(report, tensor_size(report->arena, tensor)));
     }
     return grid;
 }

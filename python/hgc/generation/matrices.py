@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import nn
@@ -48,7 +49,7 @@ class Matrix(nn.Module):
     def forward(self) -> torch.Tensor:
         codes, scales, zeros = [*self.parts, None, None][:3]
         if scales is None:
-            return codes  # type: ignore[return-value]
+            return cast(torch.Tensor, codes)
         values: torch.Tensor = operators.dequantize(codes, scales, zeros, self.dtype)
         return values.flatten(-2)
 

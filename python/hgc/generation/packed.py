@@ -84,7 +84,7 @@ class PackedMatrix:
         # GPTQModel subtracts from whole words, so a zero point of 0 borrows from its neighbour.
         if "gptqmodel" in str(self.packing.get("meta")).lower():
             return self.columns(words + 0xFFFFFFFF // mask)
-        return self.columns(words) + 1 & mask
+        return (self.columns(words) + 1).bitwise_and(mask)
 
     def signed(self, codes: torch.Tensor) -> torch.Tensor:
         if self.bits == 8:

@@ -9,7 +9,7 @@ FRACTION_BITS = 24
 
 
 def high_bits(x: torch.Tensor, shift: int) -> torch.Tensor:
-    return (x >> shift) & (2 ** (64 - shift) - 1)
+    return (x >> shift) & ((1 << 64 - shift) - 1)
 
 
 def mixed(x: torch.Tensor) -> torch.Tensor:
@@ -21,7 +21,7 @@ def mixed(x: torch.Tensor) -> torch.Tensor:
 def uniform(seed: torch.Tensor, position: torch.Tensor) -> torch.Tensor:
     """In [0, 1). It depends on these two alone, so no generator's state has to be kept."""
     bits = mixed(mixed(seed) + (position + 1) * GOLDEN)
-    return high_bits(bits, 64 - FRACTION_BITS).float() / 2**FRACTION_BITS
+    return high_bits(bits, 64 - FRACTION_BITS).float() / (1 << FRACTION_BITS)
 
 
 def draw(

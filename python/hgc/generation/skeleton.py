@@ -30,8 +30,8 @@ def empty_model(config: Any, dtype: torch.dtype) -> Any:
         raise Error(f"a {config.model_type} model is no causal language model")
     if not classes[type(config)]._supports_attention_backend:
         raise Error(f"a {config.model_type} model does not use transformers' attention interface")
-    with nn.modules.module.register_module_parameter_registration_hook(without_values):
-        model = transformers.AutoModelForCausalLM.from_config(  # type: ignore[no-untyped-call]
+    with nn.modules.module.register_module_parameter_registration_hook(without_values):  # type: ignore[arg-type]
+        model = transformers.AutoModelForCausalLM.from_config(
             copy.deepcopy(config), dtype=dtype, attn_implementation=IMPLEMENTATION
         )
     check_attention_only(model)

@@ -57,7 +57,8 @@ Pieces = Callable[[], Iterable[Parts]]  # each has the next elements of each of 
 
 
 def row_pieces(tensor: torch.Tensor, elements: int = PIECE_ELEMENTS) -> Sequence[torch.Tensor]:
-    return torch.atleast_1d(tensor).split(max(1, elements // math.prod(tensor.shape[1:])))
+    rows = max(1, elements // math.prod(tensor.shape[1:]))
+    return [*torch.atleast_1d(tensor).split(rows)]
 
 
 class Weights:
@@ -70,7 +71,7 @@ class Weights:
     def stand_in(self, weight: Weight) -> nn.Parameter:
         """It has the weight's shape, and takes no memory."""
         dtype = torch.int8 if isinstance(weight.type, str) else weight.type
-        tensor = nn.Parameter(torch.zeros((), dtype=dtype).expand(*weight.shape or [()]), False)
+        tensor = nn.Parameter(torch.zeros((), dtype=dtype).expand(tuple(weight.shape)), False)
         self.stand_ins[weight.key], self.weights[id(tensor)] = tensor, weight
         return tensor
 

@@ -38,7 +38,8 @@ def evenly_spaced(
     """As PyTorch's kernel does, it steps from the nearer end, and in the result's type."""
     dtype = dtype or torch.get_default_dtype()
     if not dtype.is_floating_point:
-        return NotImplemented  # the kernel's last bit would decide how a step is truncated
+        # The kernel's last bit would decide how a step is truncated.
+        return NotImplemented  # type: ignore[no-any-return]
     start, end = (
         torch.as_tensor(x, device=device).to(dtype)
         if torch.is_tensor(x)
@@ -46,7 +47,7 @@ def evenly_spaced(
         for x in (start, end)
     )
     if count == 1:
-        return start.reshape(1)
+        return torch.reshape(start, [1])
     step, places = (end - start) / (count - 1), torch.arange(count, device=start.device)
     from_start, from_end = start + step * places, end - step * (count - 1 - places)
     return torch.where(places < count // 2, from_start, from_end).to(dtype)

@@ -40,7 +40,7 @@ Test(tf32, has_no_bias_and_keeps_what_it_holds)
             "tensors": [{"name": "a", "dims": [32, 1024]}, {"name": "b", "dims": [32, 1024]}, {"name": "c"}],
             "nodes": [{"type": "transpose", "x": "b", "permutation": [1, 0], "y": "t"},
                       {"type": "matmul", "a": "a", "b": "t", "c": "c"}]}),
-                               TF32, .schedule = schedules[i]);
+                                        TF32, .schedule = schedules[i]);
         double terms[TERMS], sum = 0;
         for (int k = 0; k < TERMS; k++) {
             terms[k] = (float)exp2((double)k / TERMS);

@@ -49,7 +49,6 @@ bool hopper_maps_all(const Pass *pass)
 static TensorMap tensor_map_of(const Emitter *emitter, const Extent *dims, const Strided *strided,
                                int tile_rows)
 {
-    const Symbol *symbols = emitter->ir->graph->symbols;
     TensorMap map = {.element_bytes = 2,
                      .rank = ATTENTION_RANK,
                      .byte_offset = 2 * strided->start.factor,
@@ -61,9 +60,9 @@ static TensorMap tensor_map_of(const Emitter *emitter, const Extent *dims, const
         const int axis = ATTENTION_COLUMN - i;
         const Extent stride = strided->strides[axis];
         const bool broadcasts = stride.factor == 0;
-        map.dims[i] = size_of(emitter->arena, broadcasts ? extent_of(1) : dims[axis], symbols);
+        map.dims[i] = size_of(emitter->arena, broadcasts ? extent_of(1) : dims[axis]);
         map.byte_strides[i] =
-            size_of(emitter->arena, broadcasts ? extent_of(16) : extent_scale(stride, 2), symbols);
+            size_of(emitter->arena, broadcasts ? extent_of(16) : extent_scale(stride, 2));
     }
     return map;
 }

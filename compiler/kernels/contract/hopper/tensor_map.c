@@ -86,8 +86,8 @@ static void add_dimension(const TmaPlan *tma, PlacedMap *out, Extent length, Ext
     int i = out->map.rank++;
     stride = extent_is(length, 1) ? extent_of(VECTOR_BYTES)
                                   : extent_scale(stride, out->map.element_bytes);
-    out->map.dims[i] = size_of(ir->arena, length, ir->graph->symbols);
-    out->map.byte_strides[i] = size_of(ir->arena, stride, ir->graph->symbols);
+    out->map.dims[i] = size_of(ir->arena, length);
+    out->map.byte_strides[i] = size_of(ir->arena, stride);
     out->map.box[i] = box;
     out->map.element_strides[i] = 1;
     out->corner[i] = corner;
