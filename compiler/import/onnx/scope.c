@@ -1,7 +1,7 @@
 /* The loop over a graph's nodes, and the names that they read and write. */
 #include "import/onnx/build.h"
 
-enum { MAX_NESTING = 64, MAX_CALLS = 300000, CALL_BYTES = 1000 };
+enum { MAX_NESTING = 64, MAX_CALLS = 200000, CALL_BYTES = 1000 };
 
 static Value failed = {.form = FORM_FAILED};
 
