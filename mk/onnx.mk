@@ -21,15 +21,16 @@ FUZZ_SEEDS_onnx = tests/samples/onnx $(ONNX_SEEDS)
 
 # `make test-onnx` compares models with ONNX Runtime, and runs a seeded draw of ONNX's node tests in
 # the simulator. `make test-onnx-nodes` runs them all, and `make test-onnx-models` exports and checks
-# real networks. PYTHON needs onnx 1.21, onnxruntime and pytest; the networks also need torch,
-# torchvision, transformers, timm and onnxscript.
+# real networks; `make test-onnx-exports` tiny ones with dynamic sizes. PYTHON needs onnx 1.21,
+# onnxruntime and pytest; the networks also torch, torchvision, transformers, timm, diffusers and
+# onnxscript.
 ONNX_PYTHON = HGC_BUILD=$(abspath $(BUILD)) $(PYTHON) -B
 ONNX_TOOLS := $(BUILD)/hgc $(BUILD)/evaluate
 
 $(BUILD)/evaluate: tests/onnx/evaluate.c $(BUILD)/compiler.a
 	$(CC) $(TEST_CFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(COMPILER_LIBS) -o $@
 
-.PHONY: test-onnx test-onnx-nodes test-onnx-models
+.PHONY: test-onnx test-onnx-nodes test-onnx-models test-onnx-exports
 test-onnx: $(ONNX_TOOLS)
 	$(ONNX_PYTHON) -m pytest -q -p no:cacheprovider tests/onnx $(ONNX_TESTS)
 	$(ONNX_PYTHON) tests/onnx/node_tests.py --engine reference --least-right 1400
@@ -40,3 +41,6 @@ test-onnx-nodes: $(ONNX_TOOLS)
 
 test-onnx-models: $(ONNX_TOOLS)
 	$(ONNX_PYTHON) tests/onnx/networks.py $(BUILD)/networks $(ONNX_MODELS)
+
+test-onnx-exports: $(ONNX_TOOLS)
+	PYTHONPATH=python $(ONNX_PYTHON) tests/onnx/exports.py $(BUILD)/exports $(ONNX_MODELS)
