@@ -47,10 +47,13 @@ static bool phases_are_columns(const Draft *draft, const Conv *conv, const Phase
 {
     enum { FEW_CHANNELS = 64 };
     double rows = 1;
-    for (int i = 0; i < conv->options.spatial; i++)
+    int64_t count = 1;
+    for (int i = 0; i < conv->options.spatial; i++) {
         rows *=
             1 + (double)phase_spread(conv, phases, i) / (double)MAX(places_of(conv, i).typical, 1);
-    return !draft->claimed_by && rows <= (conv->inputs.max <= FEW_CHANNELS ? 1.15 : 1);
+        count *= phases[i].count;
+    }
+    return count > 1 && !draft->claimed_by && rows <= (conv->inputs.max <= FEW_CHANNELS ? 1.15 : 1);
 }
 
 static void phase_axes(Ir *ir, Piece *piece, Part part, const Conv *conv, const Phases *phases,

@@ -68,6 +68,7 @@ def cached(
     settings: Settings = Settings(),  # noqa: B008
     *,
     arch: str | Sequence[str] = (),
+    options: Sequence[str] = (),
     progress: Progress = quiet,
 ) -> Path:
     """The model's file in hgc's cache. It is built if there is none, or if the checkpoint or a tool
@@ -79,10 +80,10 @@ def cached(
     stamps = [stamp(path) for path in (*sources, path_of("hgc"), *sorted(code)) if path.exists()]
     tools = [*map(version, ("torch", "transformers")), *map(os.environ.get, TOOL_VARIABLES)]
     origin = folder.resolve() if Path(model).is_dir() else model
-    kind = digest(str(origin), settings, archs)
+    kind = digest(str(origin), settings, archs, [*options])
     path = cache_folder() / f"{kind}-{digest(stamps, tools)}.hgc"
     if not path.is_file():
-        build(folder, path, settings, arch=archs, progress=progress)
+        build(folder, path, settings, arch=archs, options=options, progress=progress)
         for stale in {*path.parent.glob(f"{kind}-*.hgc")} - {path}:
             stale.unlink(missing_ok=True)
     return path

@@ -4,8 +4,10 @@ import itertools
 import os
 import sys
 import time
+import warnings
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ..compiling import default_archs, present_archs
@@ -15,6 +17,9 @@ from .checkpoint import config_in, folder_of
 from .exporting import context_of, limit_of
 from .running import Generator, Sampling, check_room
 from .settings import Settings
+
+# The simulator's time goes into exchanges between lanes, which few threads with much work avoid.
+FOR_SIMULATOR = ["--compute-units=2", "--schedule=loads=64"]
 
 
 def say(message: str) -> None:
@@ -61,7 +66,12 @@ def generator_for(given: Namespace, folder: Path, prompt: int) -> Generator:
     # On a CPU 16 bits save nothing.
     dtype = settings.dtype or (None if has_gpu else "float32")
     settings, archs = replace(settings, context=context, dtype=dtype), default_archs(given.device)
-    path = building.cached(given.model, settings, arch=archs, progress=say)
+    options = [] if has_gpu else [*FOR_SIMULATOR, f"--dim=length=1:{context}:{min(context, 8)}"]
+    warnings.filterwarnings("ignore", ".*--schedule sets")  # a tiny model has no such kernel
+    built = partial(
+        building.cached, given.model, settings, arch=archs, options=options, progress=say
+    )
+    path = built()
     say(f"loading {path}")
     try:
         return Generator(path, given.device)
@@ -70,7 +80,7 @@ def generator_for(given: Namespace, folder: Path, prompt: int) -> Generator:
             raise
     say("it is damaged, and is built again")
     path.unlink()
-    return Generator(building.cached(given.model, settings, arch=archs, progress=say), given.device)
+    return Generator(built(), given.device)
 
 
 def generate(given: Namespace) -> None:

@@ -12,6 +12,8 @@ enum {
 
 static const ScheduleParameter selector = {"matvec", 0, 1,
                                            .meaning = "whether to use the one-row loop"};
+static const ScheduleParameter loads = {
+    "loads", 1, 64, .meaning = "the vectors in flight in a thread, which set runs and columns"};
 static const ScheduleParameter runs_held = {"runs", 1, MOST_HELD_RUNS,
                                             .meaning = "the runs of the row that a thread holds"};
 static const ScheduleParameter lines = {
@@ -91,10 +93,11 @@ static int team_for(int runs, int held, int wave)
 
 /* The fewest runs that keep a team within a usual workgroup, or more if that idles fewer threads.
  */
-static int rule_for_held(const MatvecSchedule *s, int wave, int fewest, int most)
+static int rule_for_held(const MatvecSchedule *s, int wave, int vectors, int fewest, int most)
 {
-    const int first = (int)CLAMP(
-        ceil_div(s->runs, s->terms_per_run == SCALE_RUN ? 2 * THREADS : THREADS), fewest, most);
+    const int team =
+        THREADS * (s->terms_per_run == SCALE_RUN ? 2 : 1) / MAX(vectors / MOST_HELD_RUNS, 1);
+    const int first = (int)CLAMP(ceil_div(s->runs, team), fewest, most);
     int best = first;
     for (int held = first + 1; held <= MIN(most, first + 3); held++)
         if (9 * held * team_for(s->runs, held, wave) < 8 * best * team_for(s->runs, best, wave))
@@ -128,10 +131,13 @@ static const void *schedule_matvec(const Task *task)
     MatvecSchedule s = {product, .terms_per_run = product->contract->matvec_run};
     s.runs = (int)(product_extent(product, K_DIM).max / s.terms_per_run);
     s.packed = is_packed(&s);
+    /* A norm is work that more columns should share. */
+    const int vectors = choose_parameter(
+        choices, &loads, VECTORS_IN_FLIGHT * (!s.packed && matvec_rounds(product)->len ? 2 : 1));
     const int fewest = (int)ceil_div(s.runs, MOST_WORKGROUP_THREADS);
     const int most = MIN(MOST_HELD_TERMS / s.terms_per_run, MOST_HELD_RUNS);
-    s.held = choose_within(choices, &runs_held, rule_for_held(&s, target->wave, fewest, most),
-                           fewest, most);
+    s.held = choose_within(choices, &runs_held,
+                           rule_for_held(&s, target->wave, vectors, fewest, most), fewest, most);
     s.team = team_for(s.runs, s.held, target->wave);
     s.teams = s.team > THREADS / 2 ? 1 : power_at_least(THREADS / s.team / 2 + 1, THREADS);
 
@@ -140,8 +146,6 @@ static const void *schedule_matvec(const Task *task)
     const int least = (s.packed && product->products == 1) || task->group->partner ? 2 : 1;
     const int lanes = MIN(s.team, target->wave),
               most_lines = MIN(lanes / product->products, lines.max);
-    /* A norm is work that more columns should share. */
-    const int vectors = VECTORS_IN_FLIGHT * (!s.packed && matvec_rounds(product)->len ? 2 : 1);
     const int in_flight = power_at_least(vectors / (s.held * product->products), most_lines);
     s.lines = choose_within(choices, &lines, MAX(power_at_least(each, in_flight), least), least,
                             most_lines);
@@ -157,7 +161,7 @@ const Implementation matvec_product = {
     .family = FAMILY_CONTRACT,
     .fit = fit_matvec,
     .selector = &selector,
-    .parameters = PARAMETER_LIST(&runs_held, &lines, &resident),
+    .parameters = PARAMETER_LIST(&loads, &runs_held, &lines, &resident),
     .schedule = schedule_matvec,
     .emit = emit_matvec,
 };
