@@ -224,6 +224,8 @@ template <class T, class From> HGC_FN auto round_to(From x)
 {
     if constexpr (is_same<T, bf16>) // the upper half of a pair is already a float
         return bit_cast<float>(to_bf16_pair(0, to_float_odd(x)));
+    else if constexpr (is_same<T, f16> && is_same<From, float>)
+        return round_to_f16(x);
     else
         return widen(narrow<T>(x));
 }

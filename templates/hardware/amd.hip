@@ -150,6 +150,8 @@ HGC_FN u16 to_bf16(float x)
 }
 #endif
 
+HGC_FN float round_to_f16(float x) { return from_f16(to_f16(x)); }
+
 // Two conversions into one word, `low` first.
 HGC_FN u32 to_f16_pair(float low, float high)
 {

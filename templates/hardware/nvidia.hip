@@ -106,6 +106,9 @@ HGC_PTX(u16, to_bf16, (float x), "cvt.rn.bf16.f32 %0, %1;", "=h"(y) : "f"(x))
 // Two conversions into one word, `low` first.
 HGC_PTX(u32, to_f16_pair, (float low, float high), "cvt.rn.f16x2.f32 %0, %2, %1;",
         "=r"(y) : "f"(low), "f"(high))
+// By way of a word's lower half, ptxas takes this for a read of a wgmma's sums in flight, and then
+// waits after every wgmma of the main loop (its message C7514).
+HGC_FN float round_to_f16(float x) { return from_f16(u16(to_f16_pair(0, x) >> 16)); }
 HGC_PTX(u32, to_bf16_pair, (float low, float high), "cvt.rn.bf16x2.f32 %0, %2, %1;",
         "=r"(y) : "f"(low), "f"(high))
 

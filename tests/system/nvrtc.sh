@@ -16,3 +16,20 @@ for set in "${sets[@]}"; do
         fi
     done
 done
+
+# ptxas says so if it has made each wgmma wait for the one before, which costs a third of the speed.
+if ! command -v nvcc > /dev/null; then
+    echo 'skipped the check that wgmmas overlap: nvcc is not installed'
+    exit
+fi
+for type in half bfloat16; do
+    cat > rounded.json << END
+{"io_data_type": "$type", "intermediate_data_type": "$type",
+ "tensors": [{"name": "a", "dims": [8192, 768]}, {"name": "b", "dims": [768, 3072]}, {"name": "y"}],
+ "nodes": [{"type": "matmul", "a": "a", "b": "b", "c": "c"}, {"type": "gelu", "in_0": "c", "out_0": "y"}]}
+END
+    hgc compile rounded.json --arch sm_90 --schedule 'tile_m=128 tile_n=128 teams=2' -o model.hgc
+    hgc inspect model.hgc --source 0 > kernel.cu
+    nvcc -std=c++20 --fmad=false -gencode=arch=compute_90a,code=sm_90a -cubin -Xptxas -v kernel.cu 2> log
+    if grep 'are serialized' log >&2; then exit 1; fi
+done
