@@ -40,7 +40,7 @@ static void print_parameter(GString *out, const Kernel *kernel, const Parameter 
         g_string_append_printf(out, "%s ", type_info[parameter->arg.tensor->type].hip);
         break;
     case ARG_SIZE:
-        g_string_append(out, in_entry ? "i64 " : "Index ");
+        g_string_append(out, parameter->is_reciprocal ? "u64 " : in_entry ? "i64 " : "Index ");
         break;
     case ARG_FAULT:
         g_string_append(out, "u32 *");
@@ -109,7 +109,7 @@ static void print_struct(GString *out, const Kernel *kernel)
 /* How the entry point hands one of its arguments to the struct. */
 static void print_initialiser(GString *out, const Parameter *parameter)
 {
-    if (parameter->arg.kind == ARG_SIZE)
+    if (parameter->arg.kind == ARG_SIZE && !parameter->is_reciprocal)
         g_string_append_printf(out, "Fused::Index(%s)", parameter->name);
     else
         g_string_append_printf(out, "%s%s", parameter->arg.kind == ARG_TENSOR_MAP ? "&" : "",

@@ -63,6 +63,11 @@ static const char *atom_text(Kernel *kernel, const Atom *atom, bool bracket)
         return arena_printf(arena, "clamp_index<Index>(%s, %s)", inner, limit);
     if (atom->buffer)
         return lookup_text(kernel, atom, inner, limit);
+    const char *reciprocal = kernel_reciprocal(kernel, extent_never_zero(atom->limit));
+    if (reciprocal)
+        return arena_printf(arena, "%s<Index>(%s, %s, %s)",
+                            atom->kind == ATOM_DIV ? "divided" : "modulo", inner, limit,
+                            reciprocal);
     if (atom->inner->count > 1)
         inner = arena_printf(arena, "(%s)", inner);
     return arena_printf(arena, bracket ? "(%s %c %s)" : "%s %c %s", inner,

@@ -199,6 +199,25 @@ const char *kernel_variable(Kernel *kernel, Extent variable)
     return made->name;
 }
 
+const char *kernel_reciprocal(Kernel *kernel, Extent divisor)
+{
+    Arena *arena = kernel->emitter->arena;
+    if (extent_is_fixed(divisor) || divisor.max > 1 << 30)
+        return NULL;
+    g_autoptr(GString) formula = g_string_new("2^62 over ");
+    extent_print(formula, divisor);
+    const char *key = g_intern_string(formula->str);
+    Parameter *made = parameter(kernel, ARG_SIZE, key, "inverse", "_dim");
+    if (!made->arg.value)
+        made->arg =
+            (Arg){ARG_SIZE, .size = 8,
+                  .value = size_apply(arena, SIZE_CEIL_DIV, size_constant(arena, INT64_C(1) << 62),
+                                      size_of(arena, divisor))};
+    made->formula = key;
+    made->is_reciprocal = true;
+    return made->name;
+}
+
 const char *kernel_tensor_map(Kernel *kernel, const Buffer *buffer, const TensorMap *map,
                               bool writes)
 {

@@ -10,6 +10,7 @@ typedef struct {
     const char *formula; /* of a size that is worked out from the symbols; else NULL */
     const Buffer *buffer;
     bool written;
+    bool is_reciprocal; /* a size that takes 64 bits, whatever Index has */
     Arg arg;
 } Parameter;
 
@@ -29,6 +30,9 @@ typedef struct KernelState {
 void kernel_reaches(Kernel *kernel, int64_t magnitude);
 /* The argument for one of an extent's variables. */
 const char *kernel_variable(Kernel *kernel, Extent variable);
+/* The argument that divided() of core/memory.hip takes; NULL if the divisor needs none or may be
+ * too large. */
+const char *kernel_reciprocal(Kernel *kernel, Extent divisor);
 /* For a comment: the buffer's name and dims. */
 const char *kernel_buffer_text(const Kernel *kernel, const Buffer *buffer);
 /* The text of the grid's width. */

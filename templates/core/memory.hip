@@ -86,6 +86,21 @@ template <class Index> HGC_FN bool within(Signed<Index> i, Index limit)
     return Index(i) < limit;
 }
 
+// By a size of up to 2^30 that is known only at launch. A GPU has no instruction to divide, so the
+// loader gives 2^62 over that size, rounded up.
+template <class Index> HGC_FN Index divided(Index i, Index size, u64 reciprocal)
+{
+    if constexpr (sizeof(Index) == 8)
+        return i / size;
+    else
+        return Index(((u64(i) * u32(reciprocal) >> 32) + u64(i) * u32(reciprocal >> 32)) >> 30);
+}
+
+template <class Index> HGC_FN Index modulo(Index i, Index size, u64 reciprocal)
+{
+    return i - divided(i, size, reciprocal) * size;
+}
+
 // The nearest index that is within `limit`.
 template <class Index> HGC_FN Index clamp_index(Signed<Index> i, Index limit)
 {
