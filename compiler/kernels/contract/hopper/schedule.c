@@ -217,11 +217,20 @@ static bool is_possible(const HopperSchedule *s)
            (products == 1 || tma->operands[1].transposed == tma->operands[2].transposed);
 }
 
+/* Beside the most sums, a lane has registers for a bias and TMA stores, but for no more. */
+static bool would_spill(const HopperSchedule *s)
+{
+    return consumer_count(s) > 1 && sum_registers(s) > 160 &&
+           (!s->tma->out.buffer || s->tma->extras > 1);
+}
+
 /* Whether the tile and its cluster are worth trying: the next smaller would not cover the product.
  */
 static bool is_useful(const HopperSchedule *s, const HopperSchedule *given)
 {
     const Tiles *tiles = &s->tiles;
+    if (would_spill(s) && (given->tiles.m == NOT_GIVEN || given->tiles.n == NOT_GIVEN))
+        return false;
     return (given->tiles.m != NOT_GIVEN || tiles->m - WARPGROUP_ROWS < s->most_rows) &&
            (given->tiles.n != NOT_GIVEN || tiles->n - COLUMN_UNIT < s->most_cols) &&
            (given->cluster_m != NOT_GIVEN || tiles->span_m - tiles->m < s->most_rows) &&

@@ -211,6 +211,7 @@ static bool check_loads(TmaPlan *tma)
         bool by_row = index_uses(access->offset, row) || access->guard_count;
         if (access->buffer == addend.buffer || (by_row && index_uses(access->offset, col)))
             return false;
+        tma->extras++;
         tma->extras_by_row = tma->extras_by_row || by_row;
     }
     return true;

@@ -32,7 +32,8 @@ typedef struct {
      * as a residual. Their `buffer` is NULL otherwise. */
     TmaTensor out, addend;
     const Store *store;
-    bool extras_by_row; /* whether the epilogue's other loads vary along the rows */
+    int extras;         /* how many other loads the epilogue has */
+    bool extras_by_row; /* whether those vary along the rows */
 } TmaPlan;
 
 /* Whether TMA can load all the operands. `tma` points into itself, so it must outlive its copies.
