@@ -29,14 +29,30 @@ void lower_scan(Ir *ir)
     ir_define(ir, ROLE_Y, along->reverse ? reversed(ir, x, along->axis) : x);
 }
 
+/* The first largest element, as when a token is chosen, takes only a reduction. */
+static void lower_largest(Ir *ir, Value *x, int axis)
+{
+    x = ir_map(ir, PW_IDENTITY, x, NULL, NULL);
+    Value *places = ir_index(ir, index_axis(ir->pool, axis, x->dims[axis]), x->rank, x->dims);
+    Reduce reduce = {.reducer = REDUCER_ARG_MAX, .axes = UINT64_C(1) << axis};
+    ir_define(ir, ROLE_Y, ir_reduce(ir, reduce, x, places));
+    reduce.field = 1;
+    ir_define(ir, ROLE_INDEX, ir_reduce(ir, reduce, x, places));
+}
+
 void lower_sort(Ir *ir)
 {
     const AxisAttributes *along = &ir->node->along;
     const Tensor *y = node_tensor(ir->node, ROLE_Y);
     const Extent kept = (y ? y : node_tensor(ir->node, ROLE_INDEX))->dims[along->axis];
-    Value *sorted[SORTED_COUNT];
-    ir_sort(ir, ir_operand(ir, ROLE_X), (Along){.axis = along->axis, .descending = along->reverse},
-            kept, sorted);
+    Value *x = ir_operand(ir, ROLE_X), *sorted[SORTED_COUNT];
+    const Extent length = x->dims[along->axis];
+    if (extent_is(kept, 1) && along->reverse && type_is_float(x->type) && length.min > 1 &&
+        length.max < INT32_MAX) {
+        lower_largest(ir, x, along->axis);
+        return;
+    }
+    ir_sort(ir, x, (Along){.axis = along->axis, .descending = along->reverse}, kept, sorted);
     ir_define(ir, ROLE_Y, sorted[SORTED_ELEMENTS]);
     ir_define(ir, ROLE_INDEX, sorted[SORTED_PLACES]);
 }

@@ -66,6 +66,27 @@ Test(sort, agrees_with_the_reference_for_every_method_and_size_of_item)
     }
 }
 
+Test(sort, the_largest_alone_is_the_first_of_its_equals_or_the_first_nan)
+{
+    static const char *const types[] = {"half", "float", "double"};
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
+        g_autoptr(Trial) t =
+            trial_new(sort_of(types[i], "5, 3", ", \"count\": 1, \"descending\": true"));
+        cr_expect_str_neq(t->plan->launches[0]->implementation, "bitonic");
+        TRIAL_SET(t, "x", 1, 7, 7, INFINITY, NAN, NAN, -INFINITY, -INFINITY, -INFINITY, -0.0, 0, -1,
+                  NAN, 3, NAN);
+        BY_REFERENCE_AND_KERNELS(t)
+        {
+            TRIAL_EXPECT(t, "y", 0, 7, NAN, -INFINITY, 0, NAN);
+            TRIAL_EXPECT(t, "i", 0, 1, 1, 0, 0, 0);
+        }
+    }
+    verify_graph(sort_of("bfloat16", "2, 130001", ", \"count\": 1, \"descending\": true"),
+                 "gfx1100");
+    verify_graph(sort_of("half", "3, 700, 5", ", \"axis\": 1, \"count\": 1, \"descending\": true"),
+                 "gfx942");
+}
+
 Test(sort, takes_any_length_at_launch)
 {
     static const char *const options[] = {"", ", \"count\": \"min(n, 10)\""};
