@@ -10,6 +10,7 @@ import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch import nn
@@ -181,7 +182,7 @@ def layers_of(network: str, draw: random.Random) -> list[Layer]:
             module.register_forward_hook(functools.partial(after, path), with_kwargs=True),
         ]
     # As under a tracer, transformers then skips the checks that would read its masks.
-    with torch.no_grad(), operations, torch.compiler._compile_session_context():
+    with torch.no_grad(), operations, patch("torch.compiler.is_compiling", lambda: True):
         whole(**inputs)
     for hook in hooks:
         hook.remove()
