@@ -1,6 +1,6 @@
 #include "schedule/vector_width.h"
 
-enum { WIDEST_ACCESS = 16 };
+enum { WIDEST_ACCESS = 16, FEW_SHARED_LOADS = 4 };
 
 const ScheduleParameter vector_width_parameter = {"lanes", 1, MOST_VECTOR_WIDTH,
                                                   .meaning = "the vector width, in elements"};
@@ -38,7 +38,7 @@ static double instructions_per_element(const Access *access, const Index *inside
 int best_vector_width(const GArray *accesses, const Index *position, Extent length,
                       int64_t elements, bool may_leave_tail)
 {
-    int best = 1;
+    int best = 1, shared_before = 0;
     double least = G_MAXDOUBLE;
     may_leave_tail &= extent_is_fixed(length);
     for (int width = 1; width <= MOST_VECTOR_WIDTH && width <= length.factor; width *= 2) {
@@ -48,13 +48,20 @@ int best_vector_width(const GArray *accesses, const Index *position, Extent leng
         const Index *inside = index_variable(position->pool, "e", extent_of(width));
         const Index *at = vector_position("i", vectors, width, inside);
         double cost = 0;
+        int shared = 0;
         for (guint i = 0; i < accesses->len; i++) {
             Access access = access_replace(&g_array_index(accesses, Access, i), position, at);
             bool heavy = access_is_heavy(&access, elements);
             if (heavy && type_bytes(access.buffer->type, width) > 2 * (int64_t)WIDEST_ACCESS)
                 return best;
             cost += instructions_per_element(&access, inside, width) * (heavy ? 1 : 1.0 / 64);
+            shared += !heavy && access_run(&access, inside) == RUN_SAME;
         }
+        if (shared < shared_before && shared_before > FEW_SHARED_LOADS)
+            break;
+        shared_before = width > 1 ? shared : 0;
+        /* What a vector's elements share is loaded and worked on once for each vector. */
+        cost += (double)MAX(shared - FEW_SHARED_LOADS, 0) / MIN(width, 8);
         /* A wider vector takes more registers, so it must save something real. */
         if (cost < 0.95 * least) {
             least = cost;
