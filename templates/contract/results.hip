@@ -94,12 +94,16 @@ HGC_FN void finish_tiles(const Gemm &gemm, const Work<Index> &work, Index row, I
             constexpr int j = group.value * tiles_at_once;
             if constexpr (loaded_ahead > 0 && group.value % greatest(loaded_ahead, 1) == 0) {
 #pragma unroll
-                for (int n = 0; n < loaded_ahead * iterations; n++)
+                for (int n = 0; n < loaded_ahead * iterations; n++) {
+                    // Or a register that a skipped load leaves alone is held for the whole kernel.
+                    if constexpr (predicated_loads)
+                        inputs[group + n / iterations][n % iterations] = {};
                     for_own_vector(i, j + n / iterations * tiles_at_once, n % iterations, !predicated_loads,
                                    [&](u32, u32, Index r, Index c) HGC_LAMBDA {
                                        inputs[group + n / iterations][n % iterations] =
                                            gemm.load_inputs(work.batch, r, c);
                                    });
+                }
             }
             wave_barrier();
 #pragma unroll
