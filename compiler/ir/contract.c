@@ -57,8 +57,8 @@ bool contract_can_pair(const Ir *ir, const Value *first, const Value *second)
         return false;
     const Piece *p = x->pieces->pdata[0], *q = y->pieces->pdata[0];
     bool same = p->operands[0] && p->operands[0] == q->operands[0] &&
-                p->padded[1] == q->padded[1] && !p->guard_count && !q->guard_count &&
-                !(p->im2col && p->im2col->operand);
+                p->padded[1] == q->padded[1] && p->padded_lines[1] == q->padded_lines[1] &&
+                !p->guard_count && !q->guard_count && !(p->im2col && p->im2col->operand);
     for (int part = 0; part <= PART_COUNT; part++)
         same = same && p->first[part] == q->first[part];
     same = same && extents_equal(p->dims, q->dims, p->first[PART_COUNT]);

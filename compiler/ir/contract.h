@@ -36,6 +36,7 @@ typedef struct {
      */
     Value *scales[2];
     bool padded[2];       /* in memory, zeros follow each run of k up to a whole vector */
+    bool padded_lines[2]; /* or each run of m or n */
     const Im2col *im2col; /* NULL if neither operand is one */
     /* The name of the implementation that the operands were laid out for, or NULL if they
      * suit any. With an im2col, it takes them as A and B in this order. */

@@ -154,6 +154,8 @@ struct Value {
     /* A copy in which the reductions of that node are inlined, once a product has asked for it. */
     Value *inlined_copy;
     const Node *inlined_node;
+    Value *padded;       /* the same elements in rows of whole vectors, once a product has asked */
+    int64_t real_length; /* of such rows, before their zeros; else 0 */
     union {
         Number number;
         const Tensor *tensor;

@@ -32,7 +32,7 @@ void add_in_bounds(Kernel *kernel, const Product *product, const Operand *operan
         product->piece->claimed_by)
         g_string_append_printf(
             text, " & (line < %s)",
-            kernel_extent_text(kernel, extent_div(lines, extent_of(place->lines_in_vector))));
+            kernel_extent_text(kernel, extent_ceil_div(lines, extent_of(place->lines_in_vector))));
     conjoin(text, kernel, place->within_k.index != NULL, &place->within_k);
     conjoin(text, kernel, access->guard_count, access->guards);
     kernel_function(kernel,

@@ -9,6 +9,8 @@ enum {
     CONVERSION_REUSE = 512,
     /* The most values in an expression that a product evaluates itself. */
     PROLOGUE_VALUES = 24,
+    /* From this length, a computed operand's rows are written padded. */
+    PADDED_ROW = 64,
     /* No sum of this many products of two int8 can overflow. */
     LONGEST_INT8_K = (1 << 17) - 1
 };
@@ -154,21 +156,27 @@ Value *draft_place(const Draft *draft, int operand, Value *value, int fastest)
     return ir_copy(ir, value, type, order);
 }
 
-bool lies_in_vectors(const Ir *ir, const Value *value, DataType type, int first, int count)
+/* `whole` is the length of the axes, which may be rounded up. */
+static bool has_aligned_runs(const Ir *ir, const Value *value, DataType type, int first, int count,
+                             Extent whole, Access *access)
 {
     Extent width = extent_of(vector_elements(type));
-    Extent whole = extent_product(&value->dims[first], count);
-    if (!extent_divides(width, whole))
-        return false;
     const Index *lane = index_variable(ir->pool, "lane", width);
     const Index *vector = index_variable(ir->pool, "vector", extent_div(whole, width));
     const Index **at = coords_axes(ir->pool, value->rank, value->dims);
     coords_unflatten(index_add(index_mul(vector, width), lane), NULL, count, &value->dims[first],
                      &at[first]);
+    return access_of(ir->pool, value, at, access) && access->buffer->type == type &&
+           access_run(access, lane) == RUN_CONTIGUOUS &&
+           access_alignment(access, lane) == VECTOR_BYTES;
+}
+
+bool lies_in_vectors(const Ir *ir, const Value *value, DataType type, int first, int count)
+{
+    const Extent whole = extent_product(&value->dims[first], count);
     Access access;
-    return access_of(ir->pool, value, at, &access) && access.buffer->type == type &&
-           access_run(&access, lane) == RUN_CONTIGUOUS &&
-           access_alignment(&access, lane) == VECTOR_BYTES;
+    return extent_divides(extent_of(vector_elements(type)), whole) &&
+           has_aligned_runs(ir, value, type, first, count, whole, &access);
 }
 
 bool draft_may_repack(const Draft *draft, Value *value)
@@ -203,6 +211,35 @@ static Value *padded_copy(Ir *ir, Value *value, DataType type, int count)
     return ir_view(ir, ir_copy(ir, padded, type, NULL), value->rank, value->dims, at);
 }
 
+/* The same views as `value`, of `other` in place of its base. */
+static Value *with_base(Ir *ir, Value *value, Value *other)
+{
+    if (value == ir_base(value))
+        return other;
+    Value **args = ARENA_COPY(ir->arena, Value *, value->args, value->arg_count);
+    args[0] = with_base(ir, args[0], other);
+    return ir_rebuild(ir, value, args);
+}
+
+Value *draft_place_padded(const Draft *draft, int operand, Value *value, Extent reuse)
+{
+    Ir *ir = draft->ir;
+    Value *base = ir_base(value);
+    const DataType type = draft->contract->types[operand];
+    const Extent length = value->dims[value->order[value->rank - 1]];
+    if (!draft->may_copy || reuse.typical < REPACK_REUSE || base->buffer ||
+        is_prologue(draft, base) || base->type != type || !is_half(type) ||
+        !extent_is_fixed(length) || length.max < PADDED_ROW ||
+        length.max % vector_elements(type) == 0 || base->order[base->rank - 1] != base->rank - 1 ||
+        !extent_equal(base->dims[base->rank - 1], length))
+        return NULL;
+    if (!base->padded) {
+        base->padded = padded_copy(ir, base, type, 1);
+        ir_base(base->padded)->real_length = length.max;
+    }
+    return with_base(ir, value, base->padded);
+}
+
 static bool some_row_wants_copy(const Draft *draft, const VectorOperand *operand)
 {
     for (const Implementation *const *row = implementations; *row; row++)
@@ -230,8 +267,29 @@ static bool loads_well(const Draft *draft, const Piece *piece, int operand, int 
     return !some_row_wants_copy(draft, &vectors);
 }
 
+/* Whether the operand's only axis in that part is a row that draft_place_padded() wrote. */
+static bool takes_padded_rows(const Draft *draft, const Piece *piece, int operand, Part part)
+{
+    Value *value = piece->operands[operand];
+    const DataType type = draft->contract->types[operand];
+    const int64_t length = ir_base(value)->real_length;
+    const int axis = part == PART_K ? value->rank - 1 : axis_count(piece, PART_BATCH);
+    Access access;
+    return length && !piece->im2col && axis_count(piece, part) == 1 &&
+           extent_is(value->dims[axis], length) &&
+           has_aligned_runs(draft->ir, value, type, axis, 1,
+                            extent_of(round_up(length, vector_elements(type))), &access) &&
+           !access.guard_count &&
+           !some_row_wants_copy(draft, &(VectorOperand){piece, operand, part == PART_K});
+}
+
 static void repack(const Draft *draft, Piece *piece, int operand)
 {
+    piece->padded[operand] = takes_padded_rows(draft, piece, operand, PART_K);
+    piece->padded_lines[operand] =
+        takes_padded_rows(draft, piece, operand, operand ? PART_N : PART_M);
+    if (piece->padded[operand] || piece->padded_lines[operand])
+        return;
     Value *value = piece->operands[operand];
     const DataType type = draft->contract->types[operand];
     const int k_axes = axis_count(piece, PART_K);

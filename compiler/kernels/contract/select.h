@@ -52,6 +52,10 @@ void draft_offer_conv(Draft *draft, const Conv *conv, const Value *image);
 /* Puts operand 0 or 1 in memory, with axis `fastest` contiguous if that is free, unless the product
  * does better to evaluate it as a prologue. */
 Value *draft_place(const Draft *draft, int operand, Value *value, int fastest);
+/* Does that for a computed matrix whose rows are no whole number of vectors, by writing it once,
+ * padded, for every product that reads it either way. Each element takes part in `reuse`
+ * multiply-adds. Returns NULL for any other operand. */
+Value *draft_place_padded(const Draft *draft, int operand, Value *value, Extent reuse);
 /* Repacks the operands that need it. Returns the product, in the type that the node computes in. */
 Value *draft_finish(const Draft *draft, int rank, const Extent *dims, const int *order);
 

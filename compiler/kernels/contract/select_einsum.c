@@ -35,8 +35,14 @@ static void place_operands(const Draft *draft, Einsum *sum, const Extent *extent
 {
     const int row = extent_is(extents[PART_M], 1) ? 0 : 1;
     if (!extent_is(extents[row ? PART_N : PART_M], 1)) {
-        place_operand(draft, sum, 0);
-        place_operand(draft, sum, 1);
+        for (int i = 0; i < 2; i++) {
+            Value *padded =
+                draft_place_padded(draft, i, sum->operands[i], extents[i ? PART_M : PART_N]);
+            if (padded)
+                sum->operands[i] = padded;
+            else
+                place_operand(draft, sum, i);
+        }
         return;
     }
     place_operand(draft, sum, !row);

@@ -156,6 +156,25 @@ Test(products, an_odd_depth_is_padded_to_whole_vectors)
     trial_verify(t);
 }
 
+/* As the gradient of a language model's logits is. */
+Test(products, a_computed_operand_with_odd_rows_is_written_once_for_all_its_readers)
+{
+    static const char *const archs[] = {"gfx942", "gfx950"};
+    for (size_t i = 0; i < G_N_ELEMENTS(archs); i++) {
+        g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "half", "intermediate_data_type": "half",
+            "tensors": [{"name": "x", "dims": [1024, 1027]}, {"name": "h", "dims": [1024, 512]}, {"name": "w", "dims": [1027, 512]}, {"name": "dw"}, {"name": "dh"}, {"name": "g", "dims": [512, 1024]}, {"name": "dv"}],
+            "nodes": [{"type": "tanh_fwd", "in_0": "x", "out_0": "d"}, {"type": "transpose", "x": "d", "permutation": [1, 0], "y": "t"},
+                      {"type": "matmul", "a": "t", "b": "h", "c": "dw"}, {"type": "matmul", "a": "d", "b": "w", "c": "dh"},
+                      {"type": "matmul", "a": "g", "b": "d", "c": "dv"}]}),
+                                         .arch = archs[i], .schedule = "split=1");
+        cr_assert_eq(t->plan->launch_count, 4);
+        for (int n = 1; n < 4 && !testing_on_gpu(); n++)
+            cr_assert_null(strstr(t->plan->codes[n]->source,
+                                  "vector_width = 1;      // elements in one load"));
+        trial_verify(t);
+    }
+}
+
 Test(products, float_intermediates_are_narrowed_only_on_request)
 {
     const char *graph = JSON({"io_data_type": "half", "intermediate_data_type": "float",

@@ -29,8 +29,9 @@ static bool has_vectors(const Product *product, const Operand *operand, const Lo
                         bool along_lines, int vector)
 {
     Dimension along = along_lines ? operand->side : K_DIM;
+    const bool *padded = along_lines ? product->piece->padded_lines : product->piece->padded;
     if (!extent_divides(extent_of(vector), product_extent(product, along)) &&
-        (along_lines || !product->piece->padded[operand->number] || !loading->direct))
+        !(padded[operand->number] && loading->direct))
         return false;
     if (!loading->direct)
         return along_lines == loading->along_lines;
