@@ -107,6 +107,29 @@ def test_training_gpt2_with_dropout(log):
     assert has_nodes(log, "sdpa", "sdpa_bwd", "layernorm_bwd")
 
 
+@pytest.mark.parametrize(
+    ("allows", "is_read"),
+    [
+        (lambda row, column, _: column <= row, False),
+        (lambda row, column, _: column + row >= 0, False),
+        (lambda row, column, _: column <= row + 1, True),
+        (lambda row, column, x: (column <= row) | (x.sum() > 1e9), True),
+    ],
+    ids=["causal", "open", "shifted", "from an input"],
+)
+def test_a_mask_is_dropped_only_if_it_is_known_to_be_plain(allows, is_read, log):
+    def function(m, x):
+        places = torch.arange(6, device=x.device)
+        q, kv = m.layer(x[:, :, :5]), m.layer(x)
+        return functional.scaled_dot_product_attention(
+            q, kv, kv, allows(places[:5, None], places, x)
+        )
+
+    check_steps(Function(function, layer=nn.Linear(8, 8)), [[torch.randn(1, 2, 6, 8)]])
+    assert has_nodes(log, "sdpa", "sdpa_bwd")
+    assert ['"attn_mask"' in graph for graph in log.graphs] == [is_read] * 2
+
+
 def test_training_with_dynamic_sizes_and_autocast(log):
     def function(m, x):
         with torch.autocast(PLACE, torch.bfloat16):

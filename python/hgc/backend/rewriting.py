@@ -10,12 +10,15 @@ from torch import fx
 from hgc_export.call import operator_name
 from hgc_export.operators.pooling import INDEX_IS_PRIVATE
 
+from .masks import drop_plain_masks
+
 aten = torch.ops.aten
 STAYS_EAGER = "hgc_stays_eager"  # in a node's notes, for a call that is no loss there
 
 
 def prepare_joint(joint: fx.Graph) -> None:
     """For the graph of both passes, before PyTorch chooses what the first saves for the second."""
+    drop_plain_masks(joint)
     for node in joint.nodes:
         if node.target is aten.detach.default:  # it would save all that lies behind a detach
             node.target = aten.alias.default
@@ -69,5 +72,6 @@ def draw_mask_beforehand(graph: fx.Graph, node: fx.Node) -> None:
 
 
 def rewrite(graph: fx.Graph) -> None:
+    drop_plain_masks(graph)
     for node in graph.find_nodes(op="call_function", target=aten.native_dropout.default):
         draw_mask_beforehand(graph, node)

@@ -1,0 +1,82 @@
+"""Finds attention masks that only spell out causality, or hide nothing.
+
+Under a tracer, transformers builds such a mask from ranges. Attention would read it for every
+score, and could skip none.
+"""
+
+import functools
+import math
+from typing import Any
+
+import torch
+from torch import fx
+from torch._subclasses.fake_tensor import unset_fake_temporarily
+from torch.utils._python_dispatch import _disable_current_modes
+
+from . import attention  # noqa: F401  (it defines the operators)
+
+# Where each has its mask. The scale and the causal flag follow.
+MASK_PLACES = {torch.ops.hgc.attention.default: 3, torch.ops.hgc.attention_backward.default: 2}
+MOST_ELEMENTS = 1 << 28  # of a tensor that is worked out here
+
+
+def is_known(node: fx.Node) -> bool:
+    """Whether it follows from its operands alone."""
+    target, example = node.target, node.meta.get("val")
+    return (
+        isinstance(target, torch._ops.OpOverload)
+        and target.namespace in ("aten", "prims")
+        and torch.Tag.nondeterministic_seeded not in target.tags
+        and not target._schema.is_mutable
+        and "empty" not in target.name()
+        and isinstance(example, torch.Tensor)
+        and all(isinstance(size, int) for size in example.shape)
+        and example.numel() <= MOST_ELEMENTS
+    )
+
+
+def value_of(mask: fx.Node) -> torch.Tensor | None:
+    """Nothing if it depends on an input."""
+    needed, waiting = {mask}, [mask]
+    while waiting:
+        node = waiting.pop()
+        if not is_known(node):
+            return None
+        waiting += set(node.all_input_nodes) - needed
+        needed.update(node.all_input_nodes)
+    values: dict[fx.Node, Any] = {}
+    for node in sorted(needed):
+        args, kwargs = fx.map_arg((node.args, node.kwargs), values.__getitem__)
+        values[node] = node.target(*args, **kwargs)  # type: ignore[operator]
+    result: torch.Tensor = values[mask]
+    return result
+
+
+def causal_flag(mask: fx.Node, lengths: tuple[int, int]) -> bool | None:
+    """The flag that does what the mask does, if there is one."""
+    with unset_fake_temporarily(), _disable_current_modes(), torch._C._DisableAutocast():
+        if (value := value_of(mask)) is None:
+            return None
+        if not value.any():
+            return False
+        if value.shape[-2:] != lengths:
+            return None
+        causal = torch.full(lengths, -math.inf, device=value.device).triu(1)
+        return True if (value == causal).all() else None
+
+
+def drop_plain_masks(graph: fx.Graph) -> None:
+    flag_of = functools.cache(causal_flag)
+    for target, place in MASK_PLACES.items():
+        for node in graph.find_nodes(op="call_function", target=target):
+            args: Any = node.args
+            q, k = (args[1] if place == 2 else args)[:2]
+            lengths = q.meta["val"].shape[2], k.meta["val"].shape[2]
+            if args[place] is None or not all(isinstance(length, int) for length in lengths):
+                continue
+            if (flag := flag_of(args[place], lengths)) is not None:
+                node.update_arg(place, None)
+                node.update_arg(place + 2, flag)
+    for node in reversed(graph.nodes):
+        if not node.users and is_known(node):
+            graph.erase_node(node)
