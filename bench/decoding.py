@@ -118,10 +118,11 @@ def time_peer(run: Run, name: str, decoder: Decoder) -> Times:
         peer, tokens = decoders.Peer(decoder, torch.bfloat16), decoders.text()
         positions = torch.arange(CONTEXT, device=decoders.DEVICE)
         last = tokens[:, -1:].clone(), positions[-1:].clone()
-    prefill = run.time(lambda: peer(weights.__getitem__, tokens[:, :-1], positions[:-1]))
-    report_prefill(run, f"{name} eager", prefill)
+        prefill = functools.partial(peer, weights.__getitem__, tokens[:, :-1], positions[:-1])
+        prefill()
     step = torch.compile(lambda *given: peer(lambda k: weights[k], *given), fullgraph=True)
     error = error_of(step(*last)[1], exact)
+    report_prefill(run, f"{name} eager", run.time(prefill))
     micros, size = run.time(lambda: step(*last)), decoder.bytes_a_token(lambda _: 2)
     return report(run, f"{name} torch.compile", micros, size, error, MOST_ERROR)
 

@@ -27,7 +27,8 @@ Network = tuple[nn.Module, dict[str, Any]]
 def timm_network(name: str, draw: random.Random) -> Network:
     import timm
 
-    module: Any = timm.create_model(name)
+    with torch.device("cpu"):  # some work out their widths with tensors
+        module: Any = timm.create_model(name).to("meta")
     side = module.pretrained_cfg["input_size"][-1]
     if not module.pretrained_cfg.get("fixed_input_size"):
         side += draw.choice([0, 0, 32, 96])
