@@ -80,7 +80,7 @@ def race(layer: layers.Layer, result: Result, options: argparse.Namespace) -> No
     exported = export(module, inputs)
     if options.keep:
         exported.save(options.keep / str(result.number))
-    model = hgc.compile(exported, arch=options.arch, options=["--allow-tf32"])
+    model = hgc.compile(exported, arch=options.arch or (), options=["--allow-tf32"])
     if options.arch:
         return
     result.times["hgc"], found = timed(lock, lambda: model(inputs)["output"])
