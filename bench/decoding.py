@@ -36,7 +36,6 @@ from decoders import CONTEXT, DECODERS, EMBEDDING, HEAD, Decoder
 from hgc.native import path_of
 from timing import GpuLock, time_captured
 
-MEMORY_RATE = 3.03e12  # bytes a second, of a large copy on an H100
 MOST_ERROR = 0.05  # normwise, of logits in bfloat16 after 32 layers
 PRODUCT, PRODUCT_ERROR, GROUP = (14336, 4096), 0.01, 128
 SHARDS = 4
@@ -91,8 +90,8 @@ def error_of(found: torch.Tensor, exact: torch.Tensor) -> float:
 
 
 def report(run: Run, name: str, micros: float, size: float, error: float, most: float) -> Times:
-    share, is_right = size / MEMORY_RATE / micros * 1e6, error < most
-    figures = f"{micros:.1f} us, {share:.0%} of the memory's rate, error {error:.4f}"
+    is_right = error < most
+    figures = f"{micros:.1f} us, {size / micros / 1e6:.2f} TB/s, error {error:.4f}"
     run.say(f"{name}: {figures}{'' if is_right else ' WRONG'}")
     return {name: micros if is_right else float("nan")}
 
