@@ -71,6 +71,18 @@ def test_integers_wrap_and_divide(check, dtype):
     check(function, *all_pairs(extremes(dtype), extremes(dtype)))
 
 
+def test_a_scaled_sum_overflows_only_as_a_whole(check):
+    def function(a, b):
+        return torch.add(a, b, alpha=2), torch.sub(a, b, alpha=2), torch.rsub(a, b, alpha=-4)
+
+    check(function, *all_pairs(extremes(torch.float32), extremes(torch.float32)))
+
+
+def test_only_cdist_passes_over_nan(check):
+    x = T([[1, math.nan], [4, 2], [0, 9]])
+    check(lambda x: (torch.pdist(x, math.inf), torch.cdist(x, x + 1, math.inf)), x)
+
+
 def test_integer_sums_wrap(check):
     def function(wide, x):
         square = x.view(4, 4)

@@ -90,14 +90,15 @@ def distances(a: Tensor, b: Tensor, order: float, mode: int | None) -> Any:
     if order == 2 and (mode == 1 or (not mode and max(a.shape[-2], b.shape[-2]) > 25)):
         squares = a.square().sum(-1, keepdim=True) + b.square().sum(-1).unsqueeze(-2)
         return (squares - 2 * a @ b.mT).clamp(min=0).sqrt()
-    return norm_of_differences(a.unsqueeze(-2) - b.unsqueeze(-3), order)
+    differences = a.unsqueeze(-2) - b.unsqueeze(-3)
+    if order == math.inf:  # this kernel passes over NaN, though pdist's does not
+        differences = torch.where(differences.isnan(), 0, differences)
+    return norm_of_differences(differences, order)
 
 
 def norm_of_differences(differences: Tensor, order: float) -> Any:
     if order == 0:
         return differences.abs().ceil().clamp(max=1).sum(-1)
-    if order == math.inf:  # the kernel passes over NaN
-        return torch.where(differences.isnan(), 0, differences.abs()).amax(-1)
     return torch.linalg.vector_norm(differences, order, -1)
 
 

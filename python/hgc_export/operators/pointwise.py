@@ -103,6 +103,17 @@ def add(call: Call, a: Operand, b: Operand, alpha: float) -> Tensor:
     name = operator_name(call.node)
     a, b, factor = promoted(call, *((b, a) if name == "rsub" else (a, b)), alpha)
     if factor != 1:
+        # PyTorch fuses the multiply and the add, so the product alone does not overflow.
+        if call.dtype in (torch.float32, torch.bfloat16) and isinstance(b, Tensor):
+            if not isinstance(factor, int | float) or abs(factor) > 1:
+                b = convert(call, b, torch.float64)
+                total = call.step(
+                    "add" if name == "add" else "sub",
+                    a,
+                    call.step("mul", b, factor),
+                    dtype=torch.float64,
+                )
+                return convert(call, total, call.dtype)
         b = call.step("mul", b, factor, dtype=opmath(call.dtype))
     return finish(call, "add" if name == "add" else "sub", a, b)
 
