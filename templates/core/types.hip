@@ -49,7 +49,7 @@ template <class T> HGC_FN auto as_unsigned(T x)
 
 template <class T> HGC_FN T wrapping_add(T a, T b) { return T(as_unsigned(a) + as_unsigned(b)); }
 template <class T> HGC_FN T wrapping_sub(T a, T b) { return T(as_unsigned(a) - as_unsigned(b)); }
-template <class T> HGC_FN T wrapping_mul(T a, T b) { return T(as_unsigned(a) * as_unsigned(b)); }
+template <class T> HGC_FN T wrapping_mul(T a, T b) { return T(whole_product(as_unsigned(a) * as_unsigned(b))); }
 
 // For sums of any arithmetic type.
 template <class T> HGC_FN T plus(T a, T b)
@@ -65,7 +65,7 @@ template <class T> HGC_FN T multiply_add(T a, T b, T c)
     if constexpr (is_real<T>)
         return fma(a, b, c);
     else
-        return wrapping_add(wrapping_mul(a, b), c);
+        return T(as_unsigned(a) * as_unsigned(b) + as_unsigned(c));
 }
 
 HGC_FN float infinity() { return bit_cast<float>(0x7f800000u); }

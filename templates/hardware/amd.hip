@@ -69,6 +69,18 @@ HGC_FN float add_unpacked(float a, float b)
     return sum;
 }
 
+// Where only the low byte of a sum of products is kept, clang 22 narrows the products to bytes, and
+// then crashes in making a v_dot4 of them.
+template <class T> HGC_FN T whole_product(T product)
+{
+#ifdef __AMDGCN__
+    if constexpr (sizeof(T) == 4)
+        if (!__builtin_constant_p(product))
+            asm("" : "+v"(product));
+#endif
+    return product;
+}
+
 // A pointer that the whole wave holds. If clang loses sight of that, it wraps each load through a
 // descriptor of it in a loop over the lanes' values.
 template <class T> HGC_FN const T *uniform_pointer(const T *pointer)

@@ -41,6 +41,7 @@ HGC_FN u32 wave_uniform(u32 x) { return __shfl_sync(~0u, x, 0); }
 
 HGC_FN bool any_lane(bool condition) { return __any_sync(~0u, condition); }
 HGC_FN float add_unpacked(float a, float b) { return a + b; }
+template <class T> HGC_FN T whole_product(T product) { return product; }
 template <class T> HGC_FN const T *uniform_pointer(const T *pointer) { return pointer; }
 
 // An offset whose terms must all be summed before it is widened. Given x + 2 - tap, NVRTC 13.0 may

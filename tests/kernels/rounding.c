@@ -48,6 +48,17 @@ Test(values, a_maximum_equals_the_element_that_it_came_from)
     TRIAL_EXPECT(t, "y", 0, 1);
 }
 
+Test(values, a_sum_of_products_wraps_to_a_byte)
+{
+    g_autoptr(Trial) t = trial_new(JSON({"io_data_type": "uint8", "intermediate_data_type": "int32", "compute_data_type": "int32",
+        "tensors": [{"name": "a", "dims": [8, 8]}, {"name": "b", "dims": [8, 1]}, {"name": "y"}],
+        "nodes": [{"type": "matmul", "a": "a", "b": "b", "c": "sum"}, {"type": "cast", "x": "sum", "y": "y"}]}));
+    TRIAL_SET(t, "a", 201);
+    TRIAL_SET(t, "b", 3);
+    trial_run(t);
+    TRIAL_EXPECT(t, "y", 0, 201 * 3 * 8 % 256);
+}
+
 Test(values, outputs_intermediates_and_casts_round_for_their_readers)
 {
     FUSED_AND_NOT(t, JSON({"io_data_type": "half",

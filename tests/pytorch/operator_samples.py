@@ -40,6 +40,7 @@ OPERATORS = {
 STRAY_NAN = {
     "var_mean",  # the running mean of (inf, 1) is NaN, and that of (1, inf) is inf
     "std_mean",
+    "mode",  # it sorts with a comparison that NaN leaves undefined
     "native_group_norm",  # they return such a mean
     "native_layer_norm",
     "native_batch_norm",
@@ -49,9 +50,17 @@ STRAY_NAN = {
     "grid_sampler_2d",
     "grid_sampler_3d",
 }
-# PyTorch does not say which of equal elements these give the index of. The number is the place of
-# the axis among the arguments after the first.
-ANY_OF_EQUALS = {"topk": 1, "kthvalue": 1, "mode": 0, "median": 0, "nanmedian": 0}
+# PyTorch does not say which of equal elements these give the index of, unless a sort is asked to be
+# stable. The number is the place of the axis among the arguments after the first.
+ANY_OF_EQUALS = {
+    "topk": 1,
+    "kthvalue": 1,
+    "mode": 0,
+    "median": 0,
+    "nanmedian": 0,
+    "sort": 0,
+    "argsort": 0,
+}
 MOST_ELEMENTS = 2**24 if DEVICE == "gpu" else 20_000  # in a sample's inputs
 RUNS = ("its own values", "large values", "values that are not finite")
 Tensors = list[torch.Tensor]
@@ -246,7 +255,8 @@ def difference(case: Case, run: int, index: int, got: torch.Tensor) -> str:
         return f"got {got.dtype} {list(got.shape)}; want {want.dtype} {list(want.shape)}"
     if not want.numel():
         return ""
-    if case.op.name in ANY_OF_EQUALS and index == 1 and not got.flatten().equal(want.flatten()):
+    is_free = case.op.name in ANY_OF_EQUALS and not case.kwargs.get("stable")
+    if is_free and index == (case.op.name != "argsort") and not got.flatten().equal(want.flatten()):
         got, want = (indexed(case, run, places.view(want.shape)) for places in (got, want))
     got, want = got.flatten(), want.flatten()
     right = is_close(got, want, case.is_elementwise)

@@ -83,6 +83,13 @@ def test_only_cdist_passes_over_nan(check):
     check(lambda x: (torch.pdist(x, math.inf), torch.cdist(x, x + 1, math.inf)), x)
 
 
+def test_a_bag_is_nan_only_if_it_starts_so(check):
+    def function(table, rows):
+        return functional.embedding_bag(rows, table, T([0, 2]), mode="max")
+
+    check(function, T([[math.nan], [1], [2]]), T([0, 1, 1, 0, 2]))
+
+
 def test_integer_sums_wrap(check):
     def function(wide, x):
         square = x.view(4, 4)

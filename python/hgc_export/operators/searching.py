@@ -181,6 +181,12 @@ def embedding_bag(table: Tensor, indices: Tensor, offsets: Tensor, *options: Any
     bags = bags_of(offsets, len(indices))
     if padding and padding[0] is not None and padding[0] >= 0:
         bags = torch.where(indices == padding[0], count, bags)  # a spare one
+    if mode == 2:  # the kernel passes over NaN, unless a bag starts with it
+        steps = torch.arange(len(indices), device=table.device)
+        firsts = steps.new_zeros(count + 1).scatter_reduce(
+            0, bags, steps, "amin", include_self=False
+        )
+        rows = torch.where(rows.isnan() & (firsts[bags] != steps)[:, None], -math.inf, rows)
     results = rows.new_zeros(count + 1, table.shape[1])
     places = bags[:, None].expand_as(rows)
     results = results.scatter_reduce(
