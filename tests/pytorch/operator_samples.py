@@ -260,7 +260,9 @@ def difference(case: Case, run: int, index: int, got: torch.Tensor) -> str:
         got, want = (indexed(case, run, places.view(want.shape)) for places in (got, want))
     got, want = got.flatten(), want.flatten()
     right = is_close(got, want, case.is_elementwise)
-    if case.op.name in STRAY_NAN and not all(x.isfinite().all() for x in case.inputs[run]):
+    # A causal mask is added to the scores, which makes NaN of a hidden one that is infinite.
+    has_stray_nan = case.op.name in STRAY_NAN or case.kwargs.get("is_causal")
+    if has_stray_nan and not all(x.isfinite().all() for x in case.inputs[run]):
         right |= want.isnan()
     if not right.all() and got.is_floating_point() and (other := second_opinion(case, run)):
         exact = other[index].flatten()

@@ -90,6 +90,25 @@ def test_a_bag_is_nan_only_if_it_starts_so(check):
     check(function, T([[math.nan], [1], [2]]), T([0, 1, 1, 0, 2]))
 
 
+def test_a_bag_counts_its_padding_row_from_the_end(check):
+    def function(table, rows):
+        return functional.embedding_bag(rows, table, T([0, 2]), padding_idx=-1)
+
+    check(function, T([[5.0], [1], [2]]), T([0, 2, 1, 2, 2]))
+
+
+def test_running_totals_of_integers_wrap(check):
+    def function(x):
+        large = x.int() * 2**23
+        return (
+            x.cumprod(0, dtype=x.dtype),
+            x.cumprod(0, dtype=large.dtype),
+            large.cumsum(0, dtype=large.dtype),
+        )
+
+    check(function, T([255, 201, 127, 255, 253, 3], dtype=torch.uint8))
+
+
 def test_integer_sums_wrap(check):
     def function(wide, x):
         square = x.view(4, 4)

@@ -4,13 +4,14 @@ from typing import Any
 
 import torch
 
-from ..call import Call, fixed, operator_name, translates
-from ..graph import Tensor
+from ..call import Call, compute_type, fixed, operator_name, translates
+from ..graph import Tensor, type_name
 from .conversions import convert, opmath, promote
 
 
 def scanned(call: Call, mode: str, x: Tensor, axis: int, dtype: torch.dtype) -> Tensor:
-    return call.emit("scan", "y", call.result(x.dims, dtype), x=x, axis=axis, mode=mode)
+    fields = {"axis": axis, "mode": mode, "compute_data_type": type_name(compute_type(dtype, [x]))}
+    return call.emit("scan", "y", call.result(x.dims, dtype), x=x, **fields)
 
 
 @translates("cumsum", "cumprod")

@@ -171,7 +171,14 @@ def bags_of(offsets: Tensor, count: int) -> Tensor:
     return torch.searchsorted(offsets.long(), steps, right=True) - 1
 
 
-@restates("embedding_bag", "_embedding_bag", "_embedding_bag_forward_only")
+@restates("embedding_bag")
+def public_embedding_bag(table: Tensor, *others: Any) -> list[Tensor]:
+    """Here a negative padding index counts from the end. In the inner operator it means none."""
+    padding = [None if row is None else row % len(table) for row in others[7:]]
+    return embedding_bag(table, *others[:7], *padding)
+
+
+@restates("_embedding_bag", "_embedding_bag_forward_only")
 def embedding_bag(table: Tensor, indices: Tensor, offsets: Tensor, *options: Any) -> list[Tensor]:
     """The other results are for the gradient."""
     _by_frequency, mode, _is_sparse, factors, has_end, *padding = options
