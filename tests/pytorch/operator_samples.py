@@ -144,7 +144,7 @@ class Case:
             inputs = [*map(change, own[:changed]), *own[changed:]]
             if self.label == "extremes" and change is with_large:
                 inputs = list(all_pairs(extremes(self.dtype), extremes(self.dtype)))[: len(own)]
-            if self.op.full_name == "div.trunc_rounding" and self.dtype == torch.int64:
+            if inputs and self.op.full_name == "div.trunc_rounding" and self.dtype == torch.int64:
                 inputs[0] = inputs[0].clamp(min=1 - 2**63)  # the least over -1 crashes PyTorch
             if self.op.name in ("gcd", "lcm") and self.dtype == torch.int64:  # likewise
                 inputs = [x.clamp(min=1 - 2**63) for x in inputs]
