@@ -72,11 +72,11 @@ Test(selftest, reports_wrong_results_crashes_and_hangs_and_goes_on)
     use_standin("gfx942");
     shell_fails(1, "4 of 4 checks failed",
                 "USER=ada HOME='/home/ada l' STANDIN_UNITS=228 STANDIN_CRASH=sdpa "
-                "hgc selftest --only pointwise --only attention_dropout --only attention_bias "
+                "hgc selftest --only transpose --only attention_dropout --only attention_bias "
                 "--cache-dir cache -o r.md");
     const char *report = shell_ok("cat r.md");
     assert_holds(report, "gfx942 with 228 compute units");
-    assert_holds(report, "| pointwise | 33 | flat | wrong |");
+    assert_holds(report, "| transpose | 1 | layout change | wrong |");
     assert_holds(report, "## attention_bias, n = 48: crashed");
     assert_holds(report, "## attention_dropout, n = 48: crashed");
     assert_holds(report, "Memory access fault by GPU. <name> may dump core in <path>\n");
