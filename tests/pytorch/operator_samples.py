@@ -256,7 +256,8 @@ def difference(case: Case, run: int, index: int, got: torch.Tensor) -> str:
     if not want.numel():
         return ""
     is_free = case.op.name in ANY_OF_EQUALS and not case.kwargs.get("stable")
-    if is_free and index == (case.op.name != "argsort") and not got.flatten().equal(want.flatten()):
+    is_places = index == (0 if case.op.name == "argsort" else 1)
+    if is_free and is_places and not got.flatten().equal(want.flatten()):
         got, want = (indexed(case, run, places.view(want.shape)) for places in (got, want))
     got, want = got.flatten(), want.flatten()
     right = is_close(got, want, case.is_elementwise)

@@ -102,20 +102,15 @@ def larger_or_smaller(call: Call, a: Tensor, b: Tensor) -> Tensor:
 def add(call: Call, a: Operand, b: Operand, alpha: float) -> Tensor:
     name = operator_name(call.node)
     a, b, factor = promoted(call, *((b, a) if name == "rsub" else (a, b)), alpha)
+    mode = "add" if name == "add" else "sub"
+    # PyTorch fuses the multiply and the add, so the product alone does not overflow.
+    enlarges = not isinstance(factor, int | float) or abs(factor) > 1
+    if enlarges and call.dtype in (torch.float32, torch.bfloat16) and isinstance(b, Tensor):
+        product = call.step("mul", convert(call, b, torch.float64), factor)
+        return convert(call, call.step(mode, a, product, dtype=torch.float64), call.dtype)
     if factor != 1:
-        # PyTorch fuses the multiply and the add, so the product alone does not overflow.
-        if call.dtype in (torch.float32, torch.bfloat16) and isinstance(b, Tensor):
-            if not isinstance(factor, int | float) or abs(factor) > 1:
-                b = convert(call, b, torch.float64)
-                total = call.step(
-                    "add" if name == "add" else "sub",
-                    a,
-                    call.step("mul", b, factor),
-                    dtype=torch.float64,
-                )
-                return convert(call, total, call.dtype)
         b = call.step("mul", b, factor, dtype=opmath(call.dtype))
-    return finish(call, "add" if name == "add" else "sub", a, b)
+    return finish(call, mode, a, b)
 
 
 @translates("mul")
