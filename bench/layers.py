@@ -72,6 +72,14 @@ SOURCES: dict[Callable[[str, random.Random], Network], str] = {
 NETWORKS = {name: source for source, names in SOURCES.items() for name in names.split()}
 
 
+def random_weight(key: str, like: torch.Tensor, device: str) -> torch.Tensor:
+    """Such that activations keep their size."""
+    values = torch.randn(like.shape, device=device)
+    if like.dim() > 1:
+        return values.mul_(like[0].numel() ** -0.5)
+    return values * 0.1 + ("bias" not in key and "mean" not in key)
+
+
 @dataclass
 class Layer:
     """On the meta device."""
@@ -92,12 +100,14 @@ class Layer:
         ]
         return " ".join(words + ["channels-last"] * self.channels_last)
 
-    def filled(self, like: torch.Tensor, device: str, spread: float = 1) -> torch.Tensor:
+    def filled(self, like: torch.Tensor, device: str, key: str = "") -> torch.Tensor:
+        """An input, or with `key` a weight."""
         if not like.is_floating_point():  # a mask, or indices
             return torch.ones(like.shape, dtype=like.dtype, device=device)
-        values = (torch.randn(like.shape, device=device) * spread).to(self.dtype)
+        values = random_weight(key, like, device) if key else torch.randn(like.shape, device=device)
         is_image = self.channels_last and like.dim() == 4
-        return values.contiguous(memory_format=torch.channels_last) if is_image else values
+        layout = torch.channels_last if is_image else torch.contiguous_format
+        return values.to(self.dtype).contiguous(memory_format=layout)
 
     def instance(self, device: str) -> tuple[nn.Module, dict[str, torch.Tensor]]:
         """With random weights, and inputs that are all tensors."""
@@ -105,11 +115,7 @@ class Layer:
         for owner in module.modules():
             for table in (owner._parameters, owner._buffers):
                 for key, like in [(k, v) for k, v in table.items() if v is not None]:
-                    if like.dim() > 1:
-                        values = self.filled(like, device, like[0].numel() ** -0.5)
-                    else:
-                        values = self.filled(like, device, 0.1)
-                        values += "bias" not in key and values.is_floating_point()
+                    values = self.filled(like, device, key)
                     is_parameter = table is owner._parameters
                     table[key] = nn.Parameter(values, False) if is_parameter else values  # type: ignore[assignment]
         inputs = [self.filled(like, device) for like in tensors_in(self.arguments)]

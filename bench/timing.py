@@ -83,3 +83,26 @@ def time_captured(run: Callable[[], Result]) -> tuple[float, Result]:
         end.record()
     torch.cuda.synchronize()
     return 1000 * statistics.median(start.elapsed_time(end) for start, end in events), result
+
+
+def kernel_times(run: Callable[[], object]) -> list[tuple[str, float]]:
+    """Of one replay, in order. Where kernels overlap, each counts from the last one's end."""
+    graph = torch.cuda.CUDAGraph()
+    run()
+    torch.cuda.synchronize()
+    graph.capture_begin()
+    run()
+    graph.capture_end()
+    graph.replay()
+    flush_buffer().sum()
+    torch.cuda.synchronize()
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        graph.replay()
+        torch.cuda.synchronize()
+    times, last_end = [], 0.0
+    on_gpu = [event for event in profile.events() if event.device_type.name == "CUDA"]
+    for event in sorted(on_gpu, key=lambda event: event.time_range.end):
+        start, end = event.time_range.start, event.time_range.end
+        times.append((event.name[:120], round(end - max(start, last_end), 1)))
+        last_end = end
+    return times
