@@ -52,9 +52,10 @@ class Network:
 
     def instance(self, device: str) -> tuple[torch.nn.Module, dict[str, torch.Tensor]]:
         module = self.source(self.name).to(device, self.dtype).requires_grad_(False)
-        # The libraries start some scales at 0, which would hide whole branches from the check.
+        # The libraries start some weights at 0, which would hide whole branches from the check, and
+        # some filters so large that the results overflow.
         for key, weight in module.named_parameters():
-            if weight.dim() == 1:
+            if weight.dim() != 2 or not weight.any():
                 weight.copy_(random_weight(key, weight, device))
         if len(self.shape) == 2:
             given = torch.randint(30000, self.shape, device=device)

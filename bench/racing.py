@@ -29,6 +29,7 @@ import torch  # noqa: E402
 
 import hgc  # noqa: E402
 from hgc_export import export  # noqa: E402
+from hgc_export.declaring import layout_of  # noqa: E402
 from timing import GpuLock, kernel_times, time_captured  # noqa: E402
 
 # Normwise, against eager PyTorch in single precision.
@@ -90,14 +91,16 @@ def race(subject: Subject, result: Result, options: argparse.Namespace) -> None:
         torch.cuda.empty_cache()
 
     module, inputs = subject.instance("cpu" if options.arch else "cuda")
-    exported = export(module, inputs)
+    if not options.arch:
+        with lock.turn():
+            wanted = exact_result(module, inputs)
+    has_layout = not options.arch and layout_of(wanted)
+    exported = export(module, inputs, channels_last=["output"] if has_layout else [])
     if options.keep:
         exported.save(options.keep / str(result.number))
     model = hgc.compile(exported, arch=options.arch or (), options=["--allow-tf32"])
     if options.arch:
         return
-    with lock.turn():
-        wanted = exact_result(module, inputs)
     enter("eager", lambda: module(*inputs.values()))
     enter("hgc", lambda: model(inputs)["output"])
     # A deep network's rounding adds up, for PyTorch as well.

@@ -48,6 +48,11 @@ void body_reuse(Body *body, const Body *earlier)
     body->earlier = earlier;
 }
 
+void body_load_early(Body *body, Body *earlier)
+{
+    body->loader = earlier;
+}
+
 void body_bind(Body *body, const Value *value, const char *text)
 {
     g_hash_table_insert(body->bound, (void *)value, arena_printf(body->arena, "%s", text));

@@ -56,5 +56,7 @@ void body_function(Body *body, const char *signature);
 void body_split(Body *body, const char *type, const char *load, const char *signature);
 /* Lets `body` use what the split body `earlier` has loaded. Its function must then take `in`. */
 void body_reuse(Body *body, const Body *earlier);
+/* Has `earlier`, which is yet to be split, load all that `body` does. */
+void body_load_early(Body *body, Body *earlier);
 
 #endif

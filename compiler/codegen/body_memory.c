@@ -166,6 +166,8 @@ static const char *load_vectors(Body *body, const Access *access)
 
 const char *body_load(Body *body, const Access *access)
 {
+    if (body->loader)
+        return arena_printf(body->arena, "in.%s", body_load(body->loader, access) + 1);
     char *key = arena_printf(body->arena, "%s %s", kernel_reads(body->kernel, access->buffer),
                              offset_text(body, access));
     const char *text = body->earlier ? g_hash_table_lookup(body->earlier->loaded, key) : NULL;

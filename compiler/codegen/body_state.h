@@ -17,6 +17,7 @@ struct Body {
     const Index *counters[COUNTER_COUNT];
     const Index *unrolled; /* see body_unrolled */
     const Body *earlier;   /* see body_reuse */
+    Body *loader;          /* see body_load_early */
     const GPtrArray *held; /* see body_hold */
     const char *held_call;
     int temporaries;      /* unnamed variables so far */

@@ -26,7 +26,8 @@ static bool may_alias(const Kernel *kernel, const Parameter *own)
         if (other == own || !other->buffer || !(own->written || other->written))
             continue;
         const Tensor *a = own->buffer->tensor, *b = other->buffer->tensor;
-        if (other->buffer == own->buffer || (a && b && (a == b || in_place_pair(a, b))))
+        if (buffer_whole(other->buffer) == buffer_whole(own->buffer) ||
+            (a && b && (a == b || in_place_pair(a, b))))
             return true;
     }
     return false;
@@ -199,7 +200,7 @@ static void add_arguments(Launch *launch, const Kernel *kernel)
         arg->offset = (int)round_up(end, MIN(arg->size, 64));
         end = arg->offset + arg->size;
         if (buffer && !buffer->tensor)
-            arg->region = launches_region(kernel->emitter, buffer);
+            arg->region = launches_region(kernel->emitter, buffer_whole(buffer));
         if (buffer && i >= kernel->state->discounted)
             g_hash_table_add(counted, (void *)buffer);
     }

@@ -135,5 +135,7 @@ Fusion *fuse(Ir *ir)
     choose_stores(&fuser);
     explain_groups(&fuser);
     choose_riders(&fuser);
+    choose_statistics(&fuser);
+    bundle_small_maps(&fuser);
     return fusion;
 }

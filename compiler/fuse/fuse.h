@@ -39,10 +39,13 @@ typedef struct Group {
     const Value *domain; /* has the shape that the kernel walks; NULL if it has several */
     uint64_t axes;       /* those of `domain` that are reduced, scanned or sorted */
     Rows rows;           /* their shape */
-    /* A sum down the columns can ride along with a group that holds the rows in registers. That
-     * group's kernel adds up the columns as it goes, and the sum's own only merges what it left. */
+    /* A sum down the columns can ride along with a group that holds the rows in registers, or with
+     * the product that makes them. That group's kernel adds up the columns as it goes, and the
+     * sum's own only merges what it left. */
     const struct Group *row_group;   /* for such a sum: the group that holds the rows */
     const struct Group *column_sums; /* for that group: the sum */
+    /* Value: the domains of a bundle of small maps, each the root of its own stores; else NULL. */
+    GPtrArray *parts;
     /* A map group can run at the end of a one-row product's kernel: see riders.c. */
     const struct Group *host; /* for such a rider: the product's group */
     GPtrArray *riders;        /* for the host: Group. NULL if it has none */

@@ -68,5 +68,10 @@ void choose_stores(Fuser *fuser);
 void explain_groups(Fuser *fuser);
 /* Has small maps run in the kernel of the one-row product before them. */
 void choose_riders(Fuser *fuser);
+/* Has products gather the statistics of their columns. */
+void choose_statistics(Fuser *fuser);
+/* Joins small map groups that do not depend on each other. It renumbers the groups, so it is last.
+ */
+void bundle_small_maps(Fuser *fuser);
 
 #endif

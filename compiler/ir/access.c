@@ -48,6 +48,8 @@ const Index *buffer_offset(IndexPool *pool, const Buffer *buffer, Coords at)
         return tiled_offset(pool, buffer, at);
     bool ragged = buffer->ragged_offsets != NULL;
     const Index *offset = ragged ? ragged_start(buffer, at[0]) : index_constant(pool, 0);
+    if (buffer->whole)
+        offset = index_extent(pool, buffer->start);
     for (int i = ragged; i < buffer->rank; i++)
         if (!extent_is(buffer->dims[i], 1))
             offset = index_add(offset, index_mul(at[i], buffer->strides[i]));

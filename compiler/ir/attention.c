@@ -10,7 +10,7 @@ static bool varies_in_matrix(const Value *value)
 
 bool attention_has_bias(const Attention *attention)
 {
-    bool found = attention->operands[OPERAND_BIAS];
+    bool found = attention->operands[OPERAND_BIAS] || attention->operands[OPERAND_ACTIVATION];
     for (const ScoreStep *step = attention->steps; step < attention->steps + attention->step_count;
          step++)
         found = found || varies_in_matrix(step->other) || varies_in_matrix(step->condition);

@@ -33,6 +33,7 @@ typedef enum {
     OPERAND_OFFSET,
     OPERAND_STATS,
     OPERAND_DELTA,
+    OPERAND_ACTIVATION, /* of `product`. It gives the weights, and there is no scale or softmax */
     OPERAND_COUNT,
     MATRIX_COUNT = OPERAND_PAGES_K
 } AttentionOperand;
@@ -101,6 +102,7 @@ typedef struct Attention {
     DataType precision;     /* that of the products' operands: half, bfloat16 or float */
     int summed_heads;       /* the query heads that each head of the results dk and dv sums over */
     Value *anchor;
+    const Value *product;           /* stands for q k^T in OPERAND_ACTIVATION */
     Value *operands[OPERAND_COUNT]; /* NULL if absent */
     Value *results[RESULT_COUNT];
 } Attention;

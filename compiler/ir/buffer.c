@@ -41,9 +41,18 @@ Buffer *buffer_new(Arena *arena, const char *name, DataType type, int rank, cons
     return ARENA_COPY(arena, Buffer, &buffer, 1);
 }
 
+Buffer *buffer_slice(Arena *arena, const Buffer *whole, int axis, int64_t first, const Extent *dims)
+{
+    Buffer *slice = ARENA_COPY(arena, Buffer, whole, 1);
+    slice->dims = dims;
+    slice->whole = whole;
+    slice->start = extent_scale(whole->strides[axis], first);
+    return slice;
+}
+
 int64_t buffer_span(const Buffer *buffer)
 {
-    int64_t span = 1;
+    int64_t span = buffer->whole ? buffer->start.max + 1 : 1;
     for (int i = 0; i < buffer->rank; i++)
         span =
             saturating_add(span, saturating_mul(buffer->dims[i].max - 1, buffer->strides[i].max));

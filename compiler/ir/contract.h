@@ -54,8 +54,11 @@ typedef struct Contract {
     bool avoids_split_k; /* it stays one kernel with its epilogue, unless that is much slower */
     /* If not 0, it has one row, and its matrix is contiguous along K in runs of that many terms. */
     int matvec_run;
-    const char *hint;  /* for the user: how it could be faster; or NULL */
-    GPtrArray *pieces; /* Piece */
+    int seen_bits;      /* of mantissa: the most that its results need */
+    bool splits_floats; /* its operands are parts of floats, so its sums must round as float's do */
+    const struct Einsum *linear; /* if it is a linear layer: that, with the operands as they came */
+    const char *hint;            /* for the user: how it could be faster; or NULL */
+    GPtrArray *pieces;           /* Piece */
 } Contract;
 
 /* Whether one kernel can compute both products, reading their common operand once. */

@@ -10,9 +10,10 @@
 /* A label is an axis of the space of all terms. The first `kept` are the result's axes. */
 typedef struct Einsum {
     int count, kept;
+    bool is_linear; /* a matmul of all the first operand's rows with one matrix */
     Extent dims[MAX_IR_RANK];
     Value *operands[2];
-    const Index *maps[2][MAX_RANK]; /* each operand's coordinates, over the labels */
+    const Index *maps[2][MAX_RANK + 1]; /* each operand's coordinates, over the labels */
 } Einsum;
 
 bool einsum_has_label(const Ir *ir, const Einsum *sum, int operand, int label);

@@ -93,20 +93,16 @@ const FunctionInfo function_info[FN_COUNT] = {
     [FN_SHIFT_RIGHT] = {EITHER("$0 >> $1")},
     [FN_BIT_OR] = {EITHER("$0 | $1")},
     [FN_BIT_AND] = {EITHER("$0 & $1")},
+    [FN_HIGH_PART] = {.hip = "high_part($0)"},
 };
 
 const char *function_name(int function)
 {
-    static const Name own[] = {{"count", FN_COUNT},
-                               {"cast", FN_CAST},
-                               {"cast_up", FN_CAST_UP},
-                               {"exp2", FN_EXP2},
-                               {"decay", FN_DECAY},
-                               {"code", FN_CODE},
-                               {"shift_left", FN_SHIFT_LEFT},
-                               {"shift_right", FN_SHIFT_RIGHT},
-                               {"bit_or", FN_BIT_OR},
-                               {"bit_and", FN_BIT_AND},
-                               {0}};
+    static const Name own[] = {{"count", FN_COUNT},           {"cast", FN_CAST},
+                               {"cast_up", FN_CAST_UP},       {"exp2", FN_EXP2},
+                               {"decay", FN_DECAY},           {"code", FN_CODE},
+                               {"shift_left", FN_SHIFT_LEFT}, {"shift_right", FN_SHIFT_RIGHT},
+                               {"bit_or", FN_BIT_OR},         {"bit_and", FN_BIT_AND},
+                               {"high_part", FN_HIGH_PART},   {0}};
     return name_of(function < PW_COUNT ? pointwise_names : own, function);
 }

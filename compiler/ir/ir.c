@@ -16,6 +16,7 @@ Ir *ir_new(IndexPool *pool, const Graph *graph, const PlanOptions *options, Diag
              .options = options,
              .diag = diag,
              .values = arena_list(arena),
+             .concatenations = arena_list(arena),
              .of_tensor = ARENA_NEW(arena, Value *, graph->tensor_count),
              .known = intern_table(arena, options->no_fuse)};
     return ARENA_COPY(arena, Ir, &ir, 1);

@@ -27,6 +27,9 @@ struct Buffer {
     int alignment; /* bytes */
     const Buffer *ragged_offsets;
     const struct Scattering *scattering; /* if its elements are scattered over another buffer */
+    /* A slice of another buffer has that one's memory and strides, from element `start` on. */
+    const Buffer *whole;
+    Extent start;
 };
 
 /* The keys of tuning format 1 depend on these numbers: only append. */
@@ -48,7 +51,7 @@ typedef enum {
     OP_SORT,      /* anchor: `along` args[0]. Its results are the elements and their places */
     OP_NMS,       /* anchor: the places of the boxes that are kept. See NmsArgument */
     OP_STORE,     /* writes args[0] into the buffer of args[1]; further args are what it looks up */
-    OP_STORED,    /* what `buffer` holds after the OP_STORE args[0] */
+    OP_STORED,    /* what `buffer` holds after its args are stored: an OP_STORE, or slices of it */
     OP_COUNT
 } Op;
 
@@ -63,6 +66,7 @@ typedef enum {
     FN_SHIFT_RIGHT,
     FN_BIT_OR,
     FN_BIT_AND,
+    FN_HIGH_PART, /* a float cut to bfloat16, but never to 0 */
     FN_COUNT
 } Function;
 
@@ -146,6 +150,9 @@ struct Value {
     bool worth_storing; /* costly and read many times: select stores it, workspace permitting */
     bool interned;      /* it stands for every equal value: see ir/intern.h */
     bool late;          /* it overwrites state, in a kernel after all those that are not late */
+    /* Select sets these two, for a value that is no view. Either means that it reaches memory. */
+    bool has_many_readers; /* more than one node reads it */
+    bool is_reduced;       /* it is a tensor that a reduction reads whole */
     int arg_count;
     Value **args;
     const Node *node; /* the one it was lowered from; NULL for an input */
@@ -172,19 +179,29 @@ struct Value {
     };
 };
 
+/* What a concatenation's maps and views amount to. */
+typedef struct {
+    const Value *value;
+    int axis;
+    GPtrArray
+        *parts; /* Value. A part that is one itself, on that axis, is listed as its own parts */
+} Concatenation;
+
 typedef struct {
     Arena *arena;
     IndexPool *pool;
     const Graph *graph;
     const PlanOptions *options;
     Diag *diag;
-    const Node *node;      /* the one whose values are being made */
-    GPtrArray *values;     /* by id */
-    Value **of_tensor;     /* by Tensor.number */
-    GHashTable *known;     /* equal maps, views and reductions are made once */
-    struct Stores *stores; /* only while it is lowered: see lower/stores.h */
+    const Node *node;          /* the one whose values are being made */
+    GPtrArray *values;         /* by id */
+    Value **of_tensor;         /* by Tensor.number */
+    GHashTable *known;         /* equal maps, views and reductions are made once */
+    struct Stores *stores;     /* only while it is lowered: see lower/stores.h */
+    GPtrArray *concatenations; /* Concatenation; only in the lowered form */
     /* Only once selected: */
     const Target *target;
+    int seen_bits; /* of mantissa: the most that anything sees of the value being selected */
     bool workspace_limited; /* the limit binds: make no copy or split that is only for speed */
 } Ir;
 
@@ -265,7 +282,15 @@ const int *order_by_strides(Arena *arena, int rank, const Extent *dims, const Ex
 /* A packed buffer in the workspace. */
 Buffer *buffer_new(Arena *arena, const char *name, DataType type, int rank, const Extent *dims,
                    const int *order);
-/* Elements from the first to the last, at the symbols' largest values. */
+/* The part of `whole` that has `dims`, from `first` along `axis`. */
+Buffer *buffer_slice(Arena *arena, const Buffer *whole, int axis, int64_t first,
+                     const Extent *dims);
+/* The buffer whose memory it has. */
+static inline const Buffer *buffer_whole(const Buffer *buffer)
+{
+    return buffer->whole ? buffer->whole : buffer;
+}
+/* Elements from the start of that memory to its own last, at the symbols' largest values. */
 int64_t buffer_span(const Buffer *buffer);
 
 #endif

@@ -119,4 +119,10 @@ static inline void plan_free(Plan *plan)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 
+/* Whether a kernel's estimated time is worth pointing out. Both are in microseconds. */
+static inline bool is_far_above_floor(double estimate, double floor)
+{
+    return estimate > 4 * floor && estimate > floor + 20;
+}
+
 #endif

@@ -230,7 +230,8 @@ static void print_attention(GString *out, G_GNUC_UNUSED const Ir *ir, const Valu
                                                      [OPERAND_SEED] = "seed",
                                                      [OPERAND_OFFSET] = "offset",
                                                      [OPERAND_STATS] = "stats",
-                                                     [OPERAND_DELTA] = "delta"};
+                                                     [OPERAND_DELTA] = "delta",
+                                                     [OPERAND_ACTIVATION] = "activation"};
     const Attention *attention = value->attention;
     g_string_append(out, " as");
     for (int i = 0; i < OPERAND_COUNT; i++)

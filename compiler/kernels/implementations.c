@@ -8,6 +8,7 @@
 /* clang-format off */
 #define IMPLEMENTATIONS(ROW)                                                                       \
     /* map */                                                                                      \
+    ROW(bundled_maps) \
     ROW(layout_change)                                                                             \
     ROW(flat_map)                                                                                  \
     /* reduce */                                                                                   \

@@ -3,6 +3,8 @@
  * downstream. */
 #include "kernels/select.h"
 
+#include "kernels/concatenation.h"
+
 static Value *select_result(Ir *ir, const Value *lowered, Value *const *args)
 {
     return args[0]->op == OP_ATTENTION ? select_attention_result(ir, lowered, args)
@@ -24,6 +26,58 @@ static Selector *const selectors[OP_COUNT] = {
     [OP_CONV] = select_conv, [OP_ATTENTION] = select_attention, [OP_RESULT] = select_result,
 };
 
+/* By id: whether more than one node, besides its own, reads the value. The caller frees it. */
+static bool *find_many_readers(const Ir *lowered)
+{
+    g_autofree const Node **first = g_new0(const Node *, lowered->values->len);
+    bool *many = g_new0(bool, lowered->values->len);
+    for (guint id = 0; id < lowered->values->len; id++) {
+        const Value *value = g_ptr_array_index(lowered->values, id);
+        for (int i = 0; value->op != OP_VIEW && i < value->arg_count; i++) {
+            const Value *base = ir_base(value->args[i]);
+            if (base->node == value->node)
+                continue;
+            many[base->id] |= first[base->id] && first[base->id] != value->node;
+            first[base->id] = value->node;
+        }
+    }
+    return many;
+}
+
+/* Whether the map's result is about as accurate as its operands. */
+static bool is_smooth(const Value *value)
+{
+    static const bool smooth[FN_COUNT] = {[PW_IDENTITY] = true,
+                                          [FN_CAST] = true,
+                                          [PW_ADD] = true,
+                                          [PW_MUL] = true,
+                                          [PW_DIV] = true,
+                                          [PW_MAX] = true,
+                                          [PW_MIN] = true,
+                                          [PW_RELU_FWD] = true,
+                                          [PW_SWISH_FWD] = true,
+                                          [PW_GELU_FWD] = true,
+                                          [PW_GELU_APPROX_TANH_FWD] = true};
+    return value->op == OP_VIEW ||
+           (value->op == OP_MAP && smooth[value->function] && type_is_float(value->type));
+}
+
+/* By id: the most bits of the value's mantissa that anything sees. The caller frees it. */
+static int *find_seen_bits(const Ir *lowered)
+{
+    int *seen = g_new0(int, lowered->values->len);
+    for (guint id = lowered->values->len; id-- > 0;) {
+        const Value *value = g_ptr_array_index(lowered->values, id);
+        const int own = type_is_float(value->type) ? type_info[value->type].mantissa_bits : INT_MAX;
+        seen[id] = value->buffer ? own : MIN(seen[id], own);
+        for (int i = 0; i < value->arg_count; i++) {
+            int *arg = &seen[value->args[i]->id];
+            *arg = is_smooth(value) ? MAX(*arg, seen[id]) : INT_MAX;
+        }
+    }
+    return seen;
+}
+
 Ir *select_ir(const Ir *lowered, const Target *target, bool workspace_limited)
 {
     Ir *ir = ir_new(lowered->pool, lowered->graph, lowered->options, lowered->diag);
@@ -32,6 +86,9 @@ Ir *select_ir(const Ir *lowered, const Target *target, bool workspace_limited)
 
     g_autofree Value **selected = g_new(Value *, lowered->values->len); /* by lowered id */
     g_autoptr(GPtrArray) args = g_ptr_array_new();
+    g_autofree bool *has_many_readers = find_many_readers(lowered);
+    g_autofree int *seen_bits = find_seen_bits(lowered);
+    Homes *homes = homes_new(ir, lowered);
     for (guint id = 0; id < lowered->values->len; id++) {
         const Value *value = g_ptr_array_index(lowered->values, id);
         g_ptr_array_set_size(args, 0);
@@ -39,7 +96,9 @@ Ir *select_ir(const Ir *lowered, const Target *target, bool workspace_limited)
             g_ptr_array_add(args, selected[value->args[i]->id]);
         Selector *selector = selectors[value->op] ? selectors[value->op] : ir_rebuild;
         ir->node = value->node;
-        selected[id] = selector(ir, value, (Value *const *)args->pdata);
+        ir->seen_bits = seen_bits[id];
+        selected[id] = homes_settle(homes, value, selector(ir, value, (Value *const *)args->pdata));
+        selected[id]->has_many_readers |= has_many_readers[id];
     }
     ir->node = NULL;
     for (int i = 0; i < ir->graph->tensor_count; i++)

@@ -16,6 +16,9 @@ Ir *select_ir(const Ir *lowered, const Target *target, bool workspace_limited);
 typedef Value *Selector(Ir *ir, const Value *lowered, Value *const *args);
 Selector select_reduction, select_einsum, select_conv, select_attention, select_attention_result;
 
+/* The einsum and the linear layer before it as one kernel, or NULL: see attention/chained.c. */
+Value *select_chained_products(Ir *ir, const struct Einsum *second);
+
 /* Sets the method of an OP_REDUCE, and whether it is a window. */
 void select_row_method(const Ir *ir, Value *reduction);
 

@@ -145,6 +145,16 @@ static bool is_step(const Node *node, int operand)
     }
 }
 
+/* Such as Swin's reshape, which lets a mask broadcast over images but not over windows. */
+static bool regroups_matrices(const Node *node)
+{
+    if (node->kind != NODE_RESHAPE)
+        return false;
+    const Tensor *x = node_tensor(node, ROLE_X), *y = node_tensor(node, ROLE_Y);
+    return x->type == y->type && MIN(x->rank, y->rank) >= 2 &&
+           extents_equal(x->dims + x->rank - 2, y->dims + y->rank - 2, 2);
+}
+
 static bool match_changes(Pattern *pattern, const Tensor *scores, int depth)
 {
     const Node *node = scores->producer;
@@ -152,7 +162,12 @@ static bool match_changes(Pattern *pattern, const Tensor *scores, int depth)
         pattern->product = node;
         return true;
     }
-    if (!node || node->kind != NODE_POINTWISE || depth == MAX_SCORE_STEPS)
+    if (!node || depth == MAX_SCORE_STEPS)
+        return false;
+    if (regroups_matrices(node))
+        return match_changes(pattern, node_tensor(node, ROLE_X), depth + 1) &&
+               add_link(pattern, node_tensor(node, ROLE_X), 1);
+    if (node->kind != NODE_POINTWISE)
         return false;
     for (int i = 0; i < 2; i++) {
         const Tensor *earlier = input_of(node, i);
@@ -248,11 +263,25 @@ static Value *four_axes(Ir *ir, Value *value, const Tensor *o, bool shares_heads
     return ir_reshape(ir, ir_broadcast(ir, value, rank, dims), ATTENTION_RANK, grouped);
 }
 
-static Value *operand_of(Ir *ir, const Node *node, int operand)
+/* As it broadcasts to the first product's result. */
+static Value *operand_of(Ir *ir, const Pattern *pattern, const Node *node, int operand)
 {
-    return operand < pointwise_operands[node->pointwise.mode]
-               ? ir_tensor(ir, input_of(node, operand))
-               : NULL;
+    if (operand >= pointwise_operands[node->pointwise.mode])
+        return NULL;
+    const Tensor *own = node_tensor(node, ROLE_OUT_0),
+                 *scores = node_tensor(pattern->product, ROLE_C);
+    Value *value = ir_tensor(ir, input_of(node, operand));
+    if (tensor_dims_equal(own, scores))
+        return value;
+    Extent dims[2][MAX_RANK];
+    for (int side = 0; side < 2; side++) {
+        const Tensor *like = side ? scores : own;
+        for (int i = 0, from = value->rank - like->rank; i < like->rank; i++, from++)
+            dims[side][i] = i < like->rank - 2 ? like->dims[i]
+                            : from < 0         ? extent_of(1)
+                                               : value->dims[from];
+    }
+    return ir_reshape(ir, ir_broadcast(ir, value, own->rank, dims[0]), scores->rank, dims[1]);
 }
 
 /* Sets the scale and the steps. */
@@ -264,14 +293,14 @@ static void describe_scores(Ir *ir, const Pattern *pattern, const Tensor *o, Att
         const Node *node = pattern->changes[i].node;
         const int at = pattern->changes[i].operand;
         const DataType type = node_tensor(node, ROLE_OUT_0)->type;
-        Value *other = operand_of(ir, node, 1 - at);
+        Value *other = operand_of(ir, pattern, node, 1 - at);
         if (i == 0 && node->pointwise.mode == PW_MUL && product_type == TYPE_F32 &&
             type == TYPE_F32)
             scale = ir_map(ir, PW_MUL, scale, other, NULL);
         else
             attention->steps[attention->step_count++] =
                 (ScoreStep){node->pointwise.mode, at, four_axes(ir, other, o, false),
-                            four_axes(ir, operand_of(ir, node, 2), o, false), type};
+                            four_axes(ir, operand_of(ir, pattern, node, 2), o, false), type};
     }
     attention->product_type = product_type == TYPE_F32 ? TYPE_UNSET : product_type;
     attention->operands[OPERAND_SCALE] = four_axes(ir, scale, o, false);
@@ -313,6 +342,7 @@ bool lower_attention_pattern(Ir *ir)
     Pattern pattern = {0};
     const Tensor *scores = match_softmax(&pattern, node_tensor(ir->node, ROLE_A));
     if (!scores || !match_changes(&pattern, scores, 0) || !fits(pattern.product, ir->node) ||
+        !tensor_dims_equal(scores, node_tensor(pattern.product, ROLE_C)) ||
         !is_private(ir->graph, &pattern) || !computes_in_float(&pattern) ||
         is_better_apart(ir, &pattern, scores))
         return false;

@@ -24,6 +24,7 @@ void lower_matmul(Ir *ir)
     for (int i = 0; i < c->rank; i++)
         sum.dims[i] = c->dims[i];
     sum.dims[k] = sum.operands[0]->dims[n];
+    sum.is_linear = extent_is(extent_product(sum.operands[1]->dims, m), 1);
 
     Coords at = coords_axes(ir->pool, sum.count, sum.dims);
     for (int side = 0; side < 2; side++) {

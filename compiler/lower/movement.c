@@ -108,6 +108,27 @@ void lower_size(Ir *ir)
     ir_define(ir, ROLE_Y, concatenate(ir, parts, size->count, 0, extent_of(size->count)));
 }
 
+/* Select may have the parts written where they belong: see kernels/concatenation.h. */
+static void note_concatenation(Ir *ir, const Value *value, Value *const *parts, int count, int axis)
+{
+    enum { MOST_PARTS = 128, LOOK_BACK = 16 };
+    Concatenation own = {value, axis, arena_list(ir->arena)};
+    const GPtrArray *earlier = ir->concatenations;
+    for (int i = 0; i < count && own.parts->len <= MOST_PARTS; i++) {
+        const Concatenation *inner = NULL;
+        for (guint n = earlier->len; !inner && n-- > 0 && n + LOOK_BACK >= earlier->len;) {
+            const Concatenation *other = earlier->pdata[n];
+            inner = other->value == parts[i] && other->axis == axis ? other : NULL;
+        }
+        if (inner)
+            g_ptr_array_extend(own.parts, inner->parts, NULL, NULL);
+        else
+            g_ptr_array_add(own.parts, parts[i]);
+    }
+    if (count > 1 && own.parts->len <= MOST_PARTS)
+        g_ptr_array_add(ir->concatenations, ARENA_COPY(ir->arena, Concatenation, &own, 1));
+}
+
 void lower_concatenate(Ir *ir)
 {
     const Node *node = ir->node;
@@ -120,6 +141,7 @@ void lower_concatenate(Ir *ir)
             parts[count++] = in_registers_of(ir, ir_tensor(ir, port->tensor), y->type);
     ir_define(ir, ROLE_Y,
               count ? concatenate(ir, parts, count, axis, y->dims[axis]) : ir_number(ir, 0));
+    note_concatenation(ir, ir_tensor(ir, y), parts, count, axis);
 }
 
 void lower_gather(Ir *ir)

@@ -39,7 +39,9 @@ static bool group_reads_indirectly(const Fusion *fusion, const Group *group, con
     for (guint i = 0; i < group->stores->len; i++)
         found |= reads_indirectly(
             &search, ((const Store *)g_ptr_array_index(group->stores, i))->value, false);
-    for (guint i = 0; group->column_sums && i < group->column_sums->anchors->len; i++)
+    for (guint i = 0; group->family == FAMILY_REDUCE && group->column_sums &&
+                      i < group->column_sums->anchors->len;
+         i++)
         found |= reads_indirectly(
             &search, ((const Value *)g_ptr_array_index(group->column_sums->anchors, i))->args[0],
             true);

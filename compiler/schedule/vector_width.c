@@ -24,15 +24,17 @@ const Index *vector_position(const char *name, Extent vectors, int width, const 
     return index_add(index_times(index_variable(inside->pool, name, vectors), width), inside);
 }
 
-/* Many narrow ones count double, as they do not coalesce. */
-static double instructions_per_element(const Access *access, const Index *inside, int width)
+/* Many narrow ones count double, as they do not coalesce. That matters little if neighbours read
+ * each element many times over, since the first cache then has it. */
+static double instructions_per_element(const Access *access, const Index *inside, int width,
+                                       bool is_reread)
 {
     Run run = access_run(access, inside);
     int64_t pieces = run == RUN_SAME ? 1 : width;
     if (run == RUN_CONTIGUOUS)
         pieces =
             ceil_div(type_bytes(access->buffer->type, width), access_alignment(access, inside));
-    return (double)(pieces > 2 ? 2 * pieces : pieces) / width;
+    return (double)(pieces > 2 && !is_reread ? 2 * pieces : pieces) / width;
 }
 
 int best_vector_width(const GArray *accesses, const Index *position, Extent length,
@@ -54,7 +56,11 @@ int best_vector_width(const GArray *accesses, const Index *position, Extent leng
             bool heavy = access_is_heavy(&access, elements);
             if (heavy && type_bytes(access.buffer->type, width) > 2 * (int64_t)WIDEST_ACCESS)
                 return best;
-            cost += instructions_per_element(&access, inside, width) * (heavy ? 1 : 1.0 / 64);
+            const bool is_reread =
+                heavy &&
+                extent_product(access.buffer->dims, access.buffer->rank).typical < elements / 4;
+            cost += instructions_per_element(&access, inside, width, is_reread) *
+                    (heavy ? 1 : 1.0 / 64);
             shared += !heavy && access_run(&access, inside) == RUN_SAME;
         }
         if (shared < shared_before && shared_before > FEW_SHARED_LOADS)

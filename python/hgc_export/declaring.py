@@ -7,6 +7,7 @@ from torch import fx
 
 from .call import TRANSLATORS, Call, operator_name
 from .errors import ExportError
+from .gelu import join_gelus
 from .graph import TYPE_NAMES, Complex, Graph, Tensor
 from .operators import layers, norms
 from .program import Program
@@ -30,6 +31,7 @@ def graph_of(
     constants = {n: data for n, data in program.weights.items() if program.names[n] not in state}
     translate_calls(call, program.graph, constants)
     declare_outputs(call, program, signature.outputs)
+    join_gelus(graph)
     return graph
 
 
@@ -99,3 +101,12 @@ def declare_outputs(call: Call, program: Program, names: Sequence[str]) -> None:
         if not names and usual in program.signature.inputs:
             usual = call.graph.tensor(usual, [], tensor.dtype).name
         tensor.name = names[index] if names else usual
+
+
+def make_channels_last(graph: Graph, names: Sequence[str]) -> None:
+    images = {t.name: t for t in graph.outputs if t.rank > 2 and not t.updates}
+    if isinstance(names, str) or not images.keys() >= set(names):
+        known = ", ".join(images) or "there is none"
+        raise ExportError(f"channels_last must list outputs of 3 or more dimensions: {known}")
+    for name in names:
+        images[name].layout = "channels_last"

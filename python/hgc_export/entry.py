@@ -19,7 +19,7 @@ Dynamic = Mapping[str, Mapping[int, Range | Size]]
 
 @dataclass(frozen=True)
 class Entry:
-    """A call of a module. The first four members are `export`'s arguments of those names.
+    """A call of a module. All members but `call` are `export`'s arguments of those names.
 
     `call` names the method or submodule to call, such as "decode"; by default it is the module.
     """
@@ -29,6 +29,7 @@ class Entry:
     outputs: Sequence[str] = ()
     requires: Sequence[str] = ()
     call: str | None = None
+    channels_last: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

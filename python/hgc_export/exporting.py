@@ -11,7 +11,7 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from .declaring import graph_of
+from .declaring import graph_of, make_channels_last
 from .eager import check_against_eager
 from .entry import Dynamic, Entry, Inputs, signature_of
 from .errors import ExportError
@@ -68,6 +68,7 @@ def export(
     outputs: Sequence[str] = (),
     name: str | None = None,
     requires: Sequence[str] = (),
+    channels_last: Sequence[str] = (),
 ) -> Exported:
     """Exports a call of `module`, for inference: by keyword if `inputs` has the names of parameters
     of its `forward`, and else in order.
@@ -75,13 +76,15 @@ def export(
     `inputs` names the graph's inputs and gives an example of each. `dynamic` gives a Range for some
     axes of some inputs; the example's size there must be at least 2. `requires` has conditions on
     those ranges, such as "past + length <= 4096". `outputs` names the results, which are otherwise
-    "output", or "output_0" and so on. A buffer that the call changes becomes state.
+    "output", or "output_0" and so on. They are row-major, but for those that `channels_last` names.
+    A buffer that the call changes becomes state.
 
     The graph gives what the module does under torch.no_grad(), for all sizes in those ranges. If
     it could not, this raises ExportError, which lists every operator that it cannot map.
     """
     name = name or type(module).__name__
-    graphs, weights = export_graphs(module, {name: Entry(inputs, dynamic, outputs, requires)})
+    entry = Entry(inputs, dynamic, outputs, requires, channels_last=channels_last)
+    graphs, weights = export_graphs(module, {name: entry})
     return Exported(graphs[name], weights)
 
 
@@ -119,6 +122,7 @@ def export_graphs(
         for name, program in programs.items():
             with naming_entry(name, entries):
                 graphs[name] = graph_of(name, program, state, reserved)
+                make_channels_last(graphs[name], entries[name].channels_last)
                 program.check_guards()  # restatements add some
                 check_against_eager(module, program)
                 check_small_sizes(module, program, state)

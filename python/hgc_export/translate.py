@@ -14,6 +14,7 @@ from . import operators  # noqa: F401  (it fills the tables)
 from .call import TAKE_EMPTY, TRANSLATORS, Call, operator_name, schema_arguments
 from .errors import ExportError, refusing_errors
 from .graph import Complex, Graph, Tensor, type_name
+from .masks import MOST_ELEMENTS, causal_flag
 from .operators.complex_numbers import translate_complex
 from .restating import record, restatements_of
 
@@ -201,6 +202,21 @@ class Constants:
         return pytree.tree_map_only(torch.Tensor, functools.partial(stored, graph, name), value)
 
 
+def drop_plain_mask(node: fx.Node, constants: Constants) -> None:
+    """A mask that is made from weights stays, since the compiler may be given others."""
+    if operator_name(node) != "scaled_dot_product_attention":
+        return
+    q, k, v, mask, dropout, *_ = schema_arguments(node)
+    lengths = q.meta["val"].shape[-2], k.meta["val"].shape[-2]
+    is_known = constants.sources.get(mask) == frozenset() and all(type(n) is int for n in lengths)
+    if is_known and mask.meta["val"].numel() <= MOST_ELEMENTS:
+        with refusing_errors("PyTorch cannot work out the mask"):
+            flag = causal_flag(constants.value(mask), lengths)
+        if flag is not None:
+            node.args = (q, k, v, None, dropout, flag)
+            node.kwargs = {key: node.kwargs[key] for key in {"scale", "enable_gqa"} & {*node.kwargs}}
+
+
 def translate_calls(call: Call, traced: fx.Graph, weights: dict[fx.Node, Any]) -> None:
     """Goes on past a failure, so that one error names them all. A call that fails but reads only
     `weights` is made now, and its result becomes weights."""
@@ -212,6 +228,7 @@ def translate_calls(call: Call, traced: fx.Graph, weights: dict[fx.Node, Any]) -
             continue
         constants.consider(node)
         try:
+            drop_plain_mask(node, constants)
             # PyTorch's own kernel is the best restatement, unless it would unpack weights.
             is_constant = node in constants.sources and not constants.grows(node)
             call.values[node] = translate(call, node, restates=not is_constant)

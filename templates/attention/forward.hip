@@ -44,7 +44,7 @@ template <class K> struct Forward {
         Stream<K, M, Scored<K, Keys>, Scored<K, Queries>, true, false> keys(k, work, guard, 0);
         Stream<K, M, Values, void, false, true> values(k, work, guard, keys.bytes);
 
-        if constexpr (rounds_weights<K>) {
+        if constexpr (has_first_pass<K>) {
             const auto first_pass = [&](Step<K> step, char *stage) HGC_LAMBDA {
                 auto s = keys.scores(step, stage);
 #pragma unroll
@@ -63,7 +63,7 @@ template <class K> struct Forward {
         };
         const auto attend = [&](Step<K> step, char *stage, PerTile<K, Sums<K::step_rows>> s) HGC_LAMBDA {
             const auto keep_bits = draw_keep_bits(k, work, step);
-            if constexpr (!rounds_weights<K>)
+            if constexpr (follows_maxima<K>)
                 follow_maxima(s);
 #pragma unroll
             for (int m = 0; m < K::wave_tiles; m++)

@@ -3,6 +3,7 @@
 // own, other warpgroups', or both.
 //
 //   K::overlaps    softmax runs during the warpgroup's own product
+//   K::early_bias  a step's bias is loaded before its product starts
 //   K::ping_pong   consumers start their products in rotation
 #include "attention/hopper_pipes.hip"
 #include "attention/softmax.hip"
@@ -54,7 +55,7 @@ template <class K> struct HopperForward {
         Step<K> step = work.first_step(k);
         if (work.in_range(step))
             queries.fill(k, work.wave, resident_origin(work));
-        if constexpr (rounds_weights<K>) {
+        if constexpr (has_first_pass<K>) {
 #pragma unroll 1
             for (Step<K> early = step; work.in_range(early); early = work.next_step(k, early))
                 keys.fill(k, work.wave, step_origin(work, early));
@@ -88,6 +89,7 @@ template <class K> struct HopperForward {
     {
         const Work<K> &work = rows.work;
         Sums<N> s;
+        auto bias = rows.template load_bias<K::early_bias>(step);
         keys.acquire();
         ping_pong.wait_turn();
         start_dot<K::key_width>(s, rows.work.wave, queries, keys);
@@ -95,11 +97,12 @@ template <class K> struct HopperForward {
         KeepBits<K> keep_bits = rows.draw(step);
         wait_for<0>(s);
         keys.release();
-        rows.score(step, s);
+        rows.score(step, s, bias);
         softmax.step(rows, step, keep_bits, s);
         Weights<K> weights = to_weights<K>(s);
 #pragma unroll 1
         for (step = work.next_step(k, step); work.in_range(step); step = work.next_step(k, step)) {
+            bias = rows.template load_bias<K::early_bias>(step);
             keys.acquire();
             ping_pong.wait_turn();
             start_dot<K::key_width>(s, rows.work.wave, queries, keys);
@@ -109,7 +112,7 @@ template <class K> struct HopperForward {
             keep_bits = rows.draw(step);
             wait_for<1>(s);
             keys.release();
-            rows.score(step, s);
+            rows.score(step, s, bias);
             const RowFloats correction = softmax.step(rows, step, keep_bits, s);
             compute_now(s, values);
             wait_for<0>(o);
@@ -131,6 +134,7 @@ template <class K> struct HopperForward {
 #pragma unroll 1
         do {
             Sums<N> s;
+            const auto bias = rows.template load_bias<K::early_bias>(step);
             keys.acquire();
             ping_pong.wait_turn();
             start_dot<K::key_width>(s, rows.work.wave, queries, keys);
@@ -138,7 +142,7 @@ template <class K> struct HopperForward {
             const KeepBits<K> keep_bits = rows.draw(step);
             wait_for<0>(s);
             keys.release();
-            rows.score(step, s);
+            rows.score(step, s, bias);
             rescale(o, softmax.step(rows, step, keep_bits, s));
             Weights<K> weights = to_weights<K>(s);
             values.acquire();
@@ -158,7 +162,7 @@ template <class K> struct HopperForward {
         Sums<result_columns> o = {};
         if (work.in_range(step)) {
             queries.acquire();
-            if constexpr (rounds_weights<K>)
+            if constexpr (has_first_pass<K>)
                 first_pass(rows, step, softmax);
             if constexpr (K::overlaps)
                 loop_overlapped(rows, step, ping_pong, softmax, o);

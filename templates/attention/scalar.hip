@@ -6,7 +6,10 @@
 // here, so this file defines their results. Each thread works alone, and speed matters little.
 //
 //   K::score_run        neighbouring keys in one call of score()
+//   K::ScoreInputs      what a run of scores reads, such as a bias
+//   K::load_score()     loads that
 //   K::score()          turns products of q and k into scores
+//   K::has_softmax      else the scores are the weights
 //   K::exponent_scale   scale * log2(e)
 //   K::alibi            scores get ALiBi's bias
 //   K::adds_to_scores   something is added to the products
@@ -102,7 +105,7 @@ template <class K> struct Pair {
 #pragma unroll
         for (int n = 0; n < K::score_run; n++)
             run[n] = product;
-        k.score(b, h, i, j / K::score_run, run);
+        k.score(b, h, i, j / K::score_run, run, k.load_score(b, h, i, j / K::score_run));
         const float score = element_of(run);
         return K::alibi ? fma(alibi_slope<K::heads>(h), float(i32(j) - i32(i)), score) : score;
     }

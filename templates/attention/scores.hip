@@ -98,21 +98,39 @@ template <class K> struct Rows {
         });
     }
 
+    // What a step's scores read, if `Early`: it can be loaded during the product. Else nothing.
+    template <bool Early> struct Bias {
+        typename K::ScoreInputs runs[Early ? N / 16 * tile_sums / K::score_run : 1];
+    };
+
+    template <bool Early> HGC_FN Bias<Early> load_bias(Step<K> step) const
+    {
+        Bias<Early> bias;
+        if constexpr (Early)
+            each_run<K::score_run, true>(step, [&](int t, int e, Index h, Index i, Index j) HGC_LAMBDA {
+                bias.runs[(t * tile_sums + e) / K::score_run] = k.load_score(work.b, h, i, j);
+            });
+        return bias;
+    }
+
     // Turns products into scores, hidden or not.
-    HGC_FN void adjust(Step<K> step, Sums<N> &s) const
+    template <bool Early = false>
+    HGC_FN void adjust(Step<K> step, Sums<N> &s, const Bias<Early> &bias = {}) const
     {
         if constexpr (!raw_scores<K>) {
-            each_run<K::score_run, true>(step,
-                                         [&](int t, int e, Index h, Index i, Index j) HGC_LAMBDA {
-                                             Vec<float, K::score_run> run;
+            each_run<K::score_run, true>(step, [&](int t, int e, Index h, Index i, Index j) HGC_LAMBDA {
+                Vec<float, K::score_run> run;
 #pragma unroll
-                                             for (int n = 0; n < K::score_run; n++)
-                                                 run[n] = s[t][e + n];
-                                             k.score(work.b, h, i, j, run);
+                for (int n = 0; n < K::score_run; n++)
+                    run[n] = s[t][e + n];
+                if constexpr (Early)
+                    k.score(work.b, h, i, j, run, bias.runs[(t * tile_sums + e) / K::score_run]);
+                else
+                    k.score(work.b, h, i, j, run, k.load_score(work.b, h, i, j));
 #pragma unroll
-                                             for (int n = 0; n < K::score_run; n++)
-                                                 s[t][e + n] = run[n];
-                                         });
+                for (int n = 0; n < K::score_run; n++)
+                    s[t][e + n] = run[n];
+            });
         }
         if constexpr (K::alibi) {
             each_run<1, false>(step, [&](int t, int e, Index h, Index i, Index j) HGC_LAMBDA {
@@ -129,14 +147,15 @@ template <class K> struct Rows {
                (step.first < all.begin || step.first + N > all.end);
     }
 
-    HGC_FN void score(Step<K> step, Sums<N> &s) const
+    template <bool Early = false>
+    HGC_FN void score(Step<K> step, Sums<N> &s, const Bias<Early> &bias = {}) const
     {
-        adjust(step, s);
+        adjust(step, s, bias);
         if (meets_edge(step, 16))
             mask(step, s);
     }
 
-    // Hidden scores become -infinity, whatever they were.
+    // Hidden scores get the weight 0, whatever they were.
     HGC_FN void mask(Step<K> step, Sums<N> &s) const
     {
         constexpr bool has_begin = (K::resident_keys ? K::right_bound : K::left_bound) >= 0;
@@ -145,7 +164,7 @@ template <class K> struct Rows {
             const Span seen = work.visible(position(row_of(e)));
             const i32 column = 16 * t + column_of(e);
             if ((has_begin && column < seen.begin - origin) || column >= seen.end - origin)
-                s[t][e] = -infinity();
+                s[t][e] = K::has_softmax ? -infinity() : 0;
         });
     }
 

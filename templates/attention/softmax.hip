@@ -2,6 +2,7 @@
 // rescales what it has accumulated, so that scores never leave the registers. finish() then
 // normalises the result and writes it.
 //
+//   K::one_step              all the keys are in one step
 //   K::write_split_total()   stores a split's maximum and sum for the merge kernel
 //   K::write_split_o()       stores a run of a split's unnormalised result
 #include "attention/finish.hip"
@@ -14,6 +15,12 @@ template <int Tiles> HGC_FN void rescale(Vec<Acc, Tiles> &acc, const RowFloats &
 {
     each_sum<16 * Tiles>([&](int t, int e) HGC_LAMBDA { acc[t][e] *= factor[row_of(e)]; });
 }
+
+// Whether the maxima rise from step to step, or else come from a pass of their own. Weights that are
+// rounded need none if one step has all the scores.
+template <class K> constexpr bool follows_maxima = K::has_softmax && !rounds_weights<K>;
+template <class K>
+constexpr bool has_first_pass = rounds_weights<K> && (!K::one_step || scales_weights<K>);
 
 template <class K, bool Lazy = false> struct Softmax {
     using Index = typename K::Index;
@@ -130,11 +137,16 @@ template <class K, bool Lazy = false> struct Softmax {
     HGC_FN void to_weights(const Rows<K> &rows, Step<K> at, const KeepBits<K> &keep_bits, Sums<N> &s)
     {
         if constexpr (rounds_weights<K>) {
+            if constexpr (!has_first_pass<K>) {
+                Sums<N> unrounded = s;
+                update(unrounded);
+                end_first_pass(rows);
+            }
             each_sum<N>([&](int t, int e) HGC_LAMBDA {
                 const int r = row_of(e);
                 s[t][e] = round_to<typename K::Weight>(weight_of<K>(s[t][e], origin[r], 0) * scale[r]);
             });
-        } else {
+        } else if constexpr (K::has_softmax) {
             weigh(s);
         }
         if constexpr (drops<K>)
@@ -146,7 +158,7 @@ template <class K, bool Lazy = false> struct Softmax {
     HGC_FN RowFloats step(const Rows<K> &rows, Step<K> at, const KeepBits<K> &keep_bits, Sums<N> &s)
     {
         RowFloats correction;
-        if constexpr (rounds_weights<K>) {
+        if constexpr (!follows_maxima<K>) {
 #pragma unroll
             for (int r = 0; r < lane_rows; r++)
                 correction[r] = 1;
@@ -165,6 +177,14 @@ template <class K, bool Lazy = false> struct Softmax {
         const K &k = rows.k;
         const Work<K> &work = rows.work;
         RowFloats factor, probe = {};
+        if constexpr (!K::has_softmax) {
+            for (int r = 0; r < lane_rows; r++)
+                factor[r] = 1;
+            rows.template store<K::value_width>(
+                o, factor, 0, [&](Index h, Index i, Index column, const Run<K::value_width> &run)
+                                  HGC_LAMBDA { k.write_o(work.b, h, i, column, run); });
+            return 0;
+        }
         if constexpr (requires { &K::write_o; })
             probe = nan_unless_finite(o);
         if constexpr (paged<K>)
@@ -218,7 +238,7 @@ template <int Tiles, class K> HGC_FN void redo_queries(const Rows<K> &first, u32
     using Index = typename K::Index;
     const K &k = first.k;
     const Work<K> &work = first.work;
-    if constexpr (K::splits == 1) {
+    if constexpr (K::splits == 1 && K::has_softmax) {
         first.each_redo_row(redo_bits, [&](const Rows<K> &rows, int r) HGC_LAMBDA {
             const ScalarQuery<K> query(k, work, rows.head(work.h, r), rows.position(r),
                                        lane_column() == 0 && work.part == 0);

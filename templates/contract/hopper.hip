@@ -9,6 +9,7 @@
 //
 //   Gemm::warpgroups           consumers that share a tile
 //   Gemm::ping_pong            whether two such sets alternate tiles
+//   Gemm::promoted_terms       after so many, sums move out of the tensor cores; or 0
 //   Gemm::consumer_registers   for setmaxnreg; 0 to leave them
 //   Gemm::cluster_m            tiles of a cluster along M
 //   Gemm::cluster_n            and along N
@@ -24,6 +25,7 @@
 //   Gemm::tensor_map(Op)       The tensor map, which the loader fills in.
 //   Gemm::box_coords(Op, ...)  A box's coordinates in that map, innermost first.
 //   Gemm::im2col_offsets(...)  The filter tap that a step reads.
+#include "contract/hopper_prologue.hip"
 #include "contract/hopper_results.hip"
 
 namespace hgc {
@@ -45,6 +47,7 @@ template <class Gemm> struct Hopper {
                          across = Gemm::products * Gemm::tile_n / 16;
     static constexpr int cluster_tiles = Gemm::cluster_m * Gemm::cluster_n,
                          consumers = (Gemm::ping_pong ? 2 : 1) * Gemm::warpgroups;
+    static constexpr bool promotes = Gemm::promoted_terms > 0;
     static constexpr bool clustered = cluster_tiles > 1 || Gemm::cluster_sum;
     static constexpr u32 stage_bytes = ceil_div(RowTile::bytes + ColTile::bytes, 1024) * 1024;
     static constexpr u32 results_at = Gemm::stages * stage_bytes;
@@ -137,20 +140,61 @@ template <class Gemm> struct Hopper {
         }
     }
 
-    HGC_FN void start_step(typename M::Acc (&acc)[down][across], u32 stage, u32 warpgroup,
-                           bool add) const
+    // Starts the products of `Count` of the warpgroup's runs of 64 rows, from run `first`, over `Terms`
+    // of the step's terms, from `start`.
+    template <int Count, int Terms>
+    HGC_FN void start_products(typename M::Acc (*acc)[across], int first, int start, u32 stage,
+                               u32 warpgroup, bool add) const
     {
         constexpr u32 warpgroup_bytes = RowTile::bytes / Gemm::warpgroups;
         const RowTile rows{lds + stage * stage_bytes + warpgroup * warpgroup_bytes};
         const ColTile cols{lds + stage * stage_bytes + RowTile::bytes};
         begin_products();
 #pragma unroll
-        for (int k = 0; k < Gemm::tile_k; k += M::depth)
+        for (int k = start; k < start + Terms; k += M::depth)
 #pragma unroll
-            for (int i = 0; i < down; i++)
-                start_product<16 * across>(acc[i], describe<Gemm::A::transposed>(rows, 64 * i, k),
-                                           describe<Gemm::B::transposed>(cols, 0, k), add || k > 0);
+            for (int i = 0; i < Count; i++)
+                start_product<16 * across>(acc[i],
+                                           describe<Gemm::A::transposed>(rows, 64 * (first + i), k),
+                                           describe<Gemm::B::transposed>(cols, 0, k), add || k > start);
         commit_products();
+    }
+
+    // A whole step, in parts whose sums start from 0 and are added to `acc` with float's rounding.
+    HGC_FN void promoted_step(typename M::Acc (&acc)[down][across], u32 stage, u32 warpgroup) const
+    {
+        constexpr int parts = down * Gemm::tile_k / greatest(Gemm::promoted_terms, 1);
+#pragma unroll
+        for (int part = 0; part < parts; part++) {
+            typename M::Acc own[1][across];
+            start_products<1, Gemm::promoted_terms>(own, part % down, part / down * Gemm::promoted_terms,
+                                                    stage, warpgroup, false);
+            wait_products<0>();
+            pin<across>(own[0]);
+            if (part == parts - 1)
+                release(stage);
+#pragma unroll
+            for (int j = 0; j < 8 * across; j++)
+                acc[part % down][j / 8][j % 8] += own[0][j / 8][j % 8];
+            pin<across>(acc[part % down]);
+        }
+    }
+
+    // Waits until a stage holds the step's operands. Named barriers 3 and 4 end the sets' prologues.
+    HGC_FN void acquire(const Work<Index> &work, Index step, Ring<Gemm::stages> ring, u32 set) const
+    {
+        using A = typename Gemm::A;
+        using B = typename Gemm::B;
+        const Prologue<Gemm, A, Gemm::tile_m> rows(gemm, work.batch, work.row, gemm.rows, step);
+        const Prologue<Gemm, B, Gemm::tile_n> cols(gemm, work.batch, work.col, gemm.cols, step);
+        full()[ring.stage].wait(ring.parity);
+        if constexpr (A::evaluated || B::evaluated) {
+            rows.apply(lds + ring.stage * stage_bytes);
+            cols.apply(lds + ring.stage * stage_bytes + RowTile::bytes);
+            publish_lds();
+            wave_barrier();
+            named_barrier(3 + set, Gemm::warpgroups * warpgroup_size);
+        }
     }
 
     // With ping-pong, named barriers 1 and 2 hand the tensor cores from one set to the other.
@@ -161,6 +205,7 @@ template <class Gemm> struct Hopper {
         Results<Gemm, down> results{gemm, lds + results_at, wave, epilogue()};
         Ring<Gemm::stages> ring;
         u32 tiles_seen = 0;
+        clear_statistics(gemm, statistics_part<Gemm>(wave));
         each_tile([&](const Work<Index> &work, bool more) HGC_LAMBDA {
             if (Gemm::ping_pong && tiles_seen++ % 2 != set)
                 return ring.advance(work.end - work.begin);
@@ -173,23 +218,33 @@ template <class Gemm> struct Hopper {
                     named_barrier(1 + set, handover_threads);
             }
             u32 previous = 0;
+            if constexpr (promotes) {
+#pragma unroll
+                for (int j = 0; j < down * across; j++)
+                    acc[j / across][j % across] = {};
+            }
 #pragma unroll 1
             for (Index step = work.begin; step < work.end; step++, ring.advance()) {
-                full()[ring.stage].wait(ring.parity);
-                start_step(acc, ring.stage, warpgroup, step > work.begin);
-                if (step > work.begin) {
+                acquire(work, step, ring, set);
+                if constexpr (promotes)
+                    promoted_step(acc, ring.stage, warpgroup);
+                else
+                    start_products<down, Gemm::tile_k>(acc, 0, 0, ring.stage, warpgroup, step > work.begin);
+                if (!promotes && step > work.begin) {
                     wait_products<1>();
                     release(previous);
-                } else if (!Gemm::ping_pong) {
+                } else if (!Gemm::ping_pong && step == work.begin) {
                     results.fetch(work, row);
                 }
                 previous = ring.stage;
             }
             if (Gemm::ping_pong && more)
                 named_arrive(2 - set, handover_threads);
-            wait_products<0>();
-            pin<down * across>(acc[0]);
-            release(previous);
+            if constexpr (!promotes) {
+                wait_products<0>();
+                pin<down * across>(acc[0]);
+                release(previous);
+            }
             results.finish(work, row, acc);
         });
         results.drain();

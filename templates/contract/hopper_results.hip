@@ -17,6 +17,12 @@
 
 namespace hgc {
 
+// The part of the statistics that a consumer wave carries.
+template <class Gemm> HGC_FN typename Gemm::Index statistics_part(u32 wave)
+{
+    return workgroup_x() * (4 * Gemm::warpgroups * (Gemm::ping_pong ? 2 : 1)) + wave;
+}
+
 // By the epilogue's own loads and stores.
 template <class Gemm, int Down> struct PlainResults {
     using Index = typename Gemm::Index;
@@ -36,7 +42,7 @@ template <class Gemm, int Down> struct PlainResults {
     HGC_FN void finish(const Work<Index> &work, Index row, const Row (&acc)[Down])
     {
         char *own = lds + wave * (Gemm::products * SumTile<Sum>::bytes);
-        finish_tiles<M, Down, across, 64>(gemm, work, row, work.col, acc, own);
+        finish_tiles<M, Down, across, 64>(gemm, work, row, work.col, acc, own, statistics_part<Gemm>(wave));
     }
 };
 
@@ -237,6 +243,42 @@ template <class Gemm, int Down> struct TmaResults {
         return bit_cast<Vec<u32, 4>>(narrow<typename Out::Type>(bit_cast<Vec<float, 8>>(out)));
     }
 
+    // Each lane takes two columns of a piece. Their states are loaded before it is computed.
+    struct Pair {
+        typename StateOf<Gemm>::Type *place, states[2];
+    };
+
+    HGC_FN Pair load_statistics(const Work<Index> &work, Index row, int piece) const
+    {
+        Pair pair = {};
+        if constexpr (has_statistics<Gemm>) {
+            if (2 * lane_id() < Out::box)
+                pair.place = statistic_at(gemm, statistics_part<Gemm>(wave), work.batch, row + piece % Down * 64,
+                                          work.col + piece / Down * Out::box + 2 * lane_id());
+#pragma unroll
+            for (int e = 0; e < 2 && pair.place; e++)
+                pair.states[e] = pair.place[e];
+        }
+        return pair;
+    }
+
+    HGC_FN void add_statistics(Pair pair, Index row, int piece) const
+    {
+        if constexpr (has_statistics<Gemm>) {
+            Vec<typename Out::Type, 2> rows[16];
+#pragma unroll
+            for (int r = 0; r < 16; r++)
+                rows[r] = read_lds<Vec<typename Out::Type, 2>>(slot(piece).at(r, 2 * lane_id() % Out::box));
+#pragma unroll
+            for (int e = 0; e < 2; e++) {
+                add_rows<16>(gemm, pair.states[e], row + piece % Down * 64, [&](int r) { return widen(rows[r][e]); });
+                if (pair.place)
+                    pair.place[e] = pair.states[e];
+            }
+            wave_barrier();
+        }
+    }
+
     HGC_FN void finish(const Work<Index> &work, Index row,
                        const Acc (&acc)[Down][Gemm::products * across])
     {
@@ -244,6 +286,7 @@ template <class Gemm, int Down> struct TmaResults {
             constexpr int piece = number.value, set = piece / sharing + (sizeof(Extras) <= 32);
             if constexpr (!early && piece % sharing == 0 && set < sets)
                 load_extras(work, row, set);
+            const Pair statistics = load_statistics(work, row, piece);
             if constexpr (Gemm::has_addend)
                 barrier_of(piece).wait((phases + piece / Gemm::store_slots) % 2);
             Vec<u32, 4> tiles[Out::box / 16];
@@ -258,6 +301,7 @@ template <class Gemm, int Down> struct TmaResults {
                 write_rows(slot(piece), 0, 16 * j, tiles[j]);
             publish_lds();
             wave_barrier();
+            add_statistics(statistics, row, piece);
             if (elect_one()) {
                 if (row + piece % Down * 64 < gemm.rows &&
                     work.col + piece / Down * Out::box < gemm.cols)

@@ -150,9 +150,47 @@ template <class Gemm, class M, class Op, int Lines> struct TransposingLoader {
     }
 };
 
+// For an operand that is a window over an image, such as a depthwise convolution. A thread takes
+// Op::strip neighbouring pixels, which share most of their loads. Those are too many to hold for a
+// step, so other workgroups must hide the wait for them.
+template <class Gemm, class M, class Op, int Lines> struct StripLoader {
+    using Index = typename Gemm::Index;
+    using T = typename Op::Type;
+    using Tile = LdsTile<T, Lines, Gemm::tile_k>;
+    static constexpr bool transposed = false;
+    static constexpr int vectors = Gemm::tile_k / Op::vector_width, blocks = Lines / Op::strip * vectors;
+    static constexpr int loads = 0, writes = Op::strip;
+
+    struct {
+        const Gemm &gemm;
+        Index batch;
+    } source;
+    Index first;
+
+    HGC_FN void fetch(Index) {}
+
+    HGC_FN void put(char *lds, Index step, FlushGuard<M> &guard) const
+    {
+#pragma unroll 1
+        for (u32 block = thread_id(); block < blocks; block += Gemm::threads) {
+            const u32 strip = block / vectors, k = block % vectors;
+            const Index line = first / Op::strip + strip;
+            Vec<Vec<typename Op::Wide, Op::vector_width>, Op::strip> out = {};
+            if (source.gemm.in_bounds(Op{}, source.batch, line, step, k))
+                source.gemm.evaluate(Op{}, source.batch, line, step, k, out);
+#pragma unroll
+            for (int f = 0; f < Op::strip; f++)
+                write_lds(Tile{lds}.at(strip * Op::strip + f, k * Op::vector_width),
+                          guard.prepare(narrow<T>(out[f])));
+        }
+    }
+};
+
 template <class Gemm, class M, class Op, int Lines>
-using Loader = typename Either<Op::packed, PackedLoader<Gemm, M, Op, Lines>,
-                               typename Either<(Op::transpose_k > 0), TransposingLoader<Gemm, M, Op, Lines>,
-                                               CopyingLoader<Gemm, M, Op, Lines>>::Type>::Type;
+using Loader = typename Either<
+    Op::packed, PackedLoader<Gemm, M, Op, Lines>,
+    typename Either<(Op::strip > 0), StripLoader<Gemm, M, Op, Lines>,
+                    typename Either<(Op::transpose_k > 0), TransposingLoader<Gemm, M, Op, Lines>,
+                                    CopyingLoader<Gemm, M, Op, Lines>>::Type>::Type>::Type;
 
 } // namespace hgc

@@ -6,6 +6,7 @@
 //   Gemm::Inputs             What the epilogue reads for one vector.
 //   Gemm::load_inputs(...)   Loads that, ahead of the sums.
 //   Gemm::finish(...)        The epilogue of one vector. With split-K, it only saves the sums.
+#include "contract/statistics.hip"
 #include "contract/work.hip"
 #include "matrix.hip"
 
@@ -35,6 +36,14 @@ template <class Sum> struct SumTile {
         }
     }
 
+    template <int N> HGC_FN void rewrite(u32 row, u32 col, const Vec<Sum, N> &values) const
+    {
+        constexpr int run = least<int>(N, 16 / sizeof(Sum));
+#pragma unroll
+        for (int i = 0; i < N / run; i++)
+            write_lds(at(row, col + i * run), bit_cast<Vec<Vec<Sum, run>, N / run>>(values)[i]);
+    }
+
     template <int N> HGC_FN Vec<Sum, N> read(u32 row, u32 col) const
     {
         constexpr int run = least<int>(N, 16 / sizeof(Sum));
@@ -57,11 +66,39 @@ HGC_FN void save_partial_sums(const Gemm &gemm, Sum *partial, Index split, Index
               bit_cast<Vec<Sum, Gemm::products * Gemm::vector_width>>(sums));
 }
 
+// Adds the `Cols` columns of results that a SumTile now holds, from row `row`, to their
+// statistics. Lanes share the rows out. With `ends` it saves the state: see contract/statistics.hip.
+template <int Cols, class Gemm, class Index>
+HGC_FN void gather_statistics(const Gemm &gemm, typename Gemm::Statistic &state, SumTile<float> tile,
+                              Index row, typename Gemm::Statistic *saved, bool ends)
+{
+    constexpr int count = 16 * Cols / wave_size;
+    const u32 first = lane_id() / Cols * count;
+    wave_barrier();
+    add_rows<count>(gemm, state, row + first, [&](int r) HGC_LAMBDA {
+        return read_lds<float>(tile.at(first + r, lane_id() % Cols));
+    });
+    if (!ends)
+        return;
+    state = wave_reduce<Cols, wave_size>(state, [](auto a, const auto &b) HGC_LAMBDA {
+        a.merge(b);
+        return a;
+    });
+    if (saved && lane_id() < Cols) {
+        if constexpr (Gemm::carries_statistics)
+            state.merge(*saved);
+        *saved = state;
+    }
+    state = {};
+}
+
 // Finishes a wave's Down x Across tiles of each product, which start at (`row`, `col`). Rows of
 // tiles are `RowStride` apart. `lds` is the wave's own, with room for a SumTile for each product.
+// `part` is that of the statistics, if the wave carries one.
 template <class M, int Down, int Across, int RowStride = 16, class Gemm, class Index>
 HGC_FN void finish_tiles(const Gemm &gemm, const Work<Index> &work, Index row, Index col,
-                         const typename M::Acc (&acc)[Down][Gemm::products * Across], char *lds)
+                         const typename M::Acc (&acc)[Down][Gemm::products * Across], char *lds,
+                         Index part = 0)
 {
     using Sum = typename M::Sum;
     constexpr int tiles_at_once = Across % 2 ? 1 : 2,
@@ -88,11 +125,15 @@ HGC_FN void finish_tiles(const Gemm &gemm, const Work<Index> &work, Index row, I
             action(r, v, own ? at_row : 0, own ? at_col : 0);
     };
 
-    repeat<Down>([&](auto i) HGC_LAMBDA {
+    typename StateOf<Gemm>::Type states[Across / tiles_at_once];
+    // Loops, and not repeat(): the compiler then simplifies the epilogue once, before it copies it.
+#pragma unroll
+    for (int i = 0; i < Down; i++) {
         typename Gemm::Inputs inputs[Across / tiles_at_once][loaded_ahead ? iterations : 1];
-        repeat<Across / tiles_at_once>([&](auto group) HGC_LAMBDA {
-            constexpr int j = group.value * tiles_at_once;
-            if constexpr (loaded_ahead > 0 && group.value % greatest(loaded_ahead, 1) == 0) {
+#pragma unroll
+        for (int group = 0; group < Across / tiles_at_once; group++) {
+            const int j = group * tiles_at_once;
+            if (loaded_ahead > 0 && group % greatest(loaded_ahead, 1) == 0) {
 #pragma unroll
                 for (int n = 0; n < loaded_ahead * iterations; n++) {
                     // Or a register that a skipped load leaves alone is held for the whole kernel.
@@ -124,12 +165,28 @@ HGC_FN void finish_tiles(const Gemm &gemm, const Work<Index> &work, Index row, I
                             sums[p] =
                                 SumTile<Sum>{lds + p * SumTile<Sum>::bytes}
                                     .template read<Gemm::vector_width>(r, v * Gemm::vector_width);
-                        gemm.finish(work.split, work.batch, at_row, at_col, sums,
-                                    loaded_ahead ? inputs[group][iteration]
-                                                 : gemm.load_inputs(work.batch, at_row, at_col));
+                        const typename Gemm::Inputs in = loaded_ahead
+                                                             ? inputs[group][iteration]
+                                                             : gemm.load_inputs(work.batch, at_row, at_col);
+                        if constexpr (has_statistics<Gemm>) {
+                            Vec<float, Gemm::vector_width> stored;
+                            gemm.finish(0, work.batch, at_row, at_col, sums, in, stored);
+                            SumTile<Sum>{lds}.rewrite(r, v * Gemm::vector_width, stored);
+                        } else {
+                            gemm.finish(work.split, work.batch, at_row, at_col, sums, in);
+                        }
                     });
-        });
-    });
+            if constexpr (has_statistics<Gemm>) {
+                constexpr bool carries = Gemm::carries_statistics;
+                const Index at_row = row + RowStride * i;
+                gather_statistics<16 * tiles_at_once>(
+                    gemm, states[group], {lds}, at_row,
+                    statistic_at(gemm, carries ? part : row % gemm.statistic_length / (16 * Down), work.batch,
+                                 carries ? at_row : row, col + 16 * j + lane_id()),
+                    carries || i == Down - 1);
+            }
+        }
+    }
 }
 
 } // namespace hgc

@@ -9,6 +9,7 @@
 //   Op::vector_width           elements in one load
 //   Op::along_lines            whether vectors run along lines, not K
 //   Op::transpose_k            vectors that a thread transposes, or 0
+//   Op::strip                  lines that a thread takes of a window, or 0
 //   Op::direct                 whether it is loaded as is, not computed
 //   Op::near                   whether its offsets are below 2 GiB
 //   Op::reread                 whether elements repeat, as with im2col

@@ -74,16 +74,20 @@ HGC_FN double decay(double x) { return exp(x); }
 HGC_FN float sigmoid(float x) { return quick_reciprocal(1 + quick_exp2(x * -1.44269504f)); }
 HGC_FN double sigmoid(double x) { return 1 / (1 + exp(-x)); }
 
-// The chance that a standard normal variable is below x. The float version fits the logarithm of
-// the tail with a polynomial, and is within 2.2e-7.
-HGC_FN double normal_below(double x) { return erfc(x * -0.70710678118654752) / 2; }
-HGC_FN float normal_below(float x)
+// The chance that a standard normal variable is above t, from 0 to 14. It fits the logarithm with a
+// polynomial, and is within 2.2e-7.
+HGC_FN float normal_tail(float t)
 {
-    const float t = min(abs(x), 14.0f);
     float p = fma(t, -3.52201941e-07f, 3.02212346e-05f);
     p = fma(t, fma(t, p, -0.000716202437f), 0.00786746602f);
     p = fma(t, fma(t, p, -0.0530581246f), -0.45903314f);
-    const float tail = quick_exp2(fma(t, fma(t, p, -1.15112252f), -1.0f));
+    return quick_exp2(fma(t, fma(t, p, -1.15112252f), -1.0f));
+}
+
+HGC_FN double normal_below(double x) { return erfc(x * -0.70710678118654752) / 2; }
+HGC_FN float normal_below(float x)
+{
+    const float tail = normal_tail(min(abs(x), 14.0f));
     return x < 0 ? tail : 1 - tail;
 }
 
@@ -107,7 +111,14 @@ template <class T> HGC_FN T tanh_slope(T x) { return 4 * sigmoid_slope(2 * x); }
 template <class T> HGC_FN T elu(T x, T alpha) { return x > 0 ? x : alpha * expm1(x); }
 template <class T> HGC_FN T elu_slope(T x, T alpha) { return x > 0 ? 1 : alpha * decay(x); }
 template <class T> HGC_FN T softplus(T x) { return max(x, T(0)) + log1p(decay(-abs(x))); }
-template <class T> HGC_FN T gelu(T x) { return x * normal_below(x); }
+HGC_FN double gelu(double x) { return x * normal_below(x); }
+
+// max(x, 0) less |x| times the tail, which needs no comparison. The first term passes NaN on.
+HGC_FN float gelu(float x)
+{
+    const float t = -max_number(-abs(x), -14.0f);
+    return fma(-t, normal_tail(t), fma(abs(x), 0.5f, 0.5f * x));
+}
 
 template <class T> HGC_FN T swish_slope(T x)
 {
@@ -138,6 +149,14 @@ template <class T> HGC_FN T gelu_tanh_slope(T x)
 {
     const T s = gelu_gate(x), near = max(min(x, T(30)), T(-30));
     return fma(s * (1 - s) * near * T(1.5957691216057308), fma(T(0.134145) * near, near, T(1)), s);
+}
+
+// What bfloat16 holds of a finite x, cut so that it cannot overflow. It is 0 only if x is, since its
+// product with an infinity would be NaN.
+HGC_FN float high_part(float x)
+{
+    const u32 bits = bit_cast<u32>(x) & 0xffff0000;
+    return bit_cast<float>(x != 0 && bits << 1 == 0 ? bits | 0x10000 : bits);
 }
 
 // The least value of T that is not below x, for x of 0 or more; at most T's largest. NaN stays

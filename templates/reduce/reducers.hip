@@ -143,6 +143,25 @@ template <class T> struct Moments {
         quarter_squares = fma(step, fma(x, T(0.5), -half_mean), quarter_squares);
     }
 
+    // Of N numbers that are all at hand, in two passes. Halving keeps equal numbers' mean exact.
+    template <int N> static HGC_FN Moments of(const Vec<T, N> &x)
+    {
+        Vec<T, N> sums;
+#pragma unroll
+        for (int i = 0; i < N / 2; i++)
+            sums[i] = fma(x[2 * i], T(0.5) / N, x[2 * i + 1] * (T(0.5) / N));
+#pragma unroll
+        for (int i = 0; i < N / 2 - 1; i++)
+            sums[N / 2 + i] = sums[2 * i] + sums[2 * i + 1];
+        Moments all = {N, sums[N - 2]};
+#pragma unroll
+        for (int i = 0; i < N; i++) {
+            const T step = fma(x[i], T(0.5), -all.half_mean);
+            all.quarter_squares = fma(step, step, all.quarter_squares);
+        }
+        return all;
+    }
+
     HGC_FN void merge(const Moments &other)
     {
         const T step = other.half_mean - half_mean;

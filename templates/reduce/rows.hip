@@ -87,9 +87,10 @@ template <class K> struct RowReducer {
 #pragma unroll
         for (int i = 0; i < K::held_vectors; i++) {
             // Behind a branch, each load would be waited for before the next starts. So where loads
-            // have no predicate, a thread past the end reads a vector that it will not use.
+            // have no predicate, or look up an index, a thread past the end reads a vector that it
+            // will not use.
             const Index at = i * threads_per_row + place;
-            if constexpr (!predicated_loads)
+            if constexpr (!predicated_loads || requires { k.report_faults(); })
                 in[i] = k.load(valid ? row : 0, at < k.length ? at : 0);
             else if (valid && at < k.length)
                 in[i] = k.load(row, at);

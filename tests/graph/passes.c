@@ -143,6 +143,46 @@ Test(optimize, products_of_one_input_merge)
     cr_expect_str_eq(tensor_text(g, "wq+2"), "half [1, 8, 10] [80, 1, 8]");
 }
 
+Test(optimize, a_product_with_no_bias_or_with_a_factor_merges_too)
+{
+    Graph *g = optimized(PROJECTION_TENSORS, PROJECTION("q", "wq", "wbq") PROJECTION("v", "wv", "wbv")
+        JSON({"type": "matmul", "a": "x", "b": "wk", "c": "k"}, {"type": "neg", "in_0": "wbk", "out_0": "unused"},
+             {"type": "mul", "in_0": 0.3, "in_1": "q", "out_0": "scaled"},
+             {"type": "concatenate", "inputs": ["v", "scaled", "k"], "axis": 2, "y": "y"}));
+    cr_expect_str_eq(node_types(g), "matmul add mul slice slice slice concatenate");
+}
+
+/* A residual block, of which `more` may read more than the one row. */
+static Graph *block_with_one_row_read(const char *tensors, const char *more)
+{
+    return optimized(
+        textf(JSON({"name": "x", "dims": [2, 9, 8]}, {"name": "w", "dims": [1, 8, 8]}, {"name": "w2", "dims": [1, 8, 8]},
+                   {"name": "w_gain", "dims": [8]}, {"name": "y"} %s), tensors),
+        textf(JSON({"type": "matmul", "a": "x", "b": "w", "c": "first"},
+                   {"type": "layernorm", "x": "first", "scale": "w_gain", "bias": "w_gain", "epsilon": 1e-5, "y": "normal"},
+                   {"type": "matmul", "a": "normal", "b": "w2", "c": "second"},
+                   {"type": "add", "in_0": "second", "in_1": "first", "out_0": "sum"},
+                   {"type": "slice", "x": "sum", "slices": [null, [7, 8], null], "y": "y"} %s), more));
+}
+
+static int rows_multiplied(const Graph *graph)
+{
+    int rows = 0;
+    for (int n = 0; n < graph->node_count; n++)
+        if (graph->nodes[n]->kind == NODE_MATMUL)
+            rows += (int)node_tensor(graph->nodes[n], ROLE_C)->dims[1].max;
+    return rows;
+}
+
+Test(optimize, only_the_rows_that_are_read_are_computed)
+{
+    cr_expect_eq(rows_multiplied(block_with_one_row_read("", "")), 1 + 1);
+    const char *z = JSON(, {"name": "z"});
+    cr_expect_eq(rows_multiplied(block_with_one_row_read(z, JSON(, {"type": "neg", "in_0": "first", "out_0": "z"}))), 9 + 1);
+    cr_expect_eq(rows_multiplied(block_with_one_row_read(
+                     z, JSON(, {"type": "slice", "x": "sum", "slices": [null, [0, 1], null], "y": "z"}))), 9 + 9);
+}
+
 /* The tensors, or the nodes, of x times int4 weights [512, width] in groups with zero points. */
 static const char *quantised_tensors(const char *name, int width, int block)
 {

@@ -79,7 +79,12 @@ Test(select, the_chip_decides_the_matrix_type)
     assert_holds(selected(ir, "gfx950", false), "as fp8_e4m3 by fp8_e4m3");
     assert_holds(selected(ir, "gfx1100", false), "as half by half");
     assert_holds(selected(ir, "gfx90a", false), "as bfloat16 by bfloat16");
-    /* The TMA loop wants 16-bit copies, for which a limited workspace has no room. */
+    assert_holds(selected(ir, "sm_90", false), "as fp8_e4m3 by fp8_e4m3");
+
+    /* wgmma's sums of fp8 would show in float. 16-bit copies avoid them, if there is room. */
+    ir = lowered(graph_of(
+        JSON({"name": "a", "dims": [2048, 2048], "data_type": "fp8_e4m3"}, {"name": "c", "data_type": "float"}),
+        JSON({"type": "matmul", "a": "a", "b": "a", "c": "c"})));
     assert_holds(selected(ir, "sm_90", false), "as half by half");
     assert_holds(selected(ir, "sm_90", true), "as fp8_e4m3 by fp8_e4m3");
 }

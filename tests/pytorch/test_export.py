@@ -13,7 +13,7 @@ from torch.nn import functional
 
 import models
 from hgc_export import ExportError, Range, export
-from running import Function, Model, node_types
+from running import Function, Model, compiled, node_types
 
 
 def agree(model, module, inputs, names, tolerance):
@@ -165,6 +165,38 @@ class TestOperators(Compiling):
         module = Function(function, weight=torch.randn(8))
         types = self.check(module, q=torch.randn(1, 6, 5, 8), kv=torch.randn(1, 2, 5, 8))
         assert [type_ for type_ in types if type_ != "reshape"] == ["rmsnorm", "sdpa"]
+
+    @pytest.mark.parametrize(("cubic", "joined"), [(0.044715, True), (0.05, False)])
+    def test_a_gelu_that_is_spelt_out_in_half_becomes_one_node(self, cubic, joined):
+        def function(_, x):
+            inner = (2 / torch.pi) ** 0.5 * (x + cubic * torch.pow(x, 3.0))
+            return 0.5 * x * (1.0 + torch.tanh(inner)), x * 0.5 * (1.0 + torch.erf(x / 2**0.5))
+
+        x = torch.linspace(-60, 60, 999).half()
+        exported = export(Function(function), {"x": x})
+        types = node_types(exported)
+        assert ("gelu_approx_tanh_fwd" in types) == joined and "gelu_fwd" in types
+        got = Model(exported, self.folder).run({"x": x})
+        for index, wanted in enumerate(function(None, x.float())):
+            torch.testing.assert_close(got[f"output_{index}"].float(), wanted, rtol=2e-3, atol=2e-3)
+
+    @pytest.mark.parametrize(("shift", "is_read"), [(0, False), (9, False), (1, True)])
+    def test_a_constant_mask_is_dropped_if_it_is_plain(self, shift, is_read):
+        def function(_, q, kv):
+            mask = torch.arange(6) <= torch.arange(5)[:, None] + shift
+            return (functional.scaled_dot_product_attention(q, kv, kv, attn_mask=mask, scale=0.3),)
+
+        inputs = {"q": torch.randn(1, 2, 5, 8), "kv": torch.randn(1, 2, 6, 8)}
+        self.check(Function(function), **inputs)
+        assert ('"attn_mask"' in export(Function(function), inputs).graph) == is_read
+
+    def test_an_output_may_be_channels_last(self):
+        module, inputs = nn.AvgPool2d(3, 1, 1), {"x": torch.randn(2, 8, 5, 6)}
+        got = compiled(export(module, inputs, channels_last=["output"]))(inputs)["output"]
+        assert got.is_contiguous(memory_format=torch.channels_last)
+        torch.testing.assert_close(got, module(inputs["x"]))
+        with pytest.raises(ExportError, match="channels_last must list .*: output"):
+            export(module, inputs, channels_last=["y"])
 
     def test_rounding_writing_and_operators_that_pytorch_restates(self):
         def function(m, x, i):

@@ -1,9 +1,11 @@
 #include "support/trial.h"
 
+#include "codegen/toolchain/object.h"
 #include "plan/planner.h"
 #include "reference/evaluate.h"
 #include "reference/inputs.h"
 #include "support/runner.h"
+#include "target/card.h"
 
 #include <inttypes.h>
 
@@ -49,7 +51,8 @@ const char *shared_path(const char *relative)
 
 static CompileOptions options_of(const Trial *trial)
 {
-    CompileOptions options = {.plan = trial->setup.options};
+    CompileOptions options = {.plan = trial->setup.options,
+                              .compute_units = trial->setup.compute_units};
     if (trial->setup.schedule) {
         options.plan.schedule = schedule_parse(trial->arena, trial->setup.schedule, NULL);
         cr_assert(options.plan.schedule, "\"%s\" is no schedule", trial->setup.schedule);
@@ -83,7 +86,9 @@ static bool plan_trial(Trial *trial, Diag *diag)
     if (!planned)
         return false;
     arena_own(trial->arena, planned, (GDestroyNotify)graph_free);
-    trial->plan = plan_graph(planned, placement_of(trial).target, &options.plan, diag);
+    trial->plan =
+        plan_graph(planned, target_card(placement_of(trial).target, options.compute_units),
+                   &options.plan, diag);
     return trial->plan != NULL;
 }
 
@@ -168,6 +173,29 @@ void trial_verify(Trial *trial)
     trial_run(trial);
     SUCCEED(trial,
             agrees_with_reference(trial->graph, trial->tensors, &trial->setup.options, diag));
+}
+
+const char *const amd_families[AMD_FAMILY_COUNT + 1] = {"gfx908",  "gfx90a",  "gfx942",  "gfx950",
+                                                        "gfx1010", "gfx1030", "gfx1100", "gfx1201"};
+
+void trial_verify_without_scratch(Trial *trial)
+{
+    trial_verify(trial);
+    const Compiled *compiled = trial->runner->compiled;
+    for (int c = 0; !testing_on_gpu() && c < compiled->plans[0]->code_count; c++) {
+        Resources resources;
+        cr_assert(object_resources(trial->arena, compiled->objects[0][c], &resources));
+        cr_assert_eq(resources.scratch_bytes, 0, "%s spills on %s",
+                     compiled->plans[0]->codes[c]->name, trial->setup.arch);
+    }
+}
+
+int trial_launches(const Trial *trial, const char *name)
+{
+    int count = 0;
+    for (int i = 0; i < trial->plan->launch_count; i++)
+        count += strstr(trial->plan->launches[i]->code->name, name) != NULL;
+    return count;
 }
 
 void trial_evaluate(Trial *trial)

@@ -28,8 +28,9 @@
 const char *textf(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 typedef struct {
-    int defaults;     /* lets trial_new() go without options */
-    const char *arch; /* default gfx942 */
+    int defaults;      /* lets trial_new() go without options */
+    const char *arch;  /* default gfx942 */
+    int compute_units; /* as --compute-units: with few, small tensors count as large */
     PlanOptions options;
     const char *schedule; /* as for --schedule */
     const char *dims; /* ranges, as for --dim, with spaces between: "batch=1:64 length=1:512:128" */
@@ -86,6 +87,17 @@ void trial_expect(Trial *trial, const char *name, double within, const double *v
 
 /* trial_new() and trial_verify(). Returns the number of launches. */
 int verify_graph(const char *json, const char *arch);
+
+/* Heads a block that is entered with `arch` as a chip of each AMD family, or once on a GPU. */
+extern const char *const amd_families[];
+#define ON_AMD_FAMILIES(arch)                                                                      \
+    for (const char *const *next = amd_families, *(arch); ((arch) = *next);                        \
+         next = testing_on_gpu() ? amd_families + AMD_FAMILY_COUNT : next + 1)
+enum { AMD_FAMILY_COUNT = 8 };
+/* trial_verify(), and then that no AMD kernel has spilled. */
+void trial_verify_without_scratch(Trial *trial);
+/* How many launches have that text in their kernel's name. */
+int trial_launches(const Trial *trial, const char *name);
 
 bool testing_on_gpu(void);
 /* Skips the test, saying so, unless it runs on a GPU. */

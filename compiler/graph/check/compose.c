@@ -170,17 +170,23 @@ Tensor *compose_transpose(const Composer *composer, Tensor *x, const int *permut
     return finish_view(composer, node, x, into);
 }
 
+Tensor *compose_slice(const Composer *composer, Tensor *x, const Extent *ranges, Tensor *into)
+{
+    Node *node = compose_node(composer, NODE_SLICE);
+    add_option(composer, node, OPT_SLICES, x->rank)->extents =
+        ARENA_COPY(composer->check->graph->arena, Extent, ranges, 2 * x->rank);
+    return finish_view(composer, node, x, into);
+}
+
 Tensor *compose_columns(const Composer *composer, Tensor *x, int64_t start, int64_t end,
                         Tensor *into)
 {
-    Node *node = compose_node(composer, NODE_SLICE);
-    Extent *range = ARENA_NEW(composer->check->graph->arena, Extent, 2 * x->rank);
-    add_option(composer, node, OPT_SLICES, x->rank)->extents = range;
+    Extent ranges[2 * MAX_RANK], *range = ranges;
     for (int i = 0; i < x->rank; i++) {
         *range++ = extent_of(i == x->rank - 1 ? start : 0);
         *range++ = extent_of(i == x->rank - 1 ? end : -1);
     }
-    return finish_view(composer, node, x, into);
+    return compose_slice(composer, x, ranges, into);
 }
 
 Tensor *compose_concatenate(const Composer *composer, Tensor *const *parts, int count, int axis,

@@ -46,6 +46,8 @@ Tensor *compose_reshape(const Composer *composer, Tensor *x, const Extent *dims,
                         Tensor *into);
 Tensor *compose_transpose(const Composer *composer, Tensor *x, const int *permutation, int rank,
                           Tensor *into);
+/* `ranges` has a start and an end for each dim; an end of -1 is the dim's own. */
+Tensor *compose_slice(const Composer *composer, Tensor *x, const Extent *ranges, Tensor *into);
 /* Elements `start` to `end` of the last dim. */
 Tensor *compose_columns(const Composer *composer, Tensor *x, int64_t start, int64_t end,
                         Tensor *into);

@@ -1,26 +1,18 @@
-/* An inference batch norm after a convolution runs in its epilogue. With known statistics, each
- * channel's scale over its deviation is worked out here and not for every element there.
+/* With known statistics, each channel's scale over its deviation in an inference batch norm is
+ * worked out here, and not for every element in a kernel.
  *
- * The factor does not go into the filters. That would round them again, lose faint channels, and
- * hide an overflow of the convolution's result. */
+ * The factor does not go into a convolution's filters. That would round them again, lose faint
+ * channels, and hide an overflow of the convolution's result. */
 #include "graph/passes/passes.h"
 
-/* The batch norm that alone reads the convolution's result, or that result plus a bias; or NULL. */
-static Node *norm_after(const Optimizer *optimizer, const Node *conv)
+static bool has_known_statistics(const Node *node)
 {
-    if (conv->kind != NODE_CONV)
-        return NULL;
-    const Tensor *y = node_tensor(conv, ROLE_Y);
-    const Node *next = only_reader(optimizer, y);
-    if (bias_added(next, y, 1))
-        next = only_reader(optimizer, node_tensor(next, ROLE_OUT_0));
-    if (!next ||
-        (next->kind != NODE_BATCHNORM_INFERENCE && next->kind != NODE_BATCHNORM_INFERENCE_VARIANCE))
-        return NULL;
-    for (const Port *port = next->ports; port < next->ports + next->port_count; port++)
+    if (node->kind != NODE_BATCHNORM_INFERENCE && node->kind != NODE_BATCHNORM_INFERENCE_VARIANCE)
+        return false;
+    for (const Port *port = node->ports; port < node->ports + node->port_count; port++)
         if (!port->is_output && port->role != ROLE_X && !is_known(port->tensor))
-            return NULL;
-    return optimizer->graph->nodes[next->number];
+            return false;
+    return node_tensor(node, ROLE_SCALE) != NULL;
 }
 
 static Tensor *known(Optimizer *optimizer, const Composer *composer, PointwiseMode mode, Tensor *a,
@@ -68,8 +60,8 @@ static void use_factor(Node *norm, Tensor *factor)
 void fold_batch_norms(Optimizer *optimizer)
 {
     for (int n = 0, count = optimizer->graph->node_count; n < count; n++) {
-        Node *norm = norm_after(optimizer, optimizer->graph->nodes[n]);
-        Tensor *factor = norm ? factor_of(optimizer, norm) : NULL;
+        Node *norm = optimizer->graph->nodes[n];
+        Tensor *factor = has_known_statistics(norm) ? factor_of(optimizer, norm) : NULL;
         if (factor && is_known(factor))
             use_factor(norm, factor);
     }

@@ -123,7 +123,8 @@ bool graph_optimize(Graph *graph, const OptimizeOptions *options, Diag *diag)
         {recognise_norms, false, true},     {recognise_gelus, false, true},
         {drop_repeated_heads, false, true}, {merge_repeated_nodes, false, false},
         {fold_constant_nodes, true, false}, {fold_batch_norms, true, true},
-        {merge_products, true, true},       {lay_out_weights, true, false},
+        {narrow_to_slices, true, true},     {merge_products, true, true},
+        {lay_out_weights, true, false},
     };
     int errors = diag->errors, count = graph->tensor_count;
     /* A recipe's key has the tensor's name, which a pass or --strip may change. */

@@ -35,6 +35,7 @@ void widen_attention(Optimizer *optimizer);
 void drop_repeated_heads(Optimizer *optimizer);
 void fold_constant_nodes(Optimizer *optimizer);
 void fold_batch_norms(Optimizer *optimizer);
+void narrow_to_slices(Optimizer *optimizer);
 void merge_products(Optimizer *optimizer);
 void lay_out_weights(Optimizer *optimizer);
 

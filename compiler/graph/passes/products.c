@@ -7,8 +7,8 @@
 enum { MOST_STEPS = 8 };
 
 typedef struct {
-    const Node *matmul, *add; /* `add` is NULL without a bias */
-    Tensor *weights, *bias, *result;
+    const Node *matmul, *add, *multiply; /* NULL without a bias, or a constant factor after it */
+    Tensor *weights, *bias, *factor, *result;
 } Product;
 
 static bool is_decoding_step(const Node *node, int axis)
@@ -69,15 +69,36 @@ static bool describe(const Optimizer *optimizer, const Tensor *tensor, int axis,
     return true;
 }
 
+/* If `node` multiplies `tensor` by a constant in float, and keeps its type and dims, the constant.
+ */
+static Tensor *factor_applied(const Node *node, const Tensor *tensor)
+{
+    if (!node || node->kind != NODE_POINTWISE || node->pointwise.mode != PW_MUL)
+        return NULL;
+    Tensor *factor =
+        node_tensor(node, node_tensor(node, ROLE_IN_0) == tensor ? ROLE_IN_1 : ROLE_IN_0);
+    const Tensor *result = node_tensor(node, ROLE_OUT_0);
+    const bool fits = factor->kind == TENSOR_CONSTANT && node->compute == TYPE_F32 &&
+                      type_arithmetic(tensor->type) == TYPE_F32 && result->type == tensor->type &&
+                      tensor_dims_equal(result, tensor);
+    return fits ? factor : NULL;
+}
+
 static bool match(const Optimizer *optimizer, const Node *node, Product *product)
 {
     if (node->kind != NODE_MATMUL)
         return false;
     Tensor *b = node_tensor(node, ROLE_B), *c = node_tensor(node, ROLE_C);
     const Node *next = only_reader(optimizer, c);
-    *product = (Product){node, NULL, b, bias_added(next, c, c->rank - 1), c};
+    *product = (Product){node, .weights = b, .bias = bias_added(next, c, c->rank - 1), .result = c};
     if (product->bias) {
         product->add = next;
+        product->result = node_tensor(next, ROLE_OUT_0);
+        next = only_reader(optimizer, product->result);
+    }
+    product->factor = factor_applied(next, product->result);
+    if (product->factor) {
+        product->multiply = next;
         product->result = node_tensor(next, ROLE_OUT_0);
     }
     /* A pointwise reader is an epilogue now, and would be a kernel of its own after a slice. */
@@ -96,7 +117,8 @@ static GBytes *key_of(const Optimizer *optimizer, const Product *p)
     g_autoptr(GByteArray) key = g_byte_array_new();
     APPEND_NUMBERS(key, node_tensor(p->matmul, ROLE_A)->number, p->matmul->compute,
                    node_tensor(p->matmul, ROLE_C)->type, p->result->type,
-                   p->add ? p->add->compute : 0, p->add ? p->bias->type : 0);
+                   p->add ? p->add->compute : type_arithmetic(p->result->type),
+                   p->add ? p->bias->type : p->result->type);
     if (!describe(optimizer, p->weights, p->weights->rank - 1, 0, key))
         return NULL;
     return g_byte_array_free_to_bytes(g_steal_pointer(&key));
@@ -163,16 +185,47 @@ static Tensor *join(Optimizer *optimizer, const Node *reader, Tensor *const *par
     return joined;
 }
 
-static Tensor *join_columns(Optimizer *optimizer, const GArray *group, bool biases)
+/* A row of weights that all have one value. */
+static Tensor *filled(Optimizer *optimizer, const Product *product, DataType type, double value)
+{
+    Composer composer = composer_for(optimizer, product->matmul);
+    composer.compute = type_arithmetic(type);
+    Tensor *row = compose_virtual(&composer, type);
+    row->rank = 1;
+    row->dims = ARENA_COPY(optimizer->graph->arena, Extent,
+                           &(Extent[]){extent_of(width_of(product))}[0], 1);
+    return fold(optimizer, compose_pointwise(&composer, PW_IDENTITY,
+                                             compose_constant(&composer, value), NULL, row));
+}
+
+static Tensor *weights_of(Optimizer *optimizer G_GNUC_UNUSED, const Product *product)
+{
+    return product->weights;
+}
+
+/* Adding -0 changes no number, not even the sign of a zero. */
+static Tensor *bias_of(Optimizer *optimizer, const Product *product)
+{
+    return product->bias ? product->bias : filled(optimizer, product, product->result->type, -0.0);
+}
+
+static Tensor *factor_of(Optimizer *optimizer, const Product *product)
+{
+    return filled(optimizer, product, TYPE_F32, product->factor ? product->factor->value.real : 1);
+}
+
+static Tensor *join_columns(Optimizer *optimizer, const GArray *group,
+                            Tensor *(*part_of)(Optimizer *optimizer, const Product *product))
 {
     const Product *products = &g_array_index(group, Product, 0);
     g_autofree Tensor **parts = g_new(Tensor *, group->len);
     int64_t width = 0;
-    for (guint i = 0; i < group->len; i++) {
-        parts[i] = biases ? products[i].bias : products[i].weights;
+    int axis = 0;
+    for (guint i = group->len; i-- > 0;) {
+        parts[i] = part_of(optimizer, &products[i]);
         width += width_of(&products[i]);
+        axis = parts[i]->rank - 1;
     }
-    const int axis = (biases ? products->bias : products->weights)->rank - 1;
     return join(optimizer, products->matmul, parts, (int)group->len, axis, width);
 }
 
@@ -185,13 +238,22 @@ static void merge(Optimizer *optimizer, const GArray *group)
     Composer composer = composer_for(optimizer, first->matmul);
     composer.name = arena_printf(optimizer->graph->arena, "%s", name->str);
 
-    Tensor *weights = join_columns(optimizer, group, false);
+    Tensor *weights = join_columns(optimizer, group, weights_of);
     Tensor *wide = compose_virtual(&composer, node_tensor(first->matmul, ROLE_C)->type);
     compose_matmul(&composer, node_tensor(first->matmul, ROLE_A), weights, wide);
-    if (first->add) {
-        composer = composer_for(optimizer, first->add);
-        Tensor *bias = join_columns(optimizer, group, true);
-        wide = compose_pointwise(&composer, PW_ADD, wide, bias,
+    const Node *add = NULL, *multiply = NULL;
+    for (const Product *product = first + group->len; product-- > first;) {
+        add = product->add ? product->add : add;
+        multiply = product->multiply ? product->multiply : multiply;
+    }
+    if (add) {
+        composer = composer_for(optimizer, add);
+        wide = compose_pointwise(&composer, PW_ADD, wide, join_columns(optimizer, group, bias_of),
+                                 compose_virtual(&composer, first->result->type));
+    }
+    if (multiply) {
+        composer = composer_for(optimizer, multiply);
+        wide = compose_pointwise(&composer, PW_MUL, wide, join_columns(optimizer, group, factor_of),
                                  compose_virtual(&composer, first->result->type));
     }
     int64_t start = 0;

@@ -39,6 +39,12 @@ const char *attention_value(AttentionKernel to, Body *body, const Value *value, 
     return body_value(body, value, variables(to, value->dims, body, run));
 }
 
+const char *attention_operand(AttentionKernel to, Body *body, const Value *value, int run,
+                              DataType type)
+{
+    return body_operand(body, value, variables(to, value->dims, body, run), type);
+}
+
 void attention_emit_element(AttentionKernel to, AttentionOperand matrix, MatrixLayout layout)
 {
     const Attention *attention = to.attention;

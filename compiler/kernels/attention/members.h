@@ -22,6 +22,9 @@ extern const char *const matrix_tags[MATRIX_COUNT];
 
 /* Element (b, h, i, j) of an operand, with j counting runs of `run` columns. */
 const char *attention_value(AttentionKernel to, Body *body, const Value *value, int run);
+/* The same for a template that goes on to round it to `type`. */
+const char *attention_operand(AttentionKernel to, Body *body, const Value *value, int run,
+                              DataType type);
 
 /* Each of the rest adds nothing for an operand that is absent or a result that is not needed. */
 

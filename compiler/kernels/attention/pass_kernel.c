@@ -16,6 +16,7 @@ static void emit_products(Kernel *kernel, const PassTiling *tiling)
     kernel_constant(kernel, "planes", pass_planes(pass));
     kernel_flag(kernel, "whole_steps",
                 !padded && pass->streamed_length.factor % tiling->step_rows == 0);
+    kernel_flag(kernel, "one_step", pass->streamed_length.max <= tiling->step_rows);
     kernel_flag(kernel, "whole_key_tiles", attention->keys.factor % key_tile == 0);
 }
 

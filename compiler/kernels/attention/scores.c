@@ -30,6 +30,12 @@ static const char *over_runs(AttentionKernel to, const char *name, const char *l
                         run, last);
 }
 
+static void finish_score(AttentionKernel to, Body *body, int run)
+{
+    body_split(body, "ScoreInputs", "load_score(Index b, Index h, Index i, Index j)",
+               over_runs(to, "score", "s, const ScoreInputs &in", run));
+}
+
 static void round_score(Body *body, DataType type)
 {
     if (type && type != TYPE_F32)
@@ -72,13 +78,25 @@ static void emit_score(AttentionKernel to, int run)
         body_line(body, "s[e] *= %s;", scale);
     for (int i = 0; i < attention->step_count; i++)
         emit_step(to, body, &attention->steps[i], run);
-    body_function(body, over_runs(to, "score", "s", run));
+    finish_score(to, body, run);
+}
+
+static void emit_activation(AttentionKernel to, int run)
+{
+    Body *body = body_new(to.kernel, run, 1);
+    body_bind(body, to.attention->product, "s[e]");
+    body_line(body, "s[e] = %s;",
+              attention_operand(to, body, to.attention->operands[OPERAND_ACTIVATION], run,
+                                to.attention->precision));
+    finish_score(to, body, run);
 }
 
 void attention_emit_scores(AttentionKernel to, int run)
 {
+    const bool is_chain = to.attention->operands[OPERAND_ACTIVATION];
     kernel_constant(to.kernel, "score_run", run);
-    emit_score(to, run);
+    kernel_flag(to.kernel, "has_softmax", !is_chain);
+    (is_chain ? emit_activation : emit_score)(to, run);
     attention_emit_operand(to, OPERAND_BLOCK_MASK, "block_bits", "bhij");
     attention_emit_philox(to);
     if (!to.attention->operands[OPERAND_DROPOUT_MASK])

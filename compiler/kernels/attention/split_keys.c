@@ -25,8 +25,9 @@ static int64_t visible_keys(const Pass *pass)
 static int choose_splits(Choices *choices, const PassTiling *tiling)
 {
     const Pass *pass = tiling->pass;
-    /* Rounded weights need the whole row's maximum first. */
-    if (pass->attention->weight_type || pass->ir->workspace_limited)
+    /* Rounded weights need the whole row's maximum first, and the merge kernel needs a softmax. */
+    if (pass->attention->weight_type || pass->attention->operands[OPERAND_ACTIVATION] ||
+        pass->ir->workspace_limited)
         return 1;
     const int64_t keys = visible_keys(pass), items = tiling_work_items(tiling);
     const int64_t slots = (int64_t)pass->ir->target->compute_units * tiling->occupancy;

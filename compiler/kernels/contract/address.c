@@ -5,7 +5,14 @@
 Element place_of(const Product *product, const Operand *operand, int vector, bool along_lines,
                  const Tiles *tiles, const Index *e)
 {
-    int across = along_lines ? vector : 1, down = vector / across;
+    const Index *zero = index_constant(product->pool, 0);
+    return along_lines ? block_of(product, operand, vector, 1, tiles, e, zero)
+                       : block_of(product, operand, 1, vector, tiles, zero, e);
+}
+
+Element block_of(const Product *product, const Operand *operand, int across, int down,
+                 const Tiles *tiles, const Index *f, const Index *e)
+{
     Extent terms = product_extent(product, K_DIM);
     Element place = {.lines_in_vector = across,
                      .line = product_variable(product, "line", operand->side, across),
@@ -15,9 +22,8 @@ Element place_of(const Product *product, const Operand *operand, int vector, boo
     const Index *k = index_add(index_times(place.step, tiles->k), index_times(place.k, down));
     if (!extent_divides(extent_of(tiles->k), terms))
         place.within_k = (Guard){k, terms};
-    place.point =
-        operand_point(product, operand, product_variable(product, "batch", BATCHES, 1),
-                      along_lines ? index_add(line, e) : line, along_lines ? k : index_add(k, e));
+    place.point = operand_point(product, operand, product_variable(product, "batch", BATCHES, 1),
+                                index_add(line, f), index_add(k, e));
     return place;
 }
 

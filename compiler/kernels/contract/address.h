@@ -24,6 +24,9 @@ typedef struct {
 /* `e` counts through a vector. */
 Element place_of(const Product *product, const Operand *operand, int vector, bool along_lines,
                  const Tiles *tiles, const Index *e);
+/* The same for a block of `across` lines, which `f` counts, by `down` terms, which `e` counts. */
+Element block_of(const Product *product, const Operand *operand, int across, int down,
+                 const Tiles *tiles, const Index *f, const Index *e);
 Address address_of(const Access *access, const Element *place);
 
 /* How far the offsets go past the origin, in bytes of that type. */

@@ -167,5 +167,15 @@ void contract_results(Kernel *kernel, const Product *product, const Tiles *tiles
     }
     contract_bind(body, product, "e");
     body_epilogue(body, product_anchor(product, 0), result_coords(product, &point));
-    body_split(body, "Inputs", LOAD_INPUTS, FINISH);
+    if (!product->group->column_sums) {
+        body_split(body, "Inputs", LOAD_INPUTS, FINISH);
+        return;
+    }
+    const Store *store = product->group->stores->pdata[0];
+    body_line(body, "stored[e] = %s;",
+              body_value(body, store->value,
+                         coords_at(store->at, store->value->rank, result_coords(product, &point))));
+    body_split(body, "Inputs", LOAD_INPUTS,
+               arena_printf(kernel->emitter->arena, "%.*s, Vec<float, vector_width> &stored)",
+                            (int)sizeof FINISH - 2, FINISH));
 }

@@ -36,4 +36,8 @@ const Buffer *contract_partial_sums(Emitter *emitter, const Product *product, co
 void contract_merge(Emitter *emitter, const Product *product, const Tiles *tiles,
                     const Buffer *partial);
 
+/* Gives the launch that was just made a hint, if it is far slower than its floor. */
+void hint_at_excess(Emitter *emitter, const Product *product, const Tiles *tiles,
+                    bool scalar_loads);
+
 #endif

@@ -260,7 +260,7 @@ int epilogue_operations(const Product *product)
 {
     enum { COSTLY = 10 };
     const Group *group = product->group;
-    int operations = (int)group->nodes->len;
+    int operations = (int)group->nodes->len + (group->column_sums ? COSTLY / 2 : 0);
     for (guint i = 0; i < group->values->len; i++) {
         const Value *value = g_ptr_array_index(group->values, i);
         if (value->op == OP_MAP && function_info[value->function].costly)

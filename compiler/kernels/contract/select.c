@@ -1,5 +1,7 @@
 #include "kernels/contract/select.h"
 
+#include "kernels/contract/prologue.h"
+
 enum {
     /* From this many multiply-adds, a product outlasts the launch of a kernel that repacks. */
     LARGE_TERMS = 1 << 29,
@@ -7,8 +9,6 @@ enum {
     REPACK_REUSE = 32,
     /* And a dequantised one, whose copy is several times its size, in this many. */
     CONVERSION_REUSE = 512,
-    /* The most values in an expression that a product evaluates itself. */
-    PROLOGUE_VALUES = 24,
     /* From this length, a computed operand's rows are written padded. */
     PADDED_ROW = 64,
     /* No sum of this many products of two int8 can overflow. */
@@ -83,6 +83,9 @@ Draft draft_new(Ir *ir, const Value *a, const Value *b, double terms, Extent k)
     Contract *contract = ARENA_NEW(ir->arena, Contract, 1);
     const Draft draft = {
         .ir = ir, .contract = contract, .may_copy = terms >= LARGE_TERMS && !ir->workspace_limited};
+    contract->seen_bits = ir->options->allow_tf32
+                              ? MIN(ir->seen_bits, type_info[TYPE_F16].mantissa_bits)
+                              : ir->seen_bits;
     DataType type = common_type(ir, a, b, k);
     DataType narrowed = type == TYPE_F32 ? narrowed_type(ir, a, b) : TYPE_UNSET;
     if (narrowed && ir->options->allow_narrowing)
@@ -113,35 +116,13 @@ void draft_offer_conv(Draft *draft, const Conv *conv, const Value *image)
             draft->claimed_by = *row;
 }
 
-/* Whether it is a short expression of what is in memory. */
-static bool is_short(const Value *value, int *budget)
-{
-    if (value->buffer)
-        return true;
-    if (--*budget < 0 || value->op > OP_VIEW)
-        return false;
-    for (int i = 0; i < value->arg_count; i++)
-        if (!is_short(value->args[i], budget))
-            return false;
-    return true;
-}
-
-/* An operand that is evaluated takes no direct path to LDS, and is evaluated once for each tile. */
-static bool is_prologue(const Draft *draft, const Value *base)
-{
-    int budget = PROLOGUE_VALUES;
-    if (!base->node || base->dequantized)
-        return true;
-    return !draft->may_copy && is_short(base, &budget);
-}
-
 Value *draft_place(const Draft *draft, int operand, Value *value, int fastest)
 {
     Ir *ir = draft->ir;
     if (!type_holds(ir_arithmetic(ir), value->exact) && !type_is_float(ir_arithmetic(ir)))
         value = ir_map(ir, PW_IDENTITY, value, NULL, NULL);
     Value *base = ir_base(value);
-    if (base->buffer || is_prologue(draft, base))
+    if (base->buffer || is_usual_prologue(draft, base))
         return value;
     ir_prefer_fastest(ir, value, fastest);
     DataType type = draft->contract->types[operand];
@@ -228,7 +209,7 @@ Value *draft_place_padded(const Draft *draft, int operand, Value *value, Extent 
     const DataType type = draft->contract->types[operand];
     const Extent length = value->dims[value->order[value->rank - 1]];
     if (!draft->may_copy || reuse.typical < REPACK_REUSE || base->buffer ||
-        is_prologue(draft, base) || base->type != type || !is_half(type) ||
+        is_usual_prologue(draft, base) || base->type != type || !is_half(type) ||
         !extent_is_fixed(length) || length.max < PADDED_ROW ||
         length.max % vector_elements(type) == 0 || base->order[base->rank - 1] != base->rank - 1 ||
         !extent_equal(base->dims[base->rank - 1], length))

@@ -1,6 +1,8 @@
 /* Forward convolution and the weight gradient, as products with the im2col matrix of x. */
 #include "kernels/contract/select_conv.h"
 
+#include "kernels/contract/prologue.h"
+#include "kernels/contract/split_float.h"
 #include "kernels/window/select.h"
 
 /* With fewer channels than this, a tap is too short a run to copy. A multiple of it is also what
@@ -40,7 +42,10 @@ Value *conv_channels_last(const Draft *draft, const Conv *conv, int operand, Val
     if (conv->options.groups > 1 && !draft->claimed_by && !conv_is_pointwise(conv) &&
         type_bytes(type, channels->max) <= 2 * VECTOR_BYTES)
         return groups_apart(ir, image, type, *channels);
-    if (lies_in_vectors(ir, image, type, 1, 1) ||
+    /* Without plain strides, as after upsampling, each tap would work out its addresses anew. */
+    Extent strides[2 + MAX_SPATIAL], start;
+    if ((lies_in_vectors(ir, image, type, 1, 1) &&
+         (conv_is_pointwise(conv) || access_strides(ir->pool, image, strides, &start))) ||
         (conv_is_pointwise(conv) && lies_in_vectors(ir, image, type, 2, conv->options.spatial)))
         return image;
     Extent dims[2 + MAX_SPATIAL];
@@ -53,6 +58,17 @@ Value *conv_channels_last(const Draft *draft, const Conv *conv, int operand, Val
     order_channels_last(image->rank, order);
     Guard real = {at[1], image->dims[1]};
     return ir_copy(ir, ir_padded_view(ir, image, image->rank, dims, at, 1, &real, 0), type, order);
+}
+
+bool conv_splits_floats(Draft *draft, const Conv *conv, Value **a, Value **b, int a_axis,
+                        int b_axis)
+{
+    if (conv->options.groups > 1 || MIN(conv->inputs.max, conv->outputs.max) < FEW_CHANNELS ||
+        !draft_splits_floats(draft, *a, *b, conv->terms))
+        return false;
+    *a = float_segments_joined(draft->ir, 0, *a, a_axis);
+    *b = float_segments_joined(draft->ir, 1, *b, b_axis);
+    return true;
 }
 
 /* Adds the axes [image, position...] to a part. */
@@ -164,6 +180,35 @@ static Value *fold(Ir *ir, Conv *conv, DataType type, Value *x, int multiple, in
     return ir_view(ir, copy, rank, dims, at);
 }
 
+/* TMA takes several times as long over rows that straddle sectors. If those of the folded `image`
+ * do, and nearly fill two, a copy of a large x that has each on its own pays. Otherwise returns
+ * `image`. */
+static Value *align_windows(Ir *ir, const Conv *plain, Conv *conv, Value *x, Value *image,
+                            int64_t pitch)
+{
+    enum { SECTOR_BYTES = 32, LEAST_WINDOWS_PER_UNIT = 2048 };
+    const int last = plain->options.spatial - 1, rank = x->rank;
+    const int64_t stride = plain->options.stride[last], size = type_info[image->type].bits / 8;
+    const int64_t row_bytes = conv->inputs.max * size;
+    if (!target_has(ir->target, FEATURE_TMA) || stride * pitch * size % SECTOR_BYTES == 0 ||
+        2 * row_bytes <= 3 * SECTOR_BYTES || row_bytes > 2 * SECTOR_BYTES || stride == 1 ||
+        extent_mul(plain->images, extent_product(plain->out, last + 1)).typical <
+            LEAST_WINDOWS_PER_UNIT * (int64_t)ir->target->compute_units)
+        return image;
+    Extent *dims = ARENA_COPY(ir->arena, Extent, image->dims, rank);
+    conv->inputs = dims[1] = extent_of(2 * SECTOR_BYTES / size);
+    const Index **at = coords_axes(ir->pool, rank, dims);
+    const Index *tap = index_div(at[1], extent_of(pitch));
+    at[rank - 1] =
+        index_plus(index_add(index_times(at[rank - 1], stride), tap), -plain->options.pre[last]);
+    at[1] = index_mod(at[1], extent_of(pitch));
+    const Guard real[] = {
+        {at[1], x->dims[1]}, {at[rank - 1], x->dims[rank - 1]}, {tap, plain->taps[last]}};
+    int order[2 + MAX_SPATIAL];
+    order_channels_last(rank, order);
+    return ir_copy(ir, ir_padded_view(ir, x, rank, dims, at, 3, real, 0), image->type, order);
+}
+
 /* The filter for a folded convolution, of which `plain` is the original. */
 static Value *folded_filter(Ir *ir, const Conv *plain, const Conv *conv, Value *w, int64_t pitch)
 {
@@ -173,12 +218,13 @@ static Value *folded_filter(Ir *ir, const Conv *plain, const Conv *conv, Value *
     const Index **at = coords_axes(ir->pool, w->rank, dims);
     at[w->rank - 1] = conv_filter_tap(plain, w->rank - 3, index_div(at[1], extent_of(pitch)));
     at[1] = index_mod(at[1], extent_of(pitch));
-    return ir_padded_view(ir, w, w->rank, dims, at, 1, &(Guard){at[1], w->dims[1]}, 0);
+    const Guard real[] = {{at[1], w->dims[1]}, {at[w->rank - 1], w->dims[w->rank - 1]}};
+    return ir_padded_view(ir, w, w->rank, dims, at, 2, real, 0);
 }
 
 static Value *select_forward(Ir *ir, const Value *lowered, Value *const *args)
 {
-    const Conv plain = *lowered->conv;
+    Conv plain = *lowered->conv;
     Value *x = args[0], *w = args[1];
     Draft draft = draft_new(ir, x, w, plain.terms, extent_product(&w->dims[1], w->rank - 1));
     draft_offer_conv(&draft, &plain, x);
@@ -186,14 +232,20 @@ static Value *select_forward(Ir *ir, const Value *lowered, Value *const *args)
         return narrow_conv(ir, &plain, x, w);
     Contract *contract = draft.contract;
     contract->avoids_split_k = true;
-    x = draft_place(&draft, 0, x, 1);
+    if (conv_splits_floats(&draft, &plain, &x, &w, 1, 1))
+        plain.inputs = w->dims[1];
+    Value *prologue = conv_is_pointwise(&plain) && plain.options.groups == 1
+                          ? narrow_product_prologue(&draft, 0, x, 1, plain.outputs)
+                          : NULL;
+    x = prologue ? prologue : draft_place(&draft, 0, x, 1);
     w = draft_place(&draft, 1, w, 1);
 
     Conv conv = plain;
     Stem stem = stem_of(&draft, &conv, x);
     if (stem == STEM_FOLDED) {
         int64_t pitch;
-        x = fold(ir, &conv, contract->types[0], x, 1, &pitch);
+        Value *folded = fold(ir, &conv, contract->types[0], x, 1, &pitch);
+        x = align_windows(ir, &plain, &conv, x, folded, pitch);
         w = folded_filter(ir, &plain, &conv, w, pitch);
     } else if (stem == STEM_NONE) {
         x = conv_channels_last(&draft, &conv, 0, x, &conv.inputs,
@@ -245,13 +297,15 @@ static Value *real_filter(Ir *ir, const Value *dw, int64_t merged, Value *all, i
 
 static Value *select_wgrad(Ir *ir, const Value *dw, Value *const *args)
 {
-    const Conv plain = *dw->conv;
+    Conv plain = *dw->conv;
     Value *x = args[0], *dy = args[1];
     if (conv_is_narrow(&plain))
         return narrow_conv_wgrad(ir, &plain, x, dy);
     Extent pixels = extent_mul(plain.images, extent_product(plain.out, plain.options.spatial));
     Draft draft = draft_new(ir, dy, x, plain.terms, pixels);
     Contract *contract = draft.contract;
+    if (conv_splits_floats(&draft, &plain, &dy, &x, 0, 0))
+        plain.images = x->dims[0];
     dy = draft_place(&draft, 0, dy, 1);
     x = draft_place(&draft, 1, x, 1);
 

@@ -14,5 +14,9 @@ Value *conv_channels_last(const Draft *draft, const Conv *conv, int operand, Val
 void conv_operand(Ir *ir, Piece *piece, int operand, Value *source, ConvElement element);
 /* draft_finish() for a result that is channels-last. */
 Value *conv_finish(const Draft *draft, int rank, const Extent *dims);
+/* If the product should split its floats, replaces both operands by their segments along the axes
+ * that are summed, and returns true. */
+bool conv_splits_floats(Draft *draft, const Conv *conv, Value **a, Value **b, int a_axis,
+                        int b_axis);
 
 #endif

@@ -168,6 +168,8 @@ Value *select_conv_dgrad(Ir *ir, const Value *lowered, Value *const *args)
     draft_offer_conv(&draft, &conv, dy);
     if ((conv_is_narrow(&conv) && !draft.claimed_by) || !extent_is_fixed(taps))
         return narrow_conv_dgrad(ir, &conv, dy, w);
+    if (conv_splits_floats(&draft, &conv, &dy, &w, 1, 0))
+        conv.outputs = dy->dims[1];
     dy = draft_place(&draft, 0, dy, 1);
     w = draft_place(&draft, 1, w, 1);
     dy = conv_channels_last(&draft, &conv, 0, dy, &conv.outputs,

@@ -141,6 +141,8 @@ double tiles_count(const Product *product, const Tiles *tiles)
 
 int next_split_k(const Tiles *given, const Product *product, int split, double steps, double tiles)
 {
+    if (product->group->column_sums) /* only the product's own epilogue gathers statistics */
+        return !split;
     if (given->split_k != NOT_GIVEN)
         return split ? 0 : (int)fmin(given->split_k, steps);
     /* Small splits, then doublings, then those that come nearest to filling the chip. */

@@ -8,6 +8,8 @@ enum { MOST_HELD_VECTORS = 32 };
 
 static const ScheduleParameter workgroups = {"workgroups", 1, 65535,
                                              .meaning = "the workgroups that share out the rows"};
+static const ScheduleParameter early = {
+    "early", 0, 1, .meaning = "whether what later passes read is loaded with the row"};
 
 static Fit fit_held(const Task *task)
 {
@@ -33,6 +35,11 @@ static const void *schedule_held(const Task *task)
         choices_refuse(task->choices,
                        "along is %d; a row needs %" G_GINT64_FORMAT " threads or more",
                        s->threads_per_row, ceil_div(s->length.max, MOST_HELD_VECTORS));
+    /* That saves the wait for a norm's weights after its sums, and costs registers. */
+    const bool few_rows = s->rows.typical <= task->fusion->ir->target->compute_units;
+    const bool has_room = s->held_vectors <= (few_rows ? 8 : 4) && s->threads_per_row <= 256;
+    s->loads_early = choose_parameter(task->choices, &early, has_room && !task->group->column_sums);
+    ADD_CANDIDATE(task->choices, {&early, !s->loads_early});
     if (task->group->column_sums)
         s->persistent_workgroups = choose_parameter(
             task->choices, &workgroups, persistent_workgroups(s, task->fusion->ir->target));
@@ -55,7 +62,7 @@ const Implementation held_rows = {
     .fit = fit_held,
     .parameters =
         PARAMETER_LIST(&strip_parameter, &vector_width_parameter, &threads_per_row_parameter,
-                       &rows_per_workgroup_parameter, &workgroups),
+                       &rows_per_workgroup_parameter, &early, &workgroups),
     .schedule = schedule_held,
     .emit = emit_held,
 };

@@ -1,5 +1,6 @@
 /* The kernel that merges partial states from the workspace and stores the results. It ends a split
- * reduction, and it is all that is left to do for column sums that a kernel of held rows made. */
+ * reduction, and it is all that is left to do for column sums that a kernel of held rows or a
+ * product made. */
 #include "kernels/reduce/row_kernel.h"
 
 #include "codegen/launches.h"
@@ -16,17 +17,17 @@ static const Buffer *partial_states(const Emitter *emitter, guint anchor)
 static RowSchedule merge_schedule(const Emitter *emitter)
 {
     const Extent rows = emitter->group->rows.count, splits = partial_states(emitter, 0)->dims[0];
+    const int threads = ROW_KERNEL_THREADS, side_by_side = splits.factor > 1024 ? 1 : 4;
     const int per_row = power_at_least(ceil_div(splits.factor, 4),
-                                       ROW_KERNEL_THREADS / power_at_least(rows.typical, 4));
+                                       threads / power_at_least(rows.typical, side_by_side));
     return (RowSchedule){.interleaved = true,
                          .vector_width = 1,
                          .strip = 1,
                          .rows = rows,
                          .length = splits,
                          .threads_per_row = per_row,
-                         .rows_per_workgroup =
-                             MAX(power_at_least(rows.typical, ROW_KERNEL_THREADS / per_row),
-                                 emitter->target->wave / per_row),
+                         .rows_per_workgroup = MAX(power_at_least(rows.typical, threads / per_row),
+                                                   emitter->target->wave / per_row),
                          .passes = 1,
                          .rounds = 1,
                          .unroll = power_at_least(ceil_div(splits.factor, per_row), 8),

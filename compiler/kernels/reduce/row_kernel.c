@@ -144,11 +144,14 @@ static void bind_rounds(const RowKernel *r, Body *body, int rounds)
 void row_kernel_passes(const RowKernel *r)
 {
     const Group *group = r->emitter->group;
-    const Body *first = NULL;
+    Body **bodies = ARENA_NEW(r->emitter->arena, Body *, r->s->passes);
     for (int pass = 0; pass < r->s->passes; pass++) {
-        Body *body = body_new(r->kernel, r->s->vector_width, r->s->strip);
+        Body *body = bodies[pass] = body_new(r->kernel, r->s->vector_width, r->s->strip);
         Coords at = coordinates(r, body, false);
-        body_reuse(body, first);
+        if (pass && r->s->loads_early)
+            body_load_early(body, bodies[0]);
+        else if (pass)
+            body_reuse(body, bodies[0]);
         bind_rounds(r, body, pass);
         for (guint i = 0; i < group->stores->len; i++) {
             const Store *store = g_ptr_array_index(group->stores, i);
@@ -158,15 +161,10 @@ void row_kernel_passes(const RowKernel *r)
         totals_add(body, r->emitter, group, pass, at, round_text(r, pass), r->slot);
         if (!pass && group->column_sums)
             totals_add(body, r->emitter, group->column_sums, 0, at, "columns", "e");
-
-        const char *signature = arena_printf(r->emitter->arena, ROW_PASS, pass);
-        if (first) {
-            body_function(body, signature);
-        } else {
-            body_split(body, "Inputs", ROW_LOAD, signature);
-            first = body;
-        }
     }
+    body_split(bodies[0], "Inputs", ROW_LOAD, arena_printf(r->emitter->arena, ROW_PASS, 0));
+    for (int pass = 1; pass < r->s->passes; pass++)
+        body_function(bodies[pass], arena_printf(r->emitter->arena, ROW_PASS, pass));
 }
 
 void row_kernel_store_results(const RowKernel *r)

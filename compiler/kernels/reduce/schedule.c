@@ -173,6 +173,10 @@ static void arrange_contiguous(RowSchedule *s, const Task *task, int64_t length,
     s->threads_per_row = power_at_least(
         ceil_div(length, vectors_per_thread(length, s->vector_width, few_rows, target->wave)),
         most);
+    /* Three vectors each leave no thread idle, and within a wave the sums need no barrier. */
+    if (held && length % 3 == 0 && is_power_of_two(length / 3) && length / 3 >= 4 &&
+        length / 3 <= target->wave)
+        s->threads_per_row = (int)length / 3;
 
     int threads = THREADS;
     if (!task->group->column_sums) {

@@ -17,6 +17,7 @@ typedef struct {
     int passes, rounds; /* over a row, and how many of those, from the first, end in a reduction */
 
     int held_vectors;          /* that a thread keeps in registers; 0 if the row is streamed */
+    bool loads_early;          /* held: what later passes read is loaded with the row */
     int persistent_workgroups; /* for a kernel that also sums the columns; else 0 */
     int unroll;                /* streamed: vectors that a thread has in flight */
     int splits;                /* streamed: workgroups that share a row */
@@ -26,7 +27,7 @@ extern const ScheduleParameter strip_parameter, threads_per_row_parameter,
     rows_per_workgroup_parameter;
 
 int row_passes(const Task *task);
-/* Sets all but the last four members, for a row that is `held` in registers or is not. */
+/* Sets all but the last five members, for a row that is `held` in registers or is not. */
 RowSchedule *row_schedule(const Task *task, bool held);
 /* How many of its workgroups the chip runs at once. */
 int resident_workgroups(const RowSchedule *s, const Target *target);

@@ -65,17 +65,63 @@ static Value *softmax_in_two_passes(Ir *ir, Value *x, const Reduce *reduce)
     return ir_sum(ir, ir_softmax_terms(ir, x, largest).weights, reduce->axes);
 }
 
+/* A row that lies in many short runs, as a group of a channels-last image does, would use little of
+ * each cache line. Returns the axes of one run, or 0 if the row is not like that. */
+static uint64_t short_run(const Ir *ir, const Value *x, uint64_t axes)
+{
+    enum { LONGEST_RUN = 8, LEAST_RUNS = 256, LEAST_ELEMENTS_PER_UNIT = 1 << 15 };
+    uint64_t run = 0;
+    for (int i = x->rank;
+         i-- > 0 && (axes >> x->order[i] & 1 || extent_is(x->dims[x->order[i]], 1));)
+        run |= axes & UINT64_C(1) << x->order[i];
+    const bool pays = row_length(x, run).max <= LONGEST_RUN &&
+                      row_length(x, axes & ~run).typical >= LEAST_RUNS &&
+                      x->spread >= LEAST_ELEMENTS_PER_UNIT * (int64_t)ir->target->compute_units &&
+                      !ir->workspace_limited;
+    return pays ? run : 0;
+}
+
+static Value *reduce_over(Ir *ir, Reduce reduce, uint64_t axes, int field, Value *x)
+{
+    const Reduce part = {.reducer = reduce.reducer, .field = field, .axes = axes};
+    Value draft = {.op = OP_REDUCE, .reduce = part, .args = &x};
+    const Rows rows = rows_of(&draft);
+    return part.reducer == REDUCER_MOMENTS && method_for(ir, &rows) == ROWS_HELD
+               ? moment_in_two_passes(ir, x, &part)
+               : ir_reduce(ir, part, x, NULL);
+}
+
+/* First across the runs, with each place in a run as a row of its own, and then along one. */
+static Value *in_two_stages(Ir *ir, Value *x, Reduce reduce, uint64_t run)
+{
+    const uint64_t across = reduce.axes & ~run;
+    Value *first = reduce_over(ir, reduce, across, 0, x);
+    Value *variances = reduce.field ? reduce_over(ir, reduce, across, 1, x) : NULL;
+    Value *result = reduce_over(ir, reduce, run, reduce.field, first);
+    return variances ? ir_map(ir, PW_ADD, result, ir_mean(ir, variances, run), NULL) : result;
+}
+
 /* The moments and the softmax give both their fields from one read of the row. A row that is held
  * in registers is cheaper to pass over twice, with plain reducers. */
 Value *select_reduction(Ir *ir, const Value *lowered, Value *const *args)
 {
+    const Reducer reducer = lowered->reduce.reducer;
+    Value *base = ir_base(args[0]);
+    base->is_reduced |= base->name && !lowered->reduce.window;
+    const bool has_stages = reducer == REDUCER_MOMENTS || reducer == REDUCER_SUM ||
+                            reducer == REDUCER_MIN || reducer == REDUCER_MAX;
+    const uint64_t run =
+        has_stages && !lowered->reduce.window ? short_run(ir, args[0], lowered->reduce.axes) : 0;
+    if (run)
+        return in_two_stages(ir, args[0], lowered->reduce, run);
+
     Value draft = *lowered;
     draft.args = (Value **)args;
     const Rows rows = rows_of(&draft);
     const bool held = method_for(ir, &rows) == ROWS_HELD;
-    if (held && lowered->reduce.reducer == REDUCER_MOMENTS)
+    if (held && reducer == REDUCER_MOMENTS)
         return moment_in_two_passes(ir, args[0], &lowered->reduce);
-    if (held && lowered->reduce.reducer == REDUCER_SOFTMAX)
+    if (held && reducer == REDUCER_SOFTMAX)
         return softmax_in_two_passes(ir, args[0], &lowered->reduce);
     return ir_rebuild(ir, lowered, args);
 }

@@ -47,27 +47,40 @@ static bool shares_filter(const Task *task, int axis)
     return false;
 }
 
+/* A thread may hold every tap's weight for each element of its vector. */
+static int widest_vector(const Task *task)
+{
+    int width = WIDEST_VECTOR;
+    while (width > 2 && width * task->group->rows.length.max > MOST_WEIGHTS)
+        width /= 2;
+    return width;
+}
+
 static int default_vector_width(const Task *task)
 {
     const Group *group = task->group;
     const Rows *rows = &group->rows;
-    int width =
-        MIN(reduction_vector_width(task, rows->kept, rows->kept_count, rows->count), WIDEST_VECTOR);
-    /* Along a spatial axis a vector makes no vector loads, but shares pixels as a strip does. */
-    if (width < 4 && rows->kept_count && !downsamples(group) &&
-        group->domain->dims[rows->kept[rows->kept_count - 1]].factor % 4 == 0)
-        width = 4;
-    /* A thread may hold every tap's weight for each element of its vector. */
-    while (width > 2 && width * rows->length.max > MOST_WEIGHTS)
-        width /= 2;
-    return width;
+    const int width = reduction_vector_width(task, rows->kept, rows->kept_count, rows->count);
+    if (!rows->kept_count || downsamples(group))
+        return MIN(width, widest_vector(task));
+    /* Along a spatial axis a vector makes no vector loads, but shares pixels as a strip does, and
+     * its elements share their weights. */
+    const int fastest = rows->kept[rows->kept_count - 1];
+    const int64_t length = group->domain->dims[fastest].factor;
+    if (rows->length.max > FEW_TAPS && length % 4 == 0 && shares_filter(task, fastest))
+        return (int)gcd(length, rows->reduced_count == 1 ? WIDEST_VECTOR : 4);
+    return MIN(width < 4 && length % 4 == 0 ? 4 : width, widest_vector(task));
 }
 
 /* The longest strip that pays. Small windows that step over their input overlap little, and then a
  * strip shares only the filter, if there is one, or makes up for narrow loads. */
 static int longest_strip(const Task *task, int vector_width, int axis)
 {
+    const Rows *rows = &task->group->rows;
     const bool has_filter = shares_filter(task, axis);
+    /* Channels share neither weights nor pixels. */
+    if (!has_filter && shares_filter(task, rows->kept[rows->kept_count - 1]))
+        return 1;
     if (!downsamples(task->group) || (has_filter && task->group->rows.length.max > FEW_TAPS))
         return 7;
     return vector_width < 4 || has_filter ? 3 : 1;
@@ -121,6 +134,43 @@ static void find_stack(WindowSchedule *s, const Task *task)
         s->stack = 2;
 }
 
+/* The kept axis along which the result is contiguous, if the input is so along another; else -1. */
+static int crossing_axis(const Task *task)
+{
+    const Group *group = task->group;
+    const Rows *rows = &group->rows;
+    Coords at = coords_axes(task->fusion->ir->pool, group->domain->rank, group->domain->dims);
+    const GArray *accesses = group_epilogue(task->fusion, group, group->domain, at);
+    for (int k = 0; k < rows->kept_count - 1; k++)
+        if (access_run(&g_array_index(accesses, Access, 0), at[rows->kept[k]]) == RUN_CONTIGUOUS)
+            return rows->kept[k];
+    return -1;
+}
+
+/* Where the result lies another way than the input, both loads and stores must fill sectors.
+ * Threads take runs of a channels-last input's channels, or strips of a channels-last result's. */
+static void cross_layouts(WindowSchedule *s, const Task *task)
+{
+    enum { LONGEST_RUN = 32, LONGEST_STRIP = 8 };
+    const Rows *rows = &task->group->rows;
+    const Extent *dims = task->group->domain->dims;
+    const int axis = crossing_axis(task);
+    if (axis < 0)
+        return;
+    const int64_t fastest = dims[rows->kept[rows->kept_count - 1]].factor;
+    if (axis == rows->kept[rows->kept_count - 2]) {
+        s->run = (int)gcd(fastest, LONGEST_RUN);
+        s->vector_width = MIN(s->run, widest_vector(task));
+    } else if (dims[axis].factor % 4 == 0) {
+        const int strip = (int)gcd(dims[axis].factor, LONGEST_STRIP);
+        *s = (WindowSchedule){
+            .vector_width = 1, .strip = strip, .strip_axis = axis, .stack = 1, .stack_axis = -1};
+        return;
+    }
+    while (s->strip * s->stack > 1 && !block_fits(task, s->vector_width, s->strip * s->stack))
+        *(s->stack > 1 ? &s->stack : &s->strip) = 1;
+}
+
 const void *schedule_window(const Task *task)
 {
     const Target *target = task->fusion->ir->target;
@@ -134,6 +184,7 @@ const void *schedule_window(const Task *task)
                         .stack_axis = -1};
     find_strip(&s, task);
     find_stack(&s, task);
+    cross_layouts(&s, task);
     if (s.strip_axis >= 0) {
         ADD_CANDIDATE(choices, {&window_strip, 1}, {&window_stack, 1});
         s.strip = choose_divisor(choices, &window_strip, s.strip, dims[s.strip_axis]);
@@ -145,6 +196,7 @@ const void *schedule_window(const Task *task)
     const Extent stacks = extent_div(rows->count, extent_of((int64_t)s.strip * s.stack));
     s.vector_width = choose_divisor(choices, &vector_width_parameter,
                                     (int)gcd(s.vector_width, stacks.factor), stacks);
+    s.run = s.run % s.vector_width ? 0 : s.run;
 
     /* Each output reads its taps and writes one element. */
     const int64_t moved = (rows->length.max + 1) * s.vector_width * s.strip * s.stack;

@@ -3,6 +3,19 @@
 #include "kernels/window/schedule.h"
 #include "schedule/vector_width.h"
 
+/* In the order of the kept axes, except that runs of the fastest come before the next one. */
+static void unflatten_in_runs(const Index *position, const Rows *rows, Extent run, Extent *dims,
+                              const Index **at)
+{
+    const int count = rows->kept_count, fastest = rows->kept[count - 1];
+    int axes[MAX_IR_RANK];
+    for (int i = 0; i < count; i++)
+        axes[i] = rows->kept[i < count - 2 ? i : 2 * count - 3 - i];
+    dims[fastest] = extent_div(dims[fastest], run);
+    coords_unflatten(index_div(position, run), axes, count, dims, at);
+    at[fastest] = index_add(index_mul(at[fastest], run), index_mod(position, run));
+}
+
 /* The coordinates of the body's outputs, at tap `tap`. */
 static Coords coordinates(const Emitter *emitter, const WindowSchedule *s, const Body *body,
                           Extent blocks, const Index *tap)
@@ -17,8 +30,11 @@ static Coords coordinates(const Emitter *emitter, const WindowSchedule *s, const
         dims[s->strip_axis] = extent_div(dims[s->strip_axis], extent_of(s->strip));
     if (s->stack > 1)
         dims[s->stack_axis] = extent_div(dims[s->stack_axis], extent_of(s->stack));
-    coords_unflatten(vector_position("i", blocks, s->vector_width, body_e(body)), rows->kept,
-                     rows->kept_count, dims, at);
+    const Index *position = vector_position("i", blocks, s->vector_width, body_e(body));
+    if (s->run)
+        unflatten_in_runs(position, rows, extent_of(s->run), dims, at);
+    else
+        coords_unflatten(position, rows->kept, rows->kept_count, dims, at);
     const Extent strip = extent_of(s->strip);
     if (s->strip > 1)
         at[s->strip_axis] =

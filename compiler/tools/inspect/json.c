@@ -222,7 +222,7 @@ static void put_kernel(Writer *writer, cJSON *list, const Target *target,
     put_launch(writer, json, launch);
     put_costs(json, kernel);
     put_text(json, "schedule", launch->schedule);
-    put_text(json, "hint", launch->hint);
+    put_text(json, "hint", kernel->hint);
 }
 
 static void put_target(Writer *writer, cJSON *list, const TargetReport *target)

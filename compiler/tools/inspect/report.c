@@ -1,6 +1,7 @@
 #include "tools/inspect/report.h"
 
 #include "tensors/parallel.h"
+#include "tools/inspect/excess.h"
 #include "tools/inspect/issue_model.h"
 
 #include <inttypes.h>
@@ -31,6 +32,7 @@ static KernelReport report_kernel(const Report *report, const Target *target, co
     int64_t lds = (int64_t)code->resources.lds_bytes + launch->dynamic_lds_bytes;
     KernelReport kernel = {.launch = launch,
                            .code = code,
+                           .hint = launch->hint,
                            .is_typical = is_typical(launch),
                            .lds_bytes = (int)MIN(lds, INT_MAX),
                            .occupancy = object_occupancy(target, &code->resources,
@@ -134,8 +136,12 @@ const char *report_disassemble(const Report *report, TargetReport *target, const
     parallel_for(target->plan->code_count, cost_of_a_process, disassemble_range, &work);
     for (int c = 0; c < target->plan->code_count; c++)
         arena_own(report->arena, (void *)target->codes[c].assembly, g_free);
-    for (int k = 0; !only && k < target->plan->launch_count; k++)
-        estimate_use(target->plan->target, &target->kernels[k]);
+    for (int k = 0; !only && k < target->plan->launch_count; k++) {
+        KernelReport *kernel = &target->kernels[k];
+        estimate_use(target->plan->target, kernel);
+        if (!kernel->hint)
+            kernel->hint = excess_work(report->arena, target->plan->target, kernel);
+    }
     return arena_own(report->arena, work.complaint, g_free);
 }
 

@@ -23,6 +23,8 @@ typedef struct {
     /* The issue model's estimate of the main loop's use of the matrix pipe, up to 1. It is 0 until
      * report_disassemble, and where there is none. */
     double matrix_use;
+    const char
+        *hint; /* the launch's, or after report_disassemble that its code does too much; or NULL */
     double peak_rate; /* operations a second, of the instructions that it multiplies with */
     /* Lower bounds on its time, from the chip's peak rates. */
     double compute_us, memory_us, floor_us;

@@ -221,8 +221,8 @@ Grid words_detail_grid(const Report *report, const KernelReport *kernel)
         GRID_ADD(&grid, "matrix pipe",
                  SAY("%.0f%% busy in that loop, as an estimate from its code",
                      100 * kernel->matrix_use));
-    if (launch->hint)
-        GRID_ADD(&grid, "hint", words_name(report, launch->hint));
+    if (kernel->hint)
+        GRID_ADD(&grid, "hint", words_name(report, kernel->hint));
     return grid;
 }
 

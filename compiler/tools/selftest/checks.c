@@ -16,6 +16,7 @@ static bool has_tma(const Target *target)
 const Check selftest_checks[] = {
     {"pointwise", .small = 33, .large = 16384},
     {"transpose", .small = 1, .large = 256},
+    {"small_maps", .small = 33},
     {"layer_norm", .small = 37, .large = 16384},
     {"layer_norm_backward", .small = 600, .large = 262144},
     {"row_sums", .small = 50001, .large = 2000000},
@@ -39,7 +40,9 @@ const Check selftest_checks[] = {
     {"matmul_ping_pong", "matmul_half", 320, .schedule = "tile_m=256 tile_n=256 teams=2",
      .applies = has_ping_pong},
     {"matmul_tiled", "matmul_half", 136, .schedule = "bulk=0", .applies = has_tma},
+    {"mlp", .small = 100, .large = 131072},
     {"convolution", .small = 1, .large = 128},
+    {"convolution_norm", .small = 1, .large = 256},
     {"convolution_grouped", .small = 1, .large = 128},
     {"convolution_gradients", .small = 2, .large = 1024},
     {"attention", .small = 100, .large = 2048},

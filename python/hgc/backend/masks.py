@@ -1,11 +1,6 @@
-"""Finds attention masks that only spell out causality, or hide nothing.
-
-Under a tracer, transformers builds such a mask from ranges. Attention would read it for every
-score, and could skip none.
-"""
+"""Drops the attention masks that hgc_export.masks finds plain."""
 
 import functools
-import math
 from typing import Any
 
 import torch
@@ -13,11 +8,12 @@ from torch import fx
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.utils._python_dispatch import _disable_current_modes
 
+from hgc_export.masks import MOST_ELEMENTS, causal_flag
+
 from . import attention  # noqa: F401  (it defines the operators)
 
 # Where each has its mask. The scale and the causal flag follow.
 MASK_PLACES = {torch.ops.hgc.attention.default: 3, torch.ops.hgc.attention_backward.default: 2}
-MOST_ELEMENTS = 1 << 28  # of a tensor that is worked out here
 
 
 def is_known(node: fx.Node) -> bool:
@@ -52,21 +48,13 @@ def value_of(mask: fx.Node) -> torch.Tensor | None:
     return result
 
 
-def causal_flag(mask: fx.Node, lengths: tuple[int, int]) -> bool | None:
-    """The flag that does what the mask does, if there is one."""
+def flag_for(mask: fx.Node, lengths: tuple[int, int]) -> bool | None:
     with unset_fake_temporarily(), _disable_current_modes(), torch._C._DisableAutocast():
-        if (value := value_of(mask)) is None:
-            return None
-        if not value.any():
-            return False
-        if value.shape[-2:] != lengths:
-            return None
-        causal = torch.full(lengths, -math.inf, device=value.device).triu(1)
-        return True if (value == causal).all() else None
+        return None if (value := value_of(mask)) is None else causal_flag(value, lengths)
 
 
 def drop_plain_masks(graph: fx.Graph) -> None:
-    flag_of = functools.cache(causal_flag)
+    flag_of = functools.cache(flag_for)
     for target, place in MASK_PLACES.items():
         for node in graph.find_nodes(op="call_function", target=target):
             args: Any = node.args
@@ -77,6 +65,6 @@ def drop_plain_masks(graph: fx.Graph) -> None:
             if (flag := flag_of(args[place], lengths)) is not None:
                 node.update_arg(place, None)
                 node.update_arg(place + 2, flag)
-    for node in reversed(graph.nodes):
+    for node in reversed(graph.nodes) if flag_of.cache_info().currsize else ():
         if not node.users and is_known(node):
             graph.erase_node(node)

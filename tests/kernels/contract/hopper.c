@@ -106,3 +106,40 @@ Test(hopper, sizes_chosen_at_launch)
         trial_verify(u);
     }
 }
+
+Test(hopper, sums_of_fp8_are_promoted_as_often_as_their_rounding_needs)
+{
+    check(MATMUL(.m = 300, .n = 264, .k = 1200, .type = "fp8_e4m3", .out_type = "bfloat16",
+                 .layouts = "ntn", .epilogue = "br"),
+          "tile_m=256 tile_n=128 groups=2", "promoted_terms = 64;");
+    check(MATMUL(.m = 1024, .n = 1024, .k = 512, .type = "fp8_e4m3", .b_type = "fp8_e5m2",
+                 .out_type = "half"),
+          NULL, "promoted_terms = 32;");
+}
+
+Test(hopper, a_prologue_runs_in_lds_on_either_side)
+{
+    static const char *const schedules[] = {"tile_m=192 tile_n=48 groups=3", "tile_m=64 teams=2",
+                                            "tile_m=128 groups=2 cluster_m=2", "split=2 gather=1"};
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(schedules); i++)
+        check(
+            textf(JSON({"io_data_type": "half",
+                          "tensors": [{"name": "x", "dims": [1, 1003, 200]}, {"name": "g", "dims": [200]},
+                                      {"name": "r", "dims": [1003, 1]}, {"name": "w", "dims": [1, 200, 72]},
+                                      {"name": "y", "dims": [1, 1003, 72], "strides": [%s]}],
+                          "nodes": [{"type": "add", "in_0": "x", "in_1": "g", "out_0": "t"},
+                                    {"type": "mul", "in_0": "t", "in_1": "r", "out_0": "a"},
+                                    {"type": "matmul", "a": "a", "b": "w", "c": "y"}]}),
+                                                 i % 2 ? "72216, 1, 1003" : "72216, 72, 1"),
+                                        schedules[i / 2], "evaluated = true");
+}
+
+Test(hopper, a_large_stem_copies_each_row_of_its_windows_apart)
+{
+    g_autoptr(Trial) t =
+        trial_new(CONV(.n = 5, .c = 3, .k = 64, SAME(223, 7), .stride = {2, 2}, .flip = true),
+                  .arch = "sm_90", .compute_units = 16);
+    cr_assert(product_has(t, "[5, 32, 223, 112]"));
+    if (testing_on_gpu())
+        trial_verify(t);
+}

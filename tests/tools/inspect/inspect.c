@@ -182,3 +182,23 @@ Test(inspect, json_follows_its_schema)
     shell_ok("/usr/bin/jsonschema -i 1.json -i 2.json -i plan.json " SCHEMA);
     shell_fails(1, "is not of type 'string'", "/usr/bin/jsonschema -i wrong.json " SCHEMA);
 }
+
+static const char *inspected(const char *graph)
+{
+    return shell_ok(textf("hgc compile %s --arch gfx942 -o m.hgc; hgc inspect m.hgc", graph));
+}
+
+Test(inspect, points_out_a_kernel_that_does_far_more_work_than_its_floor)
+{
+    /* clang-format off */
+    put_file("powers.json", JSON({"io_data_type": "half",
+        "tensors": [{"name": "x", "dims": [8192, 8192]}, {"name": "y"}],
+        "nodes": [{"type": "pow", "in_0": "x", "in_1": "x", "out_0": "t"}, {"type": "pow", "in_0": "t", "in_1": "x", "out_0": "y"}]}));
+    put_file("tiny.json", JSON({"io_data_type": "half",
+        "tensors": [{"name": "a", "dims": [400000, 5, 5]}, {"name": "b", "dims": [400000, 5, 5]}, {"name": "c"}],
+        "nodes": [{"type": "matmul", "a": "a", "b": "b", "c": "c"}]}));
+    /* clang-format on */
+    assert_holds(inspected("powers.json"), "its instructions alone take an estimated");
+    assert_holds(inspected("tiny.json"), "loaded one by one");
+    cr_assert_null(strstr(inspected("\"$SOURCE/bench/graphs/main/maxpool.json\""), "hint"));
+}

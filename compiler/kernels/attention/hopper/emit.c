@@ -16,6 +16,7 @@ void hopper_emit_pass(Emitter *emitter, const void *schedule)
     kernel_constant(kernel, "producer_registers", s->producer_registers);
     kernel_constant(kernel, "consumer_registers", s->consumer_registers);
     if (forward) {
+        kernel_flag(kernel, "early_bias", s->early_bias);
         kernel_flag(kernel, "overlaps", s->overlaps);
         kernel_flag(kernel, "ping_pong", s->ping_pong);
     }

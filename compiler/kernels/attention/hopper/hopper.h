@@ -10,8 +10,9 @@ typedef enum { ORDER_BY_HEAD, ORDER_LONGEST_FIRST, ORDER_IN_PAIRS } Order;
 typedef struct {
     PassTiling tiling;
     int resident_stages; /* 2 loads the next resident tile during this one's loop */
-    bool overlaps;       /* a warpgroup's softmax runs during its own product */
-    bool ping_pong;      /* warpgroups start their products in rotation */
+    bool early_bias;
+    bool overlaps;  /* a warpgroup's softmax runs during its own product */
+    bool ping_pong; /* warpgroups start their products in rotation */
     bool persistent;
     Order order;
     int producer_registers, consumer_registers; /* the second is 0 if they stay as launched */

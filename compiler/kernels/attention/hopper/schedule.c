@@ -16,11 +16,13 @@ enum { CACHED_BYTES = 24 << 20 };
 static const ScheduleParameter hopper = {"hopper", 0, 1, "0 for the portable main loop", false};
 static const ScheduleParameter groups = {
     "groups", 1, 4, "the consumer warpgroups in a workgroup, with 64 rows each", false};
-static const ScheduleParameter occupancy = {"resident", 1, 2, "the workgroups on a multiprocessor",
+static const ScheduleParameter occupancy = {"resident", 1, 3, "the workgroups on a multiprocessor",
                                             false};
 static const ScheduleParameter overlap = {
     "overlap", 0, 1, "1 if a warpgroup's softmax runs during its own product", false};
 static const ScheduleParameter ping_pong = {"turns", 0, 1, "1 for ping-pong warpgroups", false};
+static const ScheduleParameter early_bias = {"early", 0, 1,
+                                             "1 if a bias is loaded before the product", false};
 static const ScheduleParameter step_rows = {"walk", 16, WIDEST_PRODUCT,
                                             "the rows streamed in a step", false};
 static const ScheduleParameter stages = {"stages", 2, 4, "the steps that LDS holds", false};
@@ -92,7 +94,7 @@ static bool is_possible(const HopperSchedule *s)
     const ChipFamily *family = tiling->pass->ir->target->family;
     const bool blocks = tiling->pass->attention->operands[OPERAND_BLOCK_MASK];
     return tiling->step_rows % 16 == 0 && s->consumer_registers % 8 == 0 &&
-           (s->consumer_registers == 0 || s->consumer_registers >= 96) &&
+           (s->consumer_registers == 0 || s->consumer_registers >= 80) &&
            (tiling->lds_bytes + family->reserved_lds) * tiling->occupancy <= family->lds_pool &&
            (!blocks ||
             (MASK_BLOCK % tiling->resident_rows == 0 && MASK_BLOCK % tiling->step_rows == 0));
@@ -145,9 +147,16 @@ static void spread_small_heads(HopperSchedule *s)
 {
     const Pass *pass = s->tiling.pass;
     const Attention *attention = pass->attention;
-    if (pass->kind != PASS_FORWARD || pass_result_width(pass) > 64 ||
-        attention_width(attention, OPERAND_K) > 64 || groups_of(s) < 2 || !hopper_maps_all(pass) ||
-        shape_typical(pass->shape, pass->streamed_length) <= 128 ||
+    /* An activation between chained products takes longer still. */
+    const bool is_chain = attention->operands[OPERAND_ACTIVATION];
+    const int widest = is_chain ? 128 : 64;
+    /* A bias for each score is best loaded under the warpgroup's own product. */
+    const Value *bias = attention->operands[OPERAND_BIAS];
+    if (bias && !extent_is(bias->dims[ATTENTION_ROW], 1))
+        return;
+    if (pass->kind != PASS_FORWARD || pass_result_width(pass) > widest ||
+        attention_width(attention, OPERAND_K) > widest || groups_of(s) < 2 ||
+        !hopper_maps_all(pass) || shape_typical(pass->shape, pass->streamed_length) <= 128 ||
         tiling_work_items(&s->tiling) < 2 * (int64_t)pass->ir->target->compute_units)
         return;
     const bool unmasked = attention->left_bound < 0 && attention->right_bound < 0 &&
@@ -155,14 +164,44 @@ static void spread_small_heads(HopperSchedule *s)
                           !attention_has_bias(attention);
     const int64_t tiles =
         ceil_div(shape_typical(pass->shape, pass->resident_length), s->tiling.resident_rows);
-    const bool one_workgroup =
-        unmasked && (tiles % 2 == 0 || tiles > 16) && extent_is_fixed(pass->resident_length);
+    const bool one_workgroup = is_chain || (unmasked && (tiles % 2 == 0 || tiles > 16) &&
+                                            extent_is_fixed(pass->resident_length));
     HopperSchedule spread = *s;
     spread.overlaps = false;
     spread.tiling.resident_rows = (one_workgroup ? 4 : 2) * GROUP_ROWS;
     spread.tiling.occupancy = one_workgroup ? 1 : 2;
-    if (fit_step(&spread) && spread.tiling.step_rows >= 48)
+    if (fit_step(&spread) && spread.tiling.step_rows >= (is_chain ? 32 : 48))
         *s = spread;
+}
+
+/* The rounds that the busiest multiprocessor takes, times the warpgroups that share it in each. */
+static int64_t busiest_unit(const HopperSchedule *s)
+{
+    const int64_t units = s->tiling.pass->ir->target->compute_units;
+    return ceil_div(tiling_work_items(&s->tiling), units * s->tiling.occupancy) * groups_of(s) *
+           s->tiling.occupancy;
+}
+
+/* Three warpgroups are nearly as good as four, and may divide the work more evenly. */
+static void try_three_groups(HopperSchedule *s)
+{
+    HopperSchedule three = *s;
+    three.tiling.resident_rows = 3 * GROUP_ROWS;
+    three.tiling.occupancy = 1;
+    if (groups_of(s) == 4 && fit_step(&three) && 8 * busiest_unit(&three) < 7 * busiest_unit(s))
+        *s = three;
+}
+
+/* A lone warpgroup with one step to a tile mostly waits, so a second workgroup fills the gaps. */
+static void double_short_tiles(HopperSchedule *s)
+{
+    const Pass *pass = s->tiling.pass;
+    HopperSchedule two = *s;
+    two.tiling.occupancy = 2;
+    if (pass->kind == PASS_FORWARD && groups_of(s) == 1 && pass->streamed_length.max <= 128 &&
+        tiling_work_items(&s->tiling) > pass->ir->target->compute_units && fit_step(&two) &&
+        two.tiling.step_rows >= pass->streamed_length.max)
+        *s = two;
 }
 
 /* False if no tile fits. */
@@ -179,6 +218,8 @@ static bool apply_rules(HopperSchedule *s, const Pass *pass)
         2 * tiling_work_items(&s->tiling) <= pass->ir->target->compute_units || !fit_step(s))
         s->tiling.resident_rows = GROUP_ROWS;
     spread_small_heads(s);
+    try_three_groups(s);
+    double_short_tiles(s);
     return fit_step(s);
 }
 
@@ -267,6 +308,8 @@ static const void *schedule(const Task *task)
         s->overlaps = choose_parameter(choices, &overlap, s->overlaps);
         const bool rule = s->overlaps ? pass_result_width(pass) > 64 : groups_of(s) == 4;
         s->ping_pong = groups_of(s) > 1 && choose_parameter(choices, &ping_pong, rule);
+        s->early_bias =
+            attention_has_bias(pass->attention) && choose_parameter(choices, &early_bias, 1);
     }
     fit_step(s);
     tiling->step_rows = choose_parameter(choices, &step_rows, tiling->step_rows);
@@ -294,7 +337,8 @@ const Implementation attention_hopper_forward = {
     .family = FAMILY_ATTENTION,
     .fit = fit_forward,
     .selector = &hopper,
-    .parameters = PARAMETER_LIST(&attention_pack, &overlap, &ping_pong, LOOP_PARAMETERS),
+    .parameters =
+        PARAMETER_LIST(&attention_pack, &overlap, &ping_pong, &early_bias, LOOP_PARAMETERS),
     .prefixes = forward_prefixes,
     .schedule = schedule,
     .emit = hopper_emit_pass,

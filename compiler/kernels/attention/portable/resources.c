@@ -130,6 +130,8 @@ int portable_complete(PortableSchedule *s)
     const bool totals = pass_result_width(pass) == 0;
     const bool extras = attention_has_bias(attention) || attention->operands[OPERAND_SEED] ||
                         attention->operands[OPERAND_DROPOUT_MASK];
-    return first.registers + second.registers + (totals + extras) * scores + operand_registers(s) +
-           OVERHEAD_REGISTERS + target->family->attention.lost_registers;
+    const bool activates =
+        attention->operands[OPERAND_ACTIVATION]; /* with temporaries of its own */
+    return first.registers + second.registers + (totals + extras + activates) * scores +
+           operand_registers(s) + OVERHEAD_REGISTERS + target->family->attention.lost_registers;
 }

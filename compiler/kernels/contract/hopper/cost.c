@@ -36,6 +36,13 @@ static double step_time(const HopperSchedule *s, double load)
     double boxes = rows / operand_box(s, 0) + cols / operand_box(s, 1);
 
     double multiplying = length * fmax(0.0179 * m * n, 0.38 * m * (64 + n) / 64);
+    /* The matrix cores idle while sums are promoted, unless another warpgroup has them. */
+    if (promoted_terms(&tma->product))
+        multiplying *= s->warpgroups > 1 ? 1.15 : 1.7;
+    /* A lone warpgroup has no other to hide a prologue's waits. */
+    const double evaluated = (tma->operands[0].value ? m : 0) + (tma->operands[1].value ? n : 0);
+    multiplying = fmax(multiplying, evaluated * tiles->k * (consumer_count(s) > 1 ? 0.04 : 0.06)) +
+                  (evaluated ? 150 : 0);
     double filling = length * 0.88 * (rows + cols), from_cache = 1.1 * requests * load;
     double issuing = 52 * boxes, latency = (multicasts ? 910.0 : 680.0) / (tiles->stages - 1);
     double limits[] = {multiplying, filling, from_cache, issuing, latency};
@@ -50,7 +57,7 @@ static double epilogue_time(const HopperSchedule *s)
 {
     double results = (double)s->tiles.m * s->tiles.n;
     /* With few registers to spare, the epilogue has few results in flight. */
-    double cramped = sum_registers(s) > 160 ? 2.5 : 1;
+    double cramped = sum_registers(s) > 160 && !promoted_terms(&s->tma->product) ? 2.5 : 1;
     double time =
         260 + results * (0.0019 + 0.0054 * epilogue_operations(&s->tma->product)) * cramped;
     if (!s->store_slots)

@@ -1,8 +1,10 @@
 /* What templates/contract/hopper.hip needs to know. */
 #include "kernels/contract/emit.h"
 
+#include "kernels/contract/hopper/prologue.h"
 #include "kernels/contract/hopper/schedule.h"
 #include "kernels/contract/hopper/tensor_map.h"
+#include "kernels/contract/statistics.h"
 
 static const char *list_text(Kernel *kernel, const char *type, const Index *const *indices,
                              int count)
@@ -120,6 +122,7 @@ void emit_hopper(Emitter *emitter, const void *schedule)
         kernel->attributes = arena_printf(emitter->arena, "__cluster_dims__(%d, 1, 1)", cluster);
     kernel_constant(kernel, "warpgroups", s->warpgroups);
     kernel_flag(kernel, "ping_pong", s->ping_pong > 1);
+    kernel_constant(kernel, "promoted_terms", MIN(promoted_terms(product), tiles->k));
     kernel_constant(kernel, "consumer_registers", raised_registers(s));
     kernel_constant(kernel, "cluster_m", tiles->span_m / tiles->m);
     kernel_constant(kernel, "cluster_n", tiles->span_n / tiles->n);
@@ -134,18 +137,25 @@ void emit_hopper(Emitter *emitter, const void *schedule)
         contract_operand(kernel, &product->operands[i], operand_names[i]);
         int box = operand_box(s, i);
         kernel_constant(kernel, "boxes", operand_lines(s, i) / box);
+        kernel_flag(kernel, "evaluated", tma->operands[i].value != NULL);
         add_map(kernel, tma, &tma->operands[i], operand_names[i], (int[]){box, tiles->k});
+        if (tma->operands[i].value)
+            prologue_emit(kernel, product, &product->operands[i], tma->operands[i].value,
+                          operand_names[i]);
     }
+    const Size *work = contract_work(kernel, product, tiles);
+    statistics_emit(kernel, product, MIN(work->max, clusters) * cluster * 4 * consumer_count(s),
+                    true);
     if (s->store_slots)
         add_tma_results(kernel, s);
     else
         contract_results(kernel, product, tiles, partial);
 
-    const Size *work = contract_work(kernel, product, tiles);
     kernel->grid[0] =
         s->cluster_sum ? work
                        : size_with(emitter->arena, SIZE_MUL,
                                    size_with(emitter->arena, SIZE_LEAST, work, clusters), cluster);
     kernel_finish(kernel, "contract_hopper");
+    hint_at_excess(emitter, product, tiles, false);
     contract_merge(emitter, product, tiles, partial);
 }

@@ -103,7 +103,12 @@ int result_barriers(const HopperSchedule *s)
 
 int sum_registers(const HopperSchedule *s)
 {
-    return s->tiles.m * s->tiles.n * s->tma->product.products / (s->warpgroups * WARPGROUP);
+    const Product *product = &s->tma->product;
+    const int rows = s->tiles.m / s->warpgroups + (promoted_terms(product) ? WARPGROUP_ROWS : 0);
+    /* A prologue holds the step's elements, and about as much that it applies to them. */
+    const int lines =
+        (s->tma->operands[0].value ? s->tiles.m : 0) + (s->tma->operands[1].value ? s->tiles.n : 0);
+    return (rows * s->tiles.n * product->products + lines * s->tiles.k / s->warpgroups) / WARPGROUP;
 }
 
 int raised_registers(const HopperSchedule *s)
@@ -220,7 +225,7 @@ static bool is_possible(const HopperSchedule *s)
 /* Beside the most sums, a lane has registers for a bias and TMA stores, but for no more. */
 static bool would_spill(const HopperSchedule *s)
 {
-    return consumer_count(s) > 1 && sum_registers(s) > 160 &&
+    return consumer_count(s) > 1 && sum_registers(s) > 160 && !promoted_terms(&s->tma->product) &&
            (!s->tma->out.buffer || s->tma->extras > 1);
 }
 
@@ -274,7 +279,7 @@ static Fit hopper_fit(const Task *task)
     const bool one_step =
         product_extent(&tma.product, K_DIM).max * operand_bytes(&tma) <= LONGEST_STEP_BYTES;
     const bool stores_well = tma.out.buffer && tma.out.alignment >= SECTOR_PAIR_BYTES;
-    return one_step && !stores_well ? FIT_ON_REQUEST : FIT_PREFERRED;
+    return one_step && !stores_well && !has_prologue(&tma) ? FIT_ON_REQUEST : FIT_PREFERRED;
 }
 
 extern const Implementation hopper_product;

@@ -40,8 +40,8 @@ int result_boxes(const HopperSchedule *s);
 /* The LDS and the barriers that the results take. */
 int result_lds_bytes(const HopperSchedule *s);
 int result_barriers(const HopperSchedule *s);
-/* A consumer lane's registers: those for sums, and all that it asks for with setmaxnreg, or 0 if it
- * needs no more than its share. */
+/* A consumer lane's registers: those for sums and a prologue, and all that it asks for with
+ * setmaxnreg, or 0 if it needs no more than its share. */
 int sum_registers(const HopperSchedule *s);
 int raised_registers(const HopperSchedule *s);
 

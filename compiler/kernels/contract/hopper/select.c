@@ -5,10 +5,12 @@
 /* From this many multiply-adds for each element, a copy in a 16-bit type pays. */
 enum { WIDENING_REUSE = 256 };
 
-/* The warpgroup instructions for fp8 sum in less than float, so the loop does not use them. */
+/* The warpgroup instructions for fp8 sum in 14 bits, which only a result's own rounding can hide.
+ */
 static bool widens_fp8(const Draft *draft, double reuse)
 {
-    return target_has(draft->ir->target, FEATURE_TMA) && draft->may_copy && reuse >= WIDENING_REUSE;
+    return target_has(draft->ir->target, FEATURE_TMA) && draft->may_copy &&
+           reuse >= WIDENING_REUSE && !wgmma_takes(draft->contract, TYPE_E4M3);
 }
 
 static bool wants_copy(const Draft *draft, const VectorOperand *vectors)
@@ -23,7 +25,8 @@ static bool wants_copy(const Draft *draft, const VectorOperand *vectors)
     if (vectors->along_k || (piece->im2col && !is_filter))
         return false;
     /* The warpgroup instructions transpose only 16-bit operands. */
-    if (draft->contract->types[vectors->operand] == TYPE_I8 || draft->contract->tf32)
+    const DataType type = draft->contract->types[vectors->operand];
+    if (type_info[type].bits != 16 && wgmma_takes(draft->contract, type))
         return true;
     /* Where a transposed convolution's phases are columns, the filter has them in short runs. */
     const Extent channels = piece->dims[piece->first[PART_K] - 1];

@@ -1,8 +1,14 @@
 #include "kernels/contract/hopper/tensor_map.h"
 
+#include "kernels/contract/hopper/prologue.h"
+
 bool tma_access(const TmaPlan *tma, const TmaTensor *tensor, const Point *point, Access *access)
 {
     const Product *product = &tma->product;
+    if (tensor->operand && tensor->value) {
+        *access = prologue_access(product, tensor->operand, tensor->value, point);
+        return true;
+    }
     if (tensor->operand)
         return operand_access(product, tensor->operand, point, access);
     Coords at = coords_at(tma->store->at, tensor->value->rank, result_coords(product, point));

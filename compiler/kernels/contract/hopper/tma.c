@@ -1,5 +1,6 @@
 #include "kernels/contract/hopper/tma.h"
 
+#include "kernels/contract/hopper/prologue.h"
 #include "kernels/contract/hopper/tensor_map.h"
 
 #include <math.h>
@@ -144,6 +145,8 @@ static bool plan_operands(TmaPlan *tma)
     for (int i = 0; i <= product->products; i++) {
         TmaTensor *tensor = &tma->operands[i];
         *tensor = (TmaTensor){&product->operands[i], .spans = {product->operands[i].side, K_DIM}};
+        tensor->value =
+            i && product->products > 1 ? NULL : prologue_source(product, tensor->operand);
         find_runs(tma, tensor);
         TmaTensor plain = *tensor;
         if (!(check_tiled(tma, &plain) && is_whole(tma, tensor, 0) && is_whole(tma, tensor, 1)))
@@ -157,7 +160,8 @@ static bool plan_operands(TmaPlan *tma)
         tensor->run[1] = k_axes;
         if (!tensor->im2col && !(fit_runs(tma, tensor, 0, PANEL) && check_tiled(tma, tensor)))
             return false;
-        if (tensor->transposed && operand_bytes(tma) != 2)
+        if ((tensor->transposed && operand_bytes(tma) != 2) ||
+            (tensor->value && (tensor->transposed || !is_whole(tma, tensor, 1))))
             return false;
     }
     /* Short runs of K would be mostly padding, and their number must be known. */
@@ -230,11 +234,32 @@ static void plan_results(TmaPlan *tma)
         tma->out.buffer = tma->addend.buffer = NULL;
 }
 
+static bool is_fp8(DataType type)
+{
+    return type == TYPE_E4M3 || type == TYPE_E5M2;
+}
+
+bool wgmma_takes(const Contract *contract, DataType type)
+{
+    return type == TYPE_F16 || type == TYPE_BF16 || type == TYPE_I8 || contract->tf32 ||
+           (is_fp8(type) && contract->seen_bits <= type_info[TYPE_F16].mantissa_bits);
+}
+
+int promoted_terms(const Product *product)
+{
+    /* The most that kept fp8's error within the limits of float, beyond the result's own rounding,
+     * or within TF32's if that is allowed. */
+    if (is_fp8(product->operands[0].type))
+        return product->fusion->ir->options->allow_tf32                            ? 128
+               : product->contract->seen_bits > type_info[TYPE_BF16].mantissa_bits ? 32
+                                                                                   : 64;
+    return product->contract->splits_floats ? 64 : 0;
+}
+
 bool tma_plan(const Product *product, TmaPlan *tma)
 {
-    DataType type = product->operands[0].type;
     if (!target_has(product->target, FEATURE_TMA) ||
-        (type != TYPE_F16 && type != TYPE_BF16 && type != TYPE_I8 && !product->contract->tf32) ||
+        !wgmma_takes(product->contract, product->operands[0].type) ||
         product_results(product).max > INT64_C(1) << 40)
         return false;
     for (Dimension d = 0; d < DIMENSION_COUNT; d++)

@@ -15,11 +15,12 @@ enum { LONGEST_STEP_BYTES = 128 };
 
 /* What one tensor map covers. */
 typedef struct {
-    const Operand *operand; /* or NULL, and then: */
-    const Value *value;     /* of the store's shape */
-    Dimension spans[2];     /* lines and K, or rows and columns */
-    int run[2];             /* how many axes each has */
-    bool transposed;        /* the first is the contiguous one */
+    const Operand *operand; /* NULL for the result or the addend */
+    const Value
+        *value; /* those, in the store's shape; for an operand, its prologue's source if any */
+    Dimension spans[2]; /* lines and K, or rows and columns */
+    int run[2];         /* how many axes each has */
+    bool transposed;    /* the first is the contiguous one */
     bool im2col;
     const Buffer *buffer;
     int alignment; /* in bytes, up to a cache line, of each contiguous stretch */
@@ -36,9 +37,20 @@ typedef struct {
     bool extras_by_row; /* whether those vary along the rows */
 } TmaPlan;
 
+/* Whether the loop may multiply the product's operands of that type. */
+bool wgmma_takes(const Contract *contract, DataType type);
+/* After how many terms it must move the sums to float registers, or 0 for never. wgmma truncates as
+ * it adds: to 14 bits for fp8, and else to about float's 24, which over a long sum is a bias. */
+int promoted_terms(const Product *product);
+
 /* Whether TMA can load all the operands. `tma` points into itself, so it must outlive its copies.
  */
 bool tma_plan(const Product *product, TmaPlan *tma);
+
+static inline bool has_prologue(const TmaPlan *tma)
+{
+    return tma->operands[0].value || tma->operands[1].value;
+}
 
 static inline int operand_bytes(const TmaPlan *tma)
 {

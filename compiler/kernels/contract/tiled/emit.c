@@ -1,6 +1,7 @@
 /* What templates/contract/tiled.hip needs to know. */
 #include "kernels/contract/address.h"
 #include "kernels/contract/dequantised.h"
+#include "kernels/contract/statistics.h"
 #include "kernels/contract/tiled/schedule.h"
 
 enum { LEAST_INTERLEAVED_RESULTS = 64 * 128 };
@@ -20,6 +21,7 @@ static void add_operand(Kernel *kernel, const Product *product, const Tiles *til
 
     contract_operand(kernel, operand, name);
     kernel_flag(kernel, "packed", false);
+    kernel_constant(kernel, "strip", 0);
     kernel_constant(kernel, "vector_width", loading.vector);
     kernel_flag(kernel, "along_lines", loading.along_lines);
     kernel_constant(kernel, "transpose_k", transposed_block);
@@ -51,6 +53,31 @@ static void add_operand(Kernel *kernel, const Product *product, const Tiles *til
                      name, name, loading.vector, name));
 }
 
+static void add_window_operand(Kernel *kernel, const Product *product, const Tiles *tiles,
+                               int number, int strip)
+{
+    const Operand *operand = &product->operands[number];
+    const char *name = operand_names[number];
+    Body *body = body_new(kernel, STRIP_VECTOR, strip);
+    const Element place =
+        block_of(product, operand, strip, STRIP_VECTOR, tiles, body_f(body), body_e(body));
+    contract_operand(kernel, operand, name);
+    kernel_flag(kernel, "packed", false);
+    kernel_constant(kernel, "strip", strip);
+    kernel_constant(kernel, "vector_width", STRIP_VECTOR);
+    kernel_constant(kernel, "transpose_k", 0);
+    kernel_type(kernel, "Wide", "%s", type_info[operand->value->arithmetic].hip);
+    kernel_close_struct(kernel);
+    add_in_bounds(kernel, product, operand, name, tiles, &place, &(Access){0});
+    body_line(body, "out[f][e] = %s;",
+              body_operand(body, operand->value, operand_coords(product, operand, &place.point),
+                           operand->type));
+    body_function(body,
+                  arena_printf(kernel->emitter->arena,
+                               "void evaluate(%s, " PLACE ", Vec<Vec<%s::Wide, %d>, %d> &out)",
+                               name, name, STRIP_VECTOR, strip));
+}
+
 static void add_packed_operand(Kernel *kernel, const Product *product, const Tiles *tiles,
                                int number)
 {
@@ -59,6 +86,7 @@ static void add_packed_operand(Kernel *kernel, const Product *product, const Til
     const DataType scale = ir_base((Value *)operand->scales)->buffer->type;
     contract_operand(kernel, operand, name);
     kernel_flag(kernel, "packed", true);
+    kernel_constant(kernel, "strip", 0);
     kernel_constant(kernel, "transpose_k", 0);
     kernel_type(kernel, "Scale", "%s", type_info[scale].hip);
     add_part_structs(kernel, name, type_info[scale].bits / 8);
@@ -81,12 +109,21 @@ void emit_tiled(Emitter *emitter, const void *schedule)
                 emitter->target->family->product.interleaves && kernel->matrix_type &&
                     s->wave_tiles.teams == 1 && tiles->m * tiles->n >= LEAST_INTERLEAVED_RESULTS);
 
-    for (int i = 0; i <= product->products; i++)
-        (product->operands[i].scales ? add_packed_operand : add_operand)(kernel, product, tiles, i);
+    for (int i = 0; i <= product->products; i++) {
+        const int strip = i < 2 ? s->work->strip[i] : 0;
+        if (strip)
+            add_window_operand(kernel, product, tiles, i, strip);
+        else
+            (product->operands[i].scales ? add_packed_operand : add_operand)(kernel, product, tiles,
+                                                                             i);
+    }
     if (product->products == 1)
         kernel_type(kernel, "C", "B");
+    statistics_emit(kernel, product,
+                    ceil_div(statistics_length(product), tiles->m / s->wave_tiles.waves_m), false);
     contract_results(kernel, product, tiles, partial);
     kernel_grid(kernel, contract_work(kernel, product, tiles));
     kernel_finish(kernel, "contract_tiled");
+    hint_at_excess(emitter, product, tiles, s->work->scalar_loads);
     contract_merge(emitter, product, tiles, partial);
 }

@@ -3,6 +3,7 @@
 #include "kernels/contract/address.h"
 #include "kernels/contract/dequantised.h"
 #include "kernels/contract/select.h"
+#include "kernels/contract/statistics.h"
 
 #include <math.h>
 
@@ -12,6 +13,11 @@ enum {
     /* A lane's accumulators, beside operands that take many registers themselves. */
     CROWDED_SUM_REGISTERS = 64
 };
+
+/* A thread holds all that it loads for a step, which limits the tile of an evaluated operand. */
+enum { MOST_LOADS_HELD = 12 };
+/* An operand that loads this much from each line is a window. Neighbouring lines share pixels. */
+enum { LEAST_TAPS = 4, LONGEST_STRIP = 2 };
 
 /* A step in which a line of int4 codes fills a cache line. */
 enum { PACKED_STEP_BYTES = 512 };
@@ -99,6 +105,26 @@ static bool fits_descriptor(const Product *product, const Operand *operand, cons
     return address_reach(&address, operand->type) < MOST_BYTES;
 }
 
+static void study_prologue(TiledProduct *work, const Operand *operand, const Loading *loading)
+{
+    const Product *product = &work->product;
+    const Index *line = product_variable(product, "line", operand->side, 1);
+    const Point point =
+        operand_point(product, operand, NULL, line, product_variable(product, "k", K_DIM, 1));
+    const GArray *loads = group_loads(product->fusion, product->group, operand->value,
+                                      operand_coords(product, operand, &point));
+    int taps = 0;
+    for (guint i = 0; i < loads->len; i++)
+        taps += index_uses(g_array_index(loads, Access, i).offset, line) &&
+                g_array_index(loads, Access, i).buffer == g_array_index(loads, Access, 0).buffer;
+    const int side = operand->side == COLS;
+    if (taps >= LEAST_TAPS && product->products == 1 && !loading->along_lines &&
+        loading->vector >= STRIP_VECTOR)
+        work->strip[side] = (int)gcd(product_run(product, operand->side, 1).factor, LONGEST_STRIP);
+    else if (!ir_base((Value *)operand->value)->dequantized && !loading->transposes)
+        work->loads[side] = (int)loads->len;
+}
+
 /* Narrows what the product may do to what one of its operands allows. */
 static void study_operand(TiledProduct *work, const Operand *operand)
 {
@@ -116,8 +142,13 @@ static void study_operand(TiledProduct *work, const Operand *operand)
     if ((!plain && !dequantises_freely) ||
         (loading.transposes && target_has(target, FEATURE_DUPLICATED_OPERANDS)))
         work->crowded = true;
-    work->traffic.loaded[operand->side == COLS] +=
-        (double)VECTOR_BYTES / loading.vector * (loading.direct ? 1 : 2);
+    if (!loading.direct)
+        study_prologue(work, operand, &loading);
+    const int side = operand->side == COLS;
+    work->traffic.loaded[side] += (double)VECTOR_BYTES / loading.vector *
+                                  (loading.direct      ? 1
+                                   : work->strip[side] ? 16
+                                                       : MAX(work->loads[side], 2));
     work->transposed[operand->side == COLS] |= loading.along_lines;
     work->scalar_loads |= loading.vector * work->element_bytes < 4;
 }
@@ -237,6 +268,25 @@ static bool side_suits(const TiledProduct *work, Dimension side, int length, int
             (!work->transposed[side == COLS] || length * work->element_bytes % 128 == 0));
 }
 
+static bool holds_its_loads(const TiledProduct *work, const Tiles *tiles, const Tiles *given)
+{
+    for (int side = 0; side < 2 && given->m == NOT_GIVEN && given->k == NOT_GIVEN; side++) {
+        const int64_t bytes =
+            (int64_t)(side ? tiles->n : tiles->m) * tiles->k * work->element_bytes;
+        const int64_t chunks = ceil_div(bytes, (int64_t)VECTOR_BYTES * tiles->threads);
+        if (work->loads[side] > 1 && chunks > MAX(MOST_LOADS_HELD / work->loads[side], 1))
+            return false;
+    }
+    return true;
+}
+
+/* All of a wave's rows go into the same statistics. */
+static bool keeps_images_apart(const Product *product, const WaveTiles *s)
+{
+    const int64_t length = statistics_length(product);
+    return length % (s->tiles.m / s->waves_m) == 0 || length == product_extent(product, ROWS).max;
+}
+
 /* Four waves if two such workgroups fit on a compute unit, else eight. */
 static bool choose_resources(TiledSchedule *s, const WaveTiles *given)
 {
@@ -246,6 +296,8 @@ static bool choose_resources(TiledSchedule *s, const WaveTiles *given)
         work->crowded ? CROWDED_SUM_REGISTERS : product->target->family->product.sum_registers;
     for (int waves = 4; waves <= 8; waves *= 2)
         if (choose_waves(product, &s->wave_tiles, given, waves, sums) && choose_stages(s, given) &&
+            keeps_images_apart(product, &s->wave_tiles) &&
+            holds_its_loads(work, &s->wave_tiles.tiles, &given->tiles) &&
             (waves == 8 || s->wave_tiles.tiles.resident > 1) &&
             choose_teams(product, &s->wave_tiles, given, !work->crowded))
             return true;

@@ -5,6 +5,8 @@
 #include "kernels/contract/estimate.h"
 
 /* How an operand gets to LDS: see templates/contract/operand.hip. */
+enum { STRIP_VECTOR = 4 }; /* the terms that a thread takes of each line in a strip */
+
 typedef struct {
     bool direct;      /* it is in memory as it is multiplied, and not computed on the way */
     bool along_lines; /* its vectors run along its rows or columns, and not along K */
@@ -27,6 +29,9 @@ typedef struct {
     bool transposed[2]; /* the rows, and the columns, come in vectors along their lines */
     bool packed;        /* some operand is int4 codes and their scales */
     Traffic traffic;
+    int loads[2]; /* by side: those that an evaluated operand takes for one vector */
+    int strip[2]; /* by side: if not 0, it has a window, and a thread takes that many lines at once
+                   */
 } TiledProduct;
 
 typedef struct {
