@@ -119,11 +119,11 @@ static const char *random_block(int seed, bool any_batch)
                        types[draw(b, G_N_ELEMENTS(types))], tensors->str, nodes->str);
 }
 
-/* BLOCK_SEEDS=FIRST:COUNT picks others. */
+/* HGC_BLOCK_SEEDS=FIRST:COUNT picks others. */
 Test(random_blocks, agree_with_the_reference)
 {
     char *rest = NULL;
-    const char *given = g_getenv("BLOCK_SEEDS");
+    const char *given = g_getenv("HGC_BLOCK_SEEDS");
     const int first = given ? (int)g_ascii_strtoll(given, &rest, 10) : 0;
     const int count = rest && *rest == ':' ? (int)g_ascii_strtoll(rest + 1, NULL, 10) : 4;
     for (int seed = first; seed < first + count; seed++) {
