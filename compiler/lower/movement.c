@@ -116,8 +116,8 @@ static void note_concatenation(Ir *ir, const Value *value, Value *const *parts, 
     const GPtrArray *earlier = ir->concatenations;
     for (int i = 0; i < count && own.parts->len <= MOST_PARTS; i++) {
         const Concatenation *inner = NULL;
-        for (guint n = earlier->len; !inner && n-- > 0 && n + LOOK_BACK >= earlier->len;) {
-            const Concatenation *other = earlier->pdata[n];
+        for (guint back = 1; !inner && back <= MIN(earlier->len, LOOK_BACK); back++) {
+            const Concatenation *other = earlier->pdata[earlier->len - back];
             inner = other->value == parts[i] && other->axis == axis ? other : NULL;
         }
         if (inner)

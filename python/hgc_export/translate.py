@@ -214,7 +214,8 @@ def drop_plain_mask(node: fx.Node, constants: Constants) -> None:
             flag = causal_flag(constants.value(mask), lengths)
         if flag is not None:
             node.args = (q, k, v, None, dropout, flag)
-            node.kwargs = {key: node.kwargs[key] for key in {"scale", "enable_gqa"} & {*node.kwargs}}
+            kept = node.kwargs.keys() & {"scale", "enable_gqa"}
+            node.kwargs = {key: node.kwargs[key] for key in kept}
 
 
 def translate_calls(call: Call, traced: fx.Graph, weights: dict[fx.Node, Any]) -> None:

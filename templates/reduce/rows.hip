@@ -12,6 +12,7 @@
 //   K::rows_per_workgroup     rows that a workgroup takes at once
 //   K::passes                 over each row
 //   K::rounds                 passes that end in a reduction
+//   K::whole_tiles            whether no thread need test that its row exists
 //   K::held_vectors           in a thread's registers; 0 to stream the row
 //   K::unroll                 streamed vectors that a thread has in flight
 //   K::splits                 workgroups that share a row
@@ -134,7 +135,7 @@ template <class K> struct RowReducer {
     HGC_FN void reduce(Index tile, Index split, ColumnSums *columns, int iteration) const
     {
         const Index row = tile * rows_per_workgroup + local_row;
-        const bool valid = row < k.rows && split < K::splits;
+        const bool valid = (K::whole_tiles && !K::grid_width) || (row < k.rows && split < K::splits);
         Totals totals;
         if constexpr (K::held_vectors > 0)
             hold(row, valid, totals, columns, iteration);

@@ -70,6 +70,20 @@ Test(map, a_layout_change_of_three_channels_moves_whole_vectors)
     trial_verify(back);
 }
 
+Test(map, small_patches_of_a_channels_first_image_are_stored_as_vectors)
+{
+    ON_AMD_FAMILIES(arch)
+    {
+        g_autoptr(Trial) t = trial_new(JSON({
+            "io_data_type": "half",
+            "tensors": [{"name": "x", "dims": [3, 6, 4, 10, 4]}, {"name": "y", "layout": "row_major"}],
+            "nodes": [{"type": "transpose", "x": "x", "permutation": [1, 3, 2, 4, 0], "y": "y"}]}),
+                         .arch = arch);
+        assert_source_has(t, 0, "map_flat(");
+        trial_verify_without_scratch(t);
+    }
+}
+
 Test(map, a_layout_change_with_a_second_operand_stays_in_registers)
 {
     g_autoptr(Trial) t =
@@ -125,6 +139,21 @@ Test(reduce, layer_norm_backward_reads_its_inputs_once)
     }
 }
 
+Test(reduce, a_norm_tests_for_the_last_row_only_if_a_workgroup_has_fewer)
+{
+    int rows = 1280;
+    ON_AMD_FAMILIES(arch)
+    {
+        g_autoptr(Trial) t = trial_new(textf(JSON({
+            "io_data_type": "half", "tensors": [{"name": "x", "dims": [%d, 96]}, {"name": "s", "dims": [1, 96]}, {"name": "b", "dims": [1, 96]}, {"name": "y"}],
+            "nodes": [{"type": "layernorm", "x": "x", "scale": "s", "bias": "b", "epsilon": 1e-5, "y": "y"}]}), rows),
+                        .arch = arch);
+        assert_source_has(t, 0, rows % 2 ? "whole_tiles = false" : "whole_tiles = true");
+        trial_verify_without_scratch(t);
+        rows ^= 1;
+    }
+}
+
 Test(reduce, a_row_too_long_to_hold_is_streamed)
 {
     g_autoptr(Trial) t =
@@ -174,6 +203,21 @@ Test(window, a_strip_of_outputs_shares_its_loads_and_its_filter)
     cr_assert_str_eq(t->plan->launches[0]->family, "window");
     assert_source_has(t, 0, "load<72, 16>(w_ptr");
     trial_verify(t);
+}
+
+Test(window, a_small_pooling_is_spread_over_more_threads)
+{
+    const char *graph = JSON({
+        "io_data_type": "half", "tensors": [{"name": "x", "dims": [1, 64, 30, 30], "layout": "nhwc"}, {"name": "y", "layout": "nhwc"}],
+        "nodes": [{"type": "resample", "mode": "maxpool", "x": "x", "window": [3, 3], "padding": [1, 1], "stride": [2, 2], "y": "y"}]});
+    g_autoptr(Trial) busy = trial_new(graph, .compute_units = 2);
+    cr_assert_not_null(strstr(busy->plan->launches[0]->schedule, "lanes=8"));
+    ON_AMD_FAMILIES(arch)
+    {
+        g_autoptr(Trial) t = trial_new(graph, .arch = arch);
+        cr_assert_not_null(strstr(t->plan->launches[0]->schedule, "lanes=2"));
+        trial_verify_without_scratch(t);
+    }
 }
 
 static const char *depthwise(int images)

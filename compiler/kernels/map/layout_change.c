@@ -60,9 +60,19 @@ static const int *transposed_order(const Task *task)
     return NULL;
 }
 
+/* Where both sides have runs shorter than a tile's, as in an image's small patches, a tile would be
+ * stored element by element. A flat map stores whole vectors, and gathers them from the cache. */
 static Fit fit_layout_change(const Task *task)
 {
-    return transposed_order(task) ? FIT_PREFERRED : FIT_NEVER;
+    const Value *domain = task->group->domain;
+    const int *input = transposed_order(task);
+    if (!input)
+        return FIT_NEVER;
+    const Extent down = domain->dims[input[domain->rank - 1]];
+    const Extent across = domain->dims[map_output_order(task)[domain->rank - 1]];
+    const bool runs_are_short =
+        across.max < MOST_SIDE && down.max < 2 * MOST_SIDE && down.factor % MOST_SIDE;
+    return runs_are_short ? FIT_NEVER : FIT_PREFERRED;
 }
 
 /* The fastest axes of `order`, up to one that is in the set `*taken`. They are added to it. */

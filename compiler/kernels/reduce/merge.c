@@ -17,9 +17,16 @@ static const Buffer *partial_states(const Emitter *emitter, guint anchor)
 static RowSchedule merge_schedule(const Emitter *emitter)
 {
     const Extent rows = emitter->group->rows.count, splits = partial_states(emitter, 0)->dims[0];
-    const int threads = ROW_KERNEL_THREADS, side_by_side = splits.factor > 1024 ? 1 : 4;
+    /* A product leaves a part for each wave. So many are slow to read unless in long runs, and with
+     * all of a thread's loads in flight at once. */
+    enum { MOST_HELD = 17 };
+    const Group *maker = emitter->group->row_group;
+    const bool has_many = maker && maker->family == FAMILY_CONTRACT;
+    const int threads = has_many ? MOST_WORKGROUP_THREADS : ROW_KERNEL_THREADS;
+    const int side_by_side = has_many ? 16 : 4;
     const int per_row = power_at_least(ceil_div(splits.factor, 4),
                                        threads / power_at_least(rows.typical, side_by_side));
+    const int64_t each = ceil_div(splits.factor, per_row);
     return (RowSchedule){.interleaved = true,
                          .vector_width = 1,
                          .strip = 1,
@@ -28,9 +35,10 @@ static RowSchedule merge_schedule(const Emitter *emitter)
                          .threads_per_row = per_row,
                          .rows_per_workgroup = MAX(power_at_least(rows.typical, threads / per_row),
                                                    emitter->target->wave / per_row),
+                         .held_vectors = has_many && each <= MOST_HELD ? (int)each : 0,
                          .passes = 1,
                          .rounds = 1,
-                         .unroll = power_at_least(ceil_div(splits.factor, per_row), 8),
+                         .unroll = power_at_least(each, 8),
                          .splits = 1};
 }
 

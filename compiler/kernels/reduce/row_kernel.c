@@ -84,6 +84,11 @@ RowKernel row_kernel_begin(Emitter *emitter, const RowSchedule *s, const char *p
     kernel_constant(kernel, "rows_per_workgroup", s->rows_per_workgroup);
     kernel_constant(kernel, "passes", s->passes);
     kernel_constant(kernel, "rounds", s->rounds);
+    /* With no test for the last row, the passes share what they compute. That costs registers, and
+     * was no faster where a row spans waves. */
+    kernel_flag(kernel, "whole_tiles",
+                s->held_vectors && s->rows.factor % s->rows_per_workgroup == 0 &&
+                    s->threads_per_row <= emitter->target->wave && !s->persistent_workgroups);
     kernel_constant(kernel, "held_vectors", s->held_vectors);
     kernel_constant(kernel, "unroll", s->unroll);
     kernel_constant(kernel, "splits", s->splits);

@@ -71,8 +71,8 @@ static uint64_t short_run(const Ir *ir, const Value *x, uint64_t axes)
 {
     enum { LONGEST_RUN = 8, LEAST_RUNS = 256, LEAST_ELEMENTS_PER_UNIT = 1 << 15 };
     uint64_t run = 0;
-    for (int i = x->rank;
-         i-- > 0 && (axes >> x->order[i] & 1 || extent_is(x->dims[x->order[i]], 1));)
+    for (int i = x->rank - 1;
+         i >= 0 && (axes >> x->order[i] & 1 || extent_is(x->dims[x->order[i]], 1)); i--)
         run |= axes & UINT64_C(1) << x->order[i];
     const bool pays = row_length(x, run).max <= LONGEST_RUN &&
                       row_length(x, axes & ~run).typical >= LEAST_RUNS &&

@@ -171,6 +171,19 @@ static void cross_layouts(WindowSchedule *s, const Task *task)
         *(s->stack > 1 ? &s->stack : &s->strip) = 1;
 }
 
+/* A small pooling takes as long as one thread does, so each gets fewer outputs. */
+static void spread_small_pooling(WindowSchedule *s, const Task *task)
+{
+    const Rows *rows = &task->group->rows;
+    const int64_t threads =
+        2 * LEAST_THREADS_PER_UNIT * (int64_t)task->fusion->ir->target->compute_units;
+    if (s->strip > 1 || s->run || rows->kept_count < 2 ||
+        shares_filter(task, rows->kept[rows->kept_count - 2]))
+        return;
+    while (s->vector_width % 4 == 0 && rows->count.typical / s->vector_width < threads)
+        s->vector_width /= 2;
+}
+
 const void *schedule_window(const Task *task)
 {
     const Target *target = task->fusion->ir->target;
@@ -185,6 +198,7 @@ const void *schedule_window(const Task *task)
     find_strip(&s, task);
     find_stack(&s, task);
     cross_layouts(&s, task);
+    spread_small_pooling(&s, task);
     if (s.strip_axis >= 0) {
         ADD_CANDIDATE(choices, {&window_strip, 1}, {&window_stack, 1});
         s.strip = choose_divisor(choices, &window_strip, s.strip, dims[s.strip_axis]);

@@ -306,7 +306,9 @@ static const void *schedule(const Task *task)
     tiling->occupancy = choose_parameter(choices, &occupancy, tiling->occupancy);
     if (pass->kind == PASS_FORWARD) {
         s->overlaps = choose_parameter(choices, &overlap, s->overlaps);
-        const bool rule = s->overlaps ? pass_result_width(pass) > 64 : groups_of(s) == 4;
+        const bool rule = s->overlaps
+                              ? pass_result_width(pass) > 64 || attention_has_bias(pass->attention)
+                              : groups_of(s) == 4;
         s->ping_pong = groups_of(s) > 1 && choose_parameter(choices, &ping_pong, rule);
         s->early_bias =
             attention_has_bias(pass->attention) && choose_parameter(choices, &early_bias, 1);
