@@ -92,7 +92,7 @@ Value *stencil_weight(const Stencil *s, int axis, const Index *o, const Index *s
     return ir_map_in(ir, type, PW_MUL, steps, step, NULL);
 }
 
-Value *stencil_sizes(const Stencil *s, const Tensor *y, bool real)
+static Value *sizes_from(const Stencil *s, const Tensor *y, bool real, int least)
 {
     Value *size = NULL;
     for (int i = 0; i < s->spatial; i++) {
@@ -103,16 +103,24 @@ Value *stencil_sizes(const Stencil *s, const Tensor *y, bool real)
         const Index *count = real ? index_sub(index_clamp(end, edge), index_clamp(start, edge))
                                   : index_sub(end, start);
         Value *along = ir_index(s->ir, count, y->rank, y->dims);
+        /* In integers: a float's maximum is assembly on NVIDIA, which hides from the toolchain that
+         * a thread's outputs share one divisor. */
+        if (least > 0 && count->low < least)
+            along = ir_integer_map(s->ir, PW_MAX, along, ir_integer(s->ir, least), NULL);
         size = size ? ir_map(s->ir, PW_MUL, size, along, NULL) : along;
     }
     return size;
 }
 
+Value *stencil_sizes(const Stencil *s, const Tensor *y, bool real)
+{
+    return sizes_from(s, y, real, 0);
+}
+
 Value *stencil_average(const Stencil *s, const Tensor *y, Value *sum)
 {
     Ir *ir = s->ir;
-    Value *size = stencil_sizes(s, y, s->options->mode == RESAMPLE_AVGPOOL_EXCLUDE_PADDING);
-    size = ir_map(ir, PW_MAX, size, ir_number(ir, 1), NULL);
+    Value *size = sizes_from(s, y, s->options->mode == RESAMPLE_AVGPOOL_EXCLUDE_PADDING, 1);
     if (!type_is_float(ir_arithmetic(ir)))
         return ir_map(ir, PW_DIV, sum, size, NULL);
     return ir_map(ir, PW_MUL, sum, ir_map(ir, PW_RECIPROCAL, size, NULL, NULL), NULL);

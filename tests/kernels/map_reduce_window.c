@@ -146,8 +146,9 @@ Test(reduce, a_norm_tests_for_the_last_row_only_if_a_workgroup_has_fewer)
     {
         g_autoptr(Trial) t = trial_new(textf(JSON({
             "io_data_type": "half", "tensors": [{"name": "x", "dims": [%d, 96]}, {"name": "s", "dims": [1, 96]}, {"name": "b", "dims": [1, 96]}, {"name": "y"}],
-            "nodes": [{"type": "layernorm", "x": "x", "scale": "s", "bias": "b", "epsilon": 1e-5, "y": "y"}]}), rows),
-                        .arch = arch);
+            "nodes": [{"type": "layernorm", "x": "x", "scale": "s", "bias": "b", "epsilon": 1e-5, "y": "y"}]}),
+                                                 rows),
+                                                .arch = arch);
         assert_source_has(t, 0, rows % 2 ? "whole_tiles = false" : "whole_tiles = true");
         trial_verify_without_scratch(t);
         rows ^= 1;
@@ -218,6 +219,24 @@ Test(window, a_small_pooling_is_spread_over_more_threads)
         cr_assert_not_null(strstr(t->plan->launches[0]->schedule, "lanes=2"));
         trial_verify_without_scratch(t);
     }
+}
+
+static const char *average(const char *mode, int padding)
+{
+    return textf(JSON({
+        "io_data_type": "half", "tensors": [{"name": "x", "dims": [2, 16, 7, 7], "layout": "nhwc"}, {"name": "y", "layout": "nhwc"}],
+        "nodes": [{"type": "resample", "mode": "%s", "x": "x", "window": [3, 3], "padding": [%d, 1], "stride": [1, 1], "y": "y"}]}),
+                               mode, padding);
+}
+
+Test(window, an_average_bounds_its_divisor_in_integers_and_only_if_a_window_may_be_empty)
+{
+    g_autoptr(Trial) whole = trial_new(average("avgpool_include_padding", 1));
+    cr_assert_null(
+        strstr(strstr(whole->plan->launches[0]->code->source, "struct Fused {"), "max("));
+    trial_verify(whole);
+    g_autoptr(Trial) empty = trial_new(average("avgpool_exclude_padding", 3));
+    trial_verify(empty);
 }
 
 static const char *depthwise(int images)
