@@ -206,14 +206,14 @@ def drop_plain_mask(node: fx.Node, constants: Constants) -> None:
     """A mask that is made from weights stays, since the compiler may be given others."""
     if operator_name(node) != "scaled_dot_product_attention":
         return
-    q, k, v, mask, dropout, *_ = schema_arguments(node)
+    q, k, v, mask, dropout, is_causal, *_ = schema_arguments(node)
     lengths = q.meta["val"].shape[-2], k.meta["val"].shape[-2]
     is_known = constants.sources.get(mask) == frozenset() and all(type(n) is int for n in lengths)
     if is_known and mask.meta["val"].numel() <= MOST_ELEMENTS:
         with refusing_errors("PyTorch cannot work out the mask"):
             flag = causal_flag(constants.value(mask), lengths)
         if flag is not None:
-            node.args = (q, k, v, None, dropout, flag)
+            node.args = (q, k, v, None, dropout, flag or is_causal)
             kept = node.kwargs.keys() & {"scale", "enable_gqa"}
             node.kwargs = {key: node.kwargs[key] for key in kept}
 

@@ -190,6 +190,13 @@ class TestOperators(Compiling):
         self.check(Function(function), **inputs)
         assert ('"attn_mask"' in export(Function(function), inputs).graph) == is_read
 
+    def test_a_mask_that_hides_nothing_leaves_attention_causal(self):
+        def function(_, x):
+            attend = functional.scaled_dot_product_attention
+            return (attend(x, x, x, torch.ones(8, 8, dtype=torch.bool), is_causal=True),)
+
+        self.check(Function(function), x=torch.randn(1, 2, 8, 16))
+
     def test_an_output_may_be_channels_last(self):
         module, inputs = nn.AvgPool2d(3, 1, 1), {"x": torch.randn(2, 8, 5, 6)}
         got = compiled(export(module, inputs, channels_last=["output"]))(inputs)["output"]
