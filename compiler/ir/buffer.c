@@ -1,6 +1,12 @@
 /* Which values lie in memory, and in what layout. */
 #include "ir/ir.h"
 
+void order_channels_last(int rank, int *order)
+{
+    for (int i = 0; i < rank; i++)
+        order[i] = i == 0 ? 0 : i == rank - 1 ? 1 : i + 1;
+}
+
 const int *order_by_strides(Arena *arena, int rank, const Extent *dims, const Extent *strides)
 {
     int *order = ARENA_NEW(arena, int, rank);

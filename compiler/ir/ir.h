@@ -278,6 +278,8 @@ Value *ir_copy(Ir *ir, Value *value, DataType type, const int *order);
 void ir_materialize(Ir *ir, Value *value);
 /* The axes from slowest to fastest. Those with a stride of 0 or an extent of 1 come first. */
 const int *order_by_strides(Arena *arena, int rank, const Extent *dims, const Extent *strides);
+/* The same for an image whose channels, axis 1, are the fastest. */
+void order_channels_last(int rank, int *order);
 
 /* A packed buffer in the workspace. */
 Buffer *buffer_new(Arena *arena, const char *name, DataType type, int rank, const Extent *dims,

@@ -133,8 +133,7 @@ static Buffer *whole_buffer(Ir *ir, Whole *whole, const int *order)
 {
     const Value *value = whole->concatenation->value;
     int channels_last[MAX_RANK];
-    for (int i = 0; i < value->rank; i++)
-        channels_last[i] = i == 0 ? 0 : i == value->rank - 1 ? 1 : i + 1;
+    order_channels_last(value->rank, channels_last);
     if (!whole->buffer)
         whole->buffer = value->buffer
                             ? value->buffer

@@ -192,8 +192,8 @@ static Tensor *filled(Optimizer *optimizer, const Product *product, DataType typ
     composer.compute = type_arithmetic(type);
     Tensor *row = compose_virtual(&composer, type);
     row->rank = 1;
-    row->dims = ARENA_COPY(optimizer->graph->arena, Extent,
-                           &(Extent[]){extent_of(width_of(product))}[0], 1);
+    const Extent width = extent_of(width_of(product));
+    row->dims = ARENA_COPY(optimizer->graph->arena, Extent, &width, 1);
     return fold(optimizer, compose_pointwise(&composer, PW_IDENTITY,
                                              compose_constant(&composer, value), NULL, row));
 }

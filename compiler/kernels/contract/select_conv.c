@@ -11,12 +11,6 @@ enum { FEW_CHANNELS = 16 };
 /* See merge_groups(). */
 enum { MERGED_CHANNELS = 64 };
 
-static void order_channels_last(int rank, int *order)
-{
-    for (int i = 0; i < rank; i++)
-        order[i] = i == 0 ? 0 : i == rank - 1 ? 1 : i + 1;
-}
-
 /* A copy in which each group is a channels-last image of its own. */
 static Value *groups_apart(Ir *ir, Value *image, DataType type, Extent channels)
 {

@@ -89,8 +89,7 @@ Value *float_segments_joined(Ir *ir, int operand, Value *value, int axis)
     Extent *dims = ARENA_COPY(ir->arena, Extent, value->dims, value->rank);
     dims[axis] = extent_scale(dims[axis], SEGMENTS);
     int order[MAX_IR_RANK];
-    for (int i = 0; i < value->rank; i++)
-        order[i] = i == 0 ? 0 : i == value->rank - 1 ? 1 : i + 1;
+    order_channels_last(value->rank, order);
     Value *joined = ir_reshape(ir, float_segments(ir, operand, value, axis), value->rank, dims);
     return ir_copy(ir, joined, TYPE_BF16, order);
 }
