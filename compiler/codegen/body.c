@@ -17,6 +17,7 @@ Body *body_new(Kernel *kernel, int e_count, int f_count)
                  .bound = arena_table(arena, NULL, NULL),
                  .elements = arena_table(arena, g_str_hash, g_str_equal),
                  .loaded = arena_table(arena, g_str_hash, g_str_equal),
+                 .carried = arena_table(arena, g_str_hash, g_str_equal),
                  .inputs = arena_text(arena),
                  .loads = arena_text(arena),
                  .outputs = arena_text(arena),
@@ -51,6 +52,12 @@ void body_reuse(Body *body, const Body *earlier)
 void body_load_early(Body *body, Body *earlier)
 {
     body->loader = earlier;
+}
+
+void body_carry(Body *body, Body *const *before, int count)
+{
+    body->before = before;
+    body->before_count = count;
 }
 
 void body_bind(Body *body, const Value *value, const char *text)

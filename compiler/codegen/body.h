@@ -58,5 +58,8 @@ void body_split(Body *body, const char *type, const char *load, const char *sign
 void body_reuse(Body *body, const Body *earlier);
 /* Has `earlier`, which is yet to be split, load all that `body` does. */
 void body_load_early(Body *body, Body *earlier);
+/* Lets `body` take what the `count` bodies before it have computed, where that is costly. They
+ * leave it in the `in` that the first one loads, so no function may take that as const. */
+void body_carry(Body *body, Body *const *before, int count);
 
 #endif

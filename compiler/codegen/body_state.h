@@ -18,6 +18,8 @@ struct Body {
     const Index *unrolled; /* see body_unrolled */
     const Body *earlier;   /* see body_reuse */
     Body *loader;          /* see body_load_early */
+    Body *const *before;   /* see body_carry */
+    int before_count;
     const GPtrArray *held; /* see body_hold */
     const char *held_call;
     int temporaries;      /* unnamed variables so far */
@@ -25,6 +27,7 @@ struct Body {
     GHashTable *bound;    /* Value -> text */
     GHashTable *elements; /* element_key -> text */
     GHashTable *loaded;   /* an access, as text -> the text of its element */
+    GHashTable *carried;  /* element_key -> the text by which later bodies read it */
     /* The function's parts, in order. `inputs` and `outputs` declare what is loaded and stored. */
     GString *inputs, *loads, *outputs, *loop, *stores;
 };

@@ -241,6 +241,45 @@ static bool passes_rounding_on(const Body *body, const Element *element)
            (value->op == OP_MAP && (changes_nothing(element) || commutes_with_rounding(element)));
 }
 
+/* Counts the operations that give `value` from loads and from what a whole row shares, up to
+ * `most`. */
+static int operations_for(const Body *body, const Value *value, int most)
+{
+    const Emitter *emitter = body->kernel->emitter;
+    if ((value->op != OP_MAP && value->op != OP_VIEW) ||
+        group_loads_value(emitter->fusion, emitter->group, value) ||
+        g_hash_table_contains(body->bound, value))
+        return 0;
+    int count = value->op == OP_MAP ? value->function != PW_IDENTITY : value->view.guard_count > 0;
+    for (int i = 0; i < value->arg_count && count < most; i++)
+        if (value->args[i]->spread >= value->spread)
+            count += operations_for(body, value->args[i], most - count);
+    return count;
+}
+
+/* The element as an earlier body leaves it, or NULL if it is as well to compute it again. */
+static const char *carried(Body *body, const Value *value, const char *key)
+{
+    enum { LEAST_OPERATIONS = 2 };
+    for (int i = 0; i < body->before_count; i++) {
+        Body *first = body->before[0], *source = body->before[i];
+        const char *text = g_hash_table_lookup(source->elements, key);
+        if (!text)
+            continue;
+        const char *member = g_hash_table_lookup(source->carried, key);
+        if (member || operations_for(body, value, LEAST_OPERATIONS) < LEAST_OPERATIONS)
+            return member;
+        const char *name = body_name(first, value->name ? value->name : "value", "_kept");
+        g_string_append_printf(first->inputs, "Vec<%s, %d> %s;\n", type_info[value->arithmetic].hip,
+                               body->counts[COUNTER_E], name);
+        member = arena_printf(body->arena, "in.%s[e]", name);
+        body_line(source, "%s = %s;", member, text);
+        g_hash_table_insert(source->carried, arena_printf(body->arena, "%s", key), (void *)member);
+        return member;
+    }
+    return NULL;
+}
+
 static const char *evaluate(Body *body, Element element)
 {
     const char *text = g_hash_table_lookup(body->bound, element.value);
@@ -256,7 +295,9 @@ static const char *evaluate(Body *body, Element element)
         return text;
     if (element.value->name && !element.named)
         element.named = element.value;
-    text = evaluate_anew(body, &element);
+    text = carried(body, value, key);
+    if (!text)
+        text = evaluate_anew(body, &element);
     g_hash_table_insert(body->elements, arena_printf(body->arena, "%s", key), (void *)text);
     return text;
 }

@@ -39,7 +39,7 @@ typedef struct {
     bool padded_lines[2]; /* or each run of m or n */
     const Im2col *im2col; /* NULL if neither operand is one */
     /* The name of the implementation that the operands were laid out for, or NULL if they
-     * suit any. With an im2col, it takes them as A and B in this order. */
+     * suit any. With an im2col in groups, it takes them as A and B in this order. */
     const char *claimed_by;
     /* The result's coordinates, over the axes before k. Where a guard fails there is none. */
     const Index *result[MAX_IR_RANK];

@@ -21,6 +21,7 @@
     ROW(empty_product)                                                                             \
     ROW(matvec_product)                                                                            \
     ROW(halo_product)                                                                              \
+    ROW(stem_product) \
     ROW(scaled_product)                                                                            \
     ROW(hopper_product)                                                                            \
     ROW(tiled_product)                                                                             \

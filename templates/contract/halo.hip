@@ -6,32 +6,17 @@
 // registers, and multiplies it by each group's input in turn. Of each product it keeps only that
 // group's columns, so a NaN or an infinity stays in its group.
 //
-//   Gemm::Type                  the type that is multiplied
-//   Gemm::images                in the batch
-//   Gemm::in_y                  the input's height
-//   Gemm::in_x                  the input's width
-//   Gemm::out_y                 the output's height
-//   Gemm::out_x                 the output's width
-//   Gemm::tile_y                a workgroup's output rows
-//   Gemm::tile_x                a workgroup's output columns
-//   Gemm::taps_y                the filter's height
-//   Gemm::taps_x                the filter's width
-//   Gemm::stride_y              between windows, down
-//   Gemm::stride_x              between windows, across
-//   Gemm::dilation_y            between taps, down
-//   Gemm::dilation_x            between taps, across
-//   Gemm::lower_y               the first window's top row
-//   Gemm::lower_x               the first window's left column
-//   Gemm::channels              input channels in a group
-//   Gemm::chunk_channels        those of them in 16 bytes of LDS
+// The image's geometry is as in contract/patch.hip.
+//
+//   Gemm::chunk_channels        a group's inputs in 16 bytes of LDS
 //   Gemm::slabs                 in a workgroup
-//   Gemm::lds_bytes             for the patch and the sums
 //   Gemm::RawImage              What 8 channels of a pixel read.
 //   Gemm::fetch_image(...)      Loads that.
 //   Gemm::evaluate_image(...)   Computes the 8 channels from it.
 //   Gemm::RawFilter             What a chunk of the filter reads.
 //   Gemm::fetch_filter(...)     Loads that.
 //   Gemm::evaluate_filter(...)  Computes the chunk from it.
+#include "contract/patch.hip"
 #include "contract/results.hip"
 #include "hardware/subnormal.hip"
 
@@ -64,7 +49,7 @@ template <class Gemm> struct Halo {
     static_assert(zeros_at + pixel_pitch <= sums_at &&
                   16 * Gemm::slabs * filter_pitch <= Gemm::lds_bytes);
 
-    // Tiles for read_rows() and read_cols(). The first sees the patch as the im2col matrix.
+    // The patch as the im2col matrix, for read_rows().
     struct Im2col {
         const char *base;
 
@@ -82,15 +67,6 @@ template <class Gemm> struct Halo {
         }
     };
 
-    struct Filters {
-        const char *base;
-
-        HGC_FN const char *at(u32 row0, u32 col0, u32 row, u32 col) const
-        {
-            return base + (row0 + row) * filter_pitch + (col0 + col) * sizeof(T);
-        }
-    };
-
     struct Repeated {
         const char *chunk;
 
@@ -105,7 +81,8 @@ template <class Gemm> struct Halo {
 
     const Gemm &gemm;
     char *lds;
-    Index image, top, left, first_group;
+    Patch<Gemm> own_patch;
+    Index first_group;
 
     // Calls f(iteration, number) for this thread's share of `Count` chunks.
     template <u32 Count, class F> static HGC_FN void for_own_chunks(F f)
@@ -129,10 +106,10 @@ template <class Gemm> struct Halo {
     {
         for_own_chunks<patch_count>([&](u32 iteration, u32 number) HGC_LAMBDA {
             const u32 pixel = number / pixel_chunks, chunk = number % pixel_chunks;
-            const Index y = top * Gemm::stride_y + pixel / width + Gemm::lower_y;
-            const Index x = left * Gemm::stride_x + pixel % width + Gemm::lower_x;
+            const Index y = own_patch.input_y(pixel / width);
+            const Index x = own_patch.input_x(pixel % width);
             const bool valid = pixel < height * width && y < gemm.in_y && x < gemm.in_x;
-            f(iteration, lds + pixel * pixel_pitch + chunk * 16, valid, image,
+            f(iteration, lds + pixel * pixel_pitch + chunk * 16, valid, own_patch.image,
               first_group * Gemm::channels / 8 + chunk, valid ? y : 0, valid ? x : 0);
         });
     }
@@ -175,7 +152,7 @@ template <class Gemm> struct Halo {
         Filter filter;
 #pragma unroll
         for (u32 step = 0; step < steps; step++)
-            filter.steps[step] = read_cols<M>(Filters{lds}, 16 * slab, step * M::depth);
+            filter.steps[step] = read_cols<M>(PitchedTile<filter_pitch>{lds}, 16 * slab, step * M::depth);
         if constexpr (groups_per_chunk > 1)
             filter.first_half = bit_cast<Words>(read_rows<M>(Repeated{spare}, 0, 0));
         barrier();
@@ -256,9 +233,9 @@ template <class Gemm> struct Halo {
             const u32 r = Gemm::batches_first ? place / vectors : place % 16;
             const u32 col =
                 (Gemm::batches_first ? place % vectors : place / 16) * Gemm::vector_width;
-            const Index y = top + (first + r) / Gemm::tile_x, x = left + (first + r) % Gemm::tile_x;
+            const Index y = own_patch.top + (first + r) / Gemm::tile_x, x = own_patch.left + (first + r) % Gemm::tile_x;
             const Index group = first_group + slab * slab_groups + col / Gemm::cols;
-            const Index row = (image * gemm.out_y + y) * gemm.out_x + x,
+            const Index row = own_patch.pixel(gemm, y, x),
                         own = col % Gemm::cols / Gemm::vector_width;
             if (place < 16 * vectors && first + r < pixels && y < gemm.out_y && x < gemm.out_x &&
                 gemm.has_result(group, row, own))
@@ -273,15 +250,9 @@ template <class Gemm> HGC_FN void contract_halo(const Gemm &gemm, char *lds)
     using Index = typename Gemm::Index;
     using H = Halo<Gemm>;
     constexpr Index groups = Gemm::slabs * H::slab_groups, blocks = Gemm::batches / groups;
-    const Index down = ceil_div(gemm.out_y, Gemm::tile_y), across = ceil_div(gemm.out_x, Gemm::tile_x);
-    const Index number = workgroup_number<Gemm>(), tile = number / blocks;
-    const H halo{gemm,
-                 lds,
-                 tile / (down * across),
-                 tile / across % down * Gemm::tile_y,
-                 tile % across * Gemm::tile_x,
-                 number % blocks * groups};
-    if (Gemm::grid_width != 0 && halo.image >= gemm.images)
+    const Index number = workgroup_number<Gemm>();
+    const H halo{gemm, lds, Patch<Gemm>::numbered(gemm, number / blocks), number % blocks * groups};
+    if (Gemm::grid_width != 0 && halo.own_patch.image >= gemm.images)
         return;
 
     const u32 wave = wave_id(), slab = wave % Gemm::slabs;

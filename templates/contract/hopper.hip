@@ -3,7 +3,8 @@
 // With ping-pong there are two sets of consumers, which take alternate tiles, so that one set
 // multiplies while the other runs its epilogue. The workgroups of a cluster either have
 // neighbouring tiles, and multicast the operand that they share, or divide one tile's steps as
-// split-K.
+// split-K. Where all of a workgroup's tiles have the same small operand, such as a filter, that is
+// stationary: it is loaded with the first tile, and stays.
 //
 // The operands A, B and C are structs, `Op`, whose lines are the product's rows or its columns.
 //
@@ -15,14 +16,18 @@
 //   Gemm::cluster_n            and along N
 //   Gemm::clusters             in the persistent grid
 //   Gemm::cluster_sum          whether a cluster adds up split-K in LDS
-//   Gemm::result_lds_bytes     after the stages
+//   Gemm::stationary_steps     that LDS keeps of a stationary operand, after the stages
+//   Gemm::result_lds_bytes     after those
 //   Gemm::result_barriers      mbarriers that the epilogue needs
 //   Op::Type                   its element type
 //   Op::boxes                  TMA loads for one tile
 //   Op::box                    lines in a box; columns for a result
+//   Op::edge                   lines in the last box, if it has a map of its own; else 0
+//   Op::stationary             whether all its steps stay in LDS, outside the ring
 //   Op::transposed             whether the lines are contiguous, not K
 //   Op::im2col                 whether TMA reads it in im2col mode
 //   Gemm::tensor_map(Op)       The tensor map, which the loader fills in.
+//   Gemm::edge_map(Op)         The same for the last box. TMA is slow to make up missing lines.
 //   Gemm::box_coords(Op, ...)  A box's coordinates in that map, innermost first.
 //   Gemm::im2col_offsets(...)  The filter tap that a step reads.
 #include "contract/hopper_prologue.hip"
@@ -34,7 +39,7 @@ namespace hgc {
 // only where the operand does.
 template <class Gemm, class Op, int Lines>
 using BoxTile = typename Either<
-    Op::transposed,
+    is_read_transposed<Op>,
     LdsTile<typename Op::Type, Gemm::tile_k, Lines, Op::box * sizeof(typename Op::Type)>,
     LdsTile<typename Op::Type, Lines, Gemm::tile_k>>::Type;
 
@@ -49,8 +54,14 @@ template <class Gemm> struct Hopper {
                          consumers = (Gemm::ping_pong ? 2 : 1) * Gemm::warpgroups;
     static constexpr bool promotes = Gemm::promoted_terms > 0;
     static constexpr bool clustered = cluster_tiles > 1 || Gemm::cluster_sum;
-    static constexpr u32 stage_bytes = ceil_div(RowTile::bytes + ColTile::bytes, 1024) * 1024;
-    static constexpr u32 results_at = Gemm::stages * stage_bytes;
+    using A = typename Gemm::A;
+    using B = typename Gemm::B;
+    static constexpr u32 rows_in_stage = A::stationary ? 0 : RowTile::bytes,
+                         cols_in_stage = B::stationary ? 0 : ColTile::bytes;
+    static constexpr u32 stage_bytes = ceil_div(rows_in_stage + cols_in_stage, 1024) * 1024;
+    static constexpr u32 stationary_at = Gemm::stages * stage_bytes,
+                         stationary_bytes = ceil_div(A::stationary ? RowTile::bytes : ColTile::bytes, 1024) * 1024;
+    static constexpr u32 results_at = stationary_at + Gemm::stationary_steps * stationary_bytes;
     static constexpr u32 barriers_at = results_at + Gemm::result_lds_bytes;
 
     template <class Op>
@@ -64,6 +75,17 @@ template <class Gemm> struct Hopper {
     HGC_FN Mbarrier full() const { return {lds_address(lds + barriers_at)}; }
     HGC_FN Mbarrier empty() const { return full()[Gemm::stages]; }
     HGC_FN Mbarrier epilogue() const { return full()[2 * Gemm::stages]; }
+
+    // Where the operands of a step lie, whose turn in the ring is at `stage`.
+    struct Operands {
+        char *rows, *cols;
+    };
+
+    HGC_FN Operands operands(u32 stage, Index step) const
+    {
+        char *passing = lds + stage * stage_bytes, *staying = lds + stationary_at + u32(step) * stationary_bytes;
+        return {A::stationary ? staying : passing, B::stationary ? staying : passing + rows_in_stage};
+    }
 
     // Calls f(work, whether another follows) for this workgroup's tiles.
     template <class F> HGC_FN void each_tile(F f) const
@@ -83,48 +105,69 @@ template <class Gemm> struct Hopper {
         }
     }
 
+    // What load_tile() brings.
+    template <class Op> static HGC_FN u32 loaded_bytes(Index first, Index limit)
+    {
+        constexpr u32 lines = Op::boxes * Op::box;
+        return tile_bytes<Op> / lines * (Op::edge ? least<Index>(limit - least(first, limit), lines) : lines);
+    }
+
     // Loads an operand's tile. The `Multicast` workgroups that share it each load some of its boxes
-    // for all. Lines past the end only give results that are dropped, so any box will do for them.
+    // for all. Lines past the end only give results that are dropped, so anything will do for them.
     template <class Op, int Multicast>
     HGC_FN void load_tile(char *to, Index batch, Index first, Index limit, Index step,
                           Mbarrier done, int rotation = 0) const
     {
         constexpr int boxes = Op::boxes;
+        const Index last = (limit - 1) / Op::box;
 #pragma unroll
         for (int i = 0; i < ceil_div(boxes, Multicast); i++) {
             const u32 box = i * Multicast + (workgroup_x() + rotation) % Multicast;
-            const Index line = least<Index>(first / Op::box + box, (limit - 1) / Op::box);
+            const Index line = least<Index>(first / Op::box + box, last);
             char *place = to + box * (tile_bytes<Op> / boxes);
-            if (boxes % Multicast && box >= boxes)
+            if ((boxes % Multicast && box >= boxes) || (Op::edge && first / Op::box + box > last))
                 continue;
+            const TensorMap *map = gemm.tensor_map(Op{});
+            if constexpr (Op::edge > 0)
+                map = line == last ? gemm.edge_map(Op{}) : map;
             if constexpr (Op::im2col)
-                tma_load_im2col<Multicast>(place, gemm.tensor_map(Op{}),
-                                           gemm.box_coords(Op{}, batch, line, step),
+                tma_load_im2col<Multicast>(place, map, gemm.box_coords(Op{}, batch, line, step),
                                            gemm.im2col_offsets(Op{}, batch, line, step), done);
             else
-                tma_load<Multicast>(place, gemm.tensor_map(Op{}),
-                                    gemm.box_coords(Op{}, batch, line, step), done);
+                tma_load<Multicast>(place, map, gemm.box_coords(Op{}, batch, line, step), done);
         }
+    }
+
+    template <class Op> HGC_FN void prefetch_maps() const
+    {
+        prefetch_map(gemm.tensor_map(Op{}));
+        if constexpr (Op::edge > 0)
+            prefetch_map(gemm.edge_map(Op{}));
     }
 
     HGC_FN void produce() const
     {
         Ring<Gemm::stages> ring;
+        bool is_first = true;
         each_tile([&](const Work<Index> &work, bool) HGC_LAMBDA {
+            const bool loads_rows = !A::stationary || is_first, loads_cols = !B::stationary || is_first;
+            const u32 bytes = loads_rows * loaded_bytes<A>(work.row, gemm.rows) +
+                              loads_cols * Gemm::products * loaded_bytes<B>(work.col, gemm.cols);
+            is_first = false;
 #pragma unroll 1
             for (Index step = work.begin; step < work.end; step++, ring.advance()) {
-                char *rows = lds + ring.stage * stage_bytes, *cols = rows + RowTile::bytes;
+                const Operands to = operands(ring.stage, step);
                 const Mbarrier done = full()[ring.stage];
                 empty()[ring.stage].wait(ring.parity ^ 1);
-                done.arrive_expecting(tile_bytes<typename Gemm::A> +
-                                      Gemm::products * tile_bytes<typename Gemm::B>);
-                load_tile<typename Gemm::A, Gemm::cluster_n>(rows, work.batch, work.row, gemm.rows,
-                                                             step, done);
-                load_tile<typename Gemm::B, Gemm::cluster_m>(cols, work.batch, work.col, gemm.cols,
-                                                             step, done);
+                done.arrive_expecting(bytes);
+                if (loads_rows)
+                    load_tile<A, Gemm::cluster_n>(to.rows, work.batch, work.row, gemm.rows, step, done);
+                if (!loads_cols)
+                    continue;
+                load_tile<B, Gemm::cluster_m>(to.cols, work.batch, work.col, gemm.cols, step, done);
                 if constexpr (Gemm::products == 2)
                     load_tile<typename Gemm::C, Gemm::cluster_m>(
-                        cols + ColTile::bytes / 2, work.batch, work.col, gemm.cols, step, done, 1);
+                        to.cols + ColTile::bytes / 2, work.batch, work.col, gemm.cols, step, done, 1);
             }
         });
     }
@@ -143,32 +186,33 @@ template <class Gemm> struct Hopper {
     // Starts the products of `Count` of the warpgroup's runs of 64 rows, from run `first`, over `Terms`
     // of the step's terms, from `start`.
     template <int Count, int Terms>
-    HGC_FN void start_products(typename M::Acc (*acc)[across], int first, int start, u32 stage,
+    HGC_FN void start_products(typename M::Acc (*acc)[across], int first, int start, Operands from,
                                u32 warpgroup, bool add) const
     {
         constexpr u32 warpgroup_bytes = RowTile::bytes / Gemm::warpgroups;
-        const RowTile rows{lds + stage * stage_bytes + warpgroup * warpgroup_bytes};
-        const ColTile cols{lds + stage * stage_bytes + RowTile::bytes};
+        const RowTile rows{from.rows + warpgroup * warpgroup_bytes};
+        const ColTile cols{from.cols};
         begin_products();
 #pragma unroll
         for (int k = start; k < start + Terms; k += M::depth)
 #pragma unroll
             for (int i = 0; i < Count; i++)
                 start_product<16 * across>(acc[i],
-                                           describe<Gemm::A::transposed>(rows, 64 * (first + i), k),
-                                           describe<Gemm::B::transposed>(cols, 0, k), add || k > start);
+                                           describe<is_read_transposed<A>>(rows, 64 * (first + i), k),
+                                           describe<is_read_transposed<B>>(cols, 0, k), add || k > start);
         commit_products();
     }
 
     // A whole step, in parts whose sums start from 0 and are added to `acc` with float's rounding.
-    HGC_FN void promoted_step(typename M::Acc (&acc)[down][across], u32 stage, u32 warpgroup) const
+    HGC_FN void promoted_step(typename M::Acc (&acc)[down][across], u32 stage, Operands from,
+                              u32 warpgroup) const
     {
         constexpr int parts = down * Gemm::tile_k / greatest(Gemm::promoted_terms, 1);
 #pragma unroll
         for (int part = 0; part < parts; part++) {
             typename M::Acc own[1][across];
             start_products<1, Gemm::promoted_terms>(own, part % down, part / down * Gemm::promoted_terms,
-                                                    stage, warpgroup, false);
+                                                    from, warpgroup, false);
             wait_products<0>();
             pin<across>(own[0]);
             if (part == parts - 1)
@@ -183,14 +227,15 @@ template <class Gemm> struct Hopper {
     // Waits until a stage holds the step's operands. Named barriers 3 and 4 end the sets' prologues.
     HGC_FN void acquire(const Work<Index> &work, Index step, Ring<Gemm::stages> ring, u32 set) const
     {
-        using A = typename Gemm::A;
-        using B = typename Gemm::B;
         const Prologue<Gemm, A, Gemm::tile_m> rows(gemm, work.batch, work.row, gemm.rows, step);
         const Prologue<Gemm, B, Gemm::tile_n> cols(gemm, work.batch, work.col, gemm.cols, step);
         full()[ring.stage].wait(ring.parity);
-        if constexpr (A::evaluated || B::evaluated) {
-            rows.apply(lds + ring.stage * stage_bytes);
-            cols.apply(lds + ring.stage * stage_bytes + RowTile::bytes);
+        if constexpr (A::evaluated || B::evaluated || is_transposed_in_lds<A> || is_transposed_in_lds<B>) {
+            const Operands in = operands(ring.stage, step);
+            rows.apply(in.rows);
+            cols.apply(in.cols);
+            transpose_boxes<Gemm, A, Gemm::tile_m>(in.rows);
+            transpose_boxes<Gemm, B, Gemm::products * Gemm::tile_n>(in.cols);
             publish_lds();
             wave_barrier();
             named_barrier(3 + set, Gemm::warpgroups * warpgroup_size);
@@ -226,10 +271,11 @@ template <class Gemm> struct Hopper {
 #pragma unroll 1
             for (Index step = work.begin; step < work.end; step++, ring.advance()) {
                 acquire(work, step, ring, set);
+                const Operands from = operands(ring.stage, step);
                 if constexpr (promotes)
-                    promoted_step(acc, ring.stage, warpgroup);
+                    promoted_step(acc, ring.stage, from, warpgroup);
                 else
-                    start_products<down, Gemm::tile_k>(acc, 0, 0, ring.stage, warpgroup, step > work.begin);
+                    start_products<down, Gemm::tile_k>(acc, 0, 0, from, warpgroup, step > work.begin);
                 if (!promotes && step > work.begin) {
                     wait_products<1>();
                     release(previous);
@@ -254,15 +300,15 @@ template <class Gemm> struct Hopper {
 template <class Gemm> HGC_FN void contract_hopper(const Gemm &gemm, char *lds)
 {
     using H = Hopper<Gemm>;
-    const H hopper{gemm, lds};
+    const H hopper{gemm, H::clustered ? held_in_register(lds) : lds};
     const u32 wave = wave_id();
     if (thread_id() < 2 * Gemm::stages + Gemm::result_barriers) {
         const bool empties = thread_id() - Gemm::stages < Gemm::stages;
         hopper.full()[thread_id()].init(empties ? 4 * Gemm::warpgroups * H::cluster_tiles : 1);
         publish_mbarriers();
     } else if (thread_id() == Gemm::threads - 1) {
-        prefetch_map(gemm.tensor_map(typename Gemm::A{}));
-        prefetch_map(gemm.tensor_map(typename Gemm::B{}));
+        hopper.template prefetch_maps<typename Gemm::A>();
+        hopper.template prefetch_maps<typename Gemm::B>();
     }
     barrier();
     if constexpr (H::clustered)

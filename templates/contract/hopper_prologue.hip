@@ -63,4 +63,31 @@ template <class Gemm, class Op, int Lines> struct Prologue<Gemm, Op, Lines, true
     }
 };
 
+// wgmma transposes only 16-bit operands. A float one is transposed where it lies.
+template <class Op> constexpr bool is_read_transposed = Op::transposed && sizeof(typename Op::Type) == 2;
+template <class Op> constexpr bool is_transposed_in_lds = Op::transposed && !is_read_transposed<Op>;
+
+// Each box is a square of 32 x 32 floats, and one wave takes it. A lane reads a column, and writes it
+// as a row.
+template <class Gemm, class Op, int Lines> HGC_FN void transpose_boxes(char *lds)
+{
+    if constexpr (is_transposed_in_lds<Op>) {
+        using Box = LdsTile<float, 32, 32>;
+        constexpr u32 waves = 4 * Gemm::warpgroups;
+        static_assert(Op::box == 32 && Gemm::tile_k == 32);
+#pragma unroll 1
+        for (u32 i = wave_id() % waves; i < Lines / 32; i += waves) {
+            const Box box{lds + i * Box::bytes};
+            Vec<float, 4> line[8];
+#pragma unroll
+            for (int k = 0; k < 32; k++)
+                line[k / 4][k % 4] = read_lds<float>(box.at(k, lane_id()));
+            wave_barrier();
+#pragma unroll
+            for (int k = 0; k < 32; k += 4)
+                write_lds(box.at(lane_id(), k), line[k / 4]);
+        }
+    }
+}
+
 } // namespace hgc

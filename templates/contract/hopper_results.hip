@@ -125,13 +125,13 @@ template <class Gemm, int Down> struct ClusterSumResults : PlainResults<Gemm, Do
     }
 };
 
-// For one result of 16 bits, Gemm::Out. The epilogue runs on the accumulators as they lie, and a
+// For one result of 16 bits or in float, Gemm::Out. The epilogue runs on the accumulators as they lie, and a
 // wave passes pieces of 16 x Out::box results to TMA stores through its own slots in LDS. If
 // Gemm::has_addend, TMA first fills those slots with an operand of the epilogue, Gemm::Addend.
 template <class Gemm, int Down> struct TmaResults {
     using Index = typename Gemm::Index;
     using Out = typename Gemm::Out;
-    using M = Mma<typename Out::Type>;
+    template <class T> using Tile = Vec<T, 8>; // a lane's share of 16 x 16 results
     using Acc = typename Gemm::Matrix::Acc;
     using Slot = LdsTile<typename Out::Type, 16, Out::box>;
     static constexpr int across = Gemm::tile_n / 16, boxes_across = Gemm::tile_n / Out::box,
@@ -218,13 +218,43 @@ template <class Gemm, int Down> struct TmaResults {
         }
     }
 
+    // Where a lane's pair of floats number `i` lies in tile `j` of a piece.
+    HGC_FN char *pair_at(int piece, int j, int i) const
+    {
+        return slot(piece).at(Gemm::Matrix::row(2 * i), 16 * j + Gemm::Matrix::col(2 * i));
+    }
+
+    template <class T> HGC_FN Tile<T> read_tile(int piece, int j) const
+    {
+        if constexpr (sizeof(T) == 2) {
+            return bit_cast<Tile<T>>(read_rows<Mma<f16>>(slot(piece), 0, 16 * j));
+        } else {
+            Vec<Vec<T, 2>, 4> pairs;
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+                pairs[i] = read_lds<Vec<T, 2>>(pair_at(piece, j, i));
+            return bit_cast<Tile<T>>(pairs);
+        }
+    }
+
+    template <class T> HGC_FN void write_tile(int piece, int j, const Tile<T> &tile) const
+    {
+        if constexpr (sizeof(T) == 2) {
+            write_rows(slot(piece), 0, 16 * j, bit_cast<Vec<u32, 4>>(tile));
+        } else {
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+                write_lds(pair_at(piece, j, i), bit_cast<Vec<Vec<T, 2>, 4>>(tile)[i]);
+        }
+    }
+
     // The results of tile `j` of a piece.
-    HGC_FN Vec<u32, 4> compute(const Work<Index> &work, Index row, int piece, int j,
+    HGC_FN auto compute(const Work<Index> &work, Index row, int piece, int j,
                                const Acc *acc) const
     {
-        Vec<typename Gemm::Addend::Type, 8> addend = {};
+        Tile<typename Gemm::Addend::Type> addend = {};
         if constexpr (Gemm::has_addend)
-            addend = bit_cast<decltype(addend)>(read_rows<M>(slot(piece), 0, 16 * j));
+            addend = read_tile<typename Gemm::Addend::Type>(piece, j);
         Vec<Vec<float, 4>, 2> out;
 #pragma unroll
         for (int h = 0; h < 2; h++) {
@@ -240,7 +270,7 @@ template <class Gemm, int Down> struct TmaResults {
             gemm.compute(work.batch, own_row(row, piece), own_pair(work, piece, 2 * j + h), sums,
                          added, out[h], extras[piece / sharing][2 * j + h]);
         }
-        return bit_cast<Vec<u32, 4>>(narrow<typename Out::Type>(bit_cast<Vec<float, 8>>(out)));
+        return narrow<typename Out::Type>(bit_cast<Tile<float>>(out));
     }
 
     // Each lane takes two columns of a piece. Their states are loaded before it is computed.
@@ -289,7 +319,7 @@ template <class Gemm, int Down> struct TmaResults {
             const Pair statistics = load_statistics(work, row, piece);
             if constexpr (Gemm::has_addend)
                 barrier_of(piece).wait((phases + piece / Gemm::store_slots) % 2);
-            Vec<u32, 4> tiles[Out::box / 16];
+            Tile<typename Out::Type> tiles[Out::box / 16];
 #pragma unroll
             for (int j = 0; j < Out::box / 16; j++)
                 tiles[j] = compute(work, row, piece, j, acc[piece % Down]);
@@ -298,7 +328,7 @@ template <class Gemm, int Down> struct TmaResults {
             wave_barrier();
 #pragma unroll
             for (int j = 0; j < Out::box / 16; j++)
-                write_rows(slot(piece), 0, 16 * j, tiles[j]);
+                write_tile(piece, j, tiles[j]);
             publish_lds();
             wave_barrier();
             add_statistics(statistics, row, piece);

@@ -12,7 +12,7 @@
 //   Op::strip                  lines that a thread takes of a window, or 0
 //   Op::direct                 whether it is loaded as is, not computed
 //   Op::near                   whether its offsets are below 2 GiB
-//   Op::reread                 whether elements repeat, as with im2col
+//   Op::reread                 whether a compute unit reads elements again, as with im2col
 //   Op::Wide                   the type that it is computed in
 //   Gemm::in_bounds(Op, ...)   Whether the vector exists. If not, it reads as zeros.
 //   Gemm::origin(Op, ...)      A vector's address is origin() + step_offset() + lane_offset().

@@ -21,7 +21,7 @@ constexpr int mfma_k = is_same<T, f16>    ? HGC_MATRIX_K_F16
 template <class R, class C = R> struct Mma {
     using Sum = typename SumOf<R>::Type;
     static constexpr int per_lane = 16 / sizeof(R), depth = 4 * per_lane, count = 4;
-    static constexpr int run = is_same<R, double> ? 1 : 4;
+    static constexpr int height = 1, run = is_same<R, double> ? 1 : 4;
     static constexpr bool transposes = HGC_HAS_TRANSPOSING_READS && sizeof(R) == 2;
     static constexpr int instructions = depth / mfma_k<R>; // in one add()
     using Acc = Native<Sum, 4>;

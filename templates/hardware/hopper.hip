@@ -56,6 +56,13 @@ HGC_FN void cluster_barrier()
     asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 }
 
+// In a cluster, an LDS address depends on a special register. The assembler would read that again
+// in every step of a loop, and the matrix cores would wait for it.
+HGC_FN char *held_in_register(char *lds)
+{
+    return static_cast<char *>(__cvta_shared_to_generic(wave_uniform(lds_address(lds))));
+}
+
 // The address of the same place in the LDS of workgroup `rank` of the cluster.
 HGC_FN u32 cluster_address(u32 address, u32 rank)
 {

@@ -12,7 +12,7 @@ template <class R, class C = R> struct Mma {
     using Sum = typename SumOf<R>::Type;
     static constexpr int chunks = HGC_HAS_DUPLICATED_OPERANDS ? 2 : 1, per_chunk = 16 / sizeof(R);
     static constexpr int depth = 2 * per_chunk, count = 8;
-    static constexpr int run = HGC_HAS_DUPLICATED_OPERANDS ? 1 : 8;
+    static constexpr int height = 1, run = HGC_HAS_DUPLICATED_OPERANDS ? 1 : 8;
     static constexpr bool transposes = false;
     static constexpr int instructions = depth / 16;
     using Acc = Native<Sum, 8>;

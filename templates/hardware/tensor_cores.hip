@@ -157,7 +157,7 @@ template <bool Transposed> HGC_FN Vec<u32, 4> read_blocks(const char *row)
 template <class R, class C> struct TensorCoreMma {
     using Sum = typename SumOf<R>::Type;
     static constexpr bool doubles = is_same<R, double>, transposes = sizeof(R) == 2;
-    static constexpr int depth = 32 / sizeof(R), count = 8, run = 2, instructions = 1;
+    static constexpr int depth = 32 / sizeof(R), count = 8, run = 2, height = 2, instructions = 1;
     using Acc = Vec<Sum, 8>;
     using Rows = Vec<u32, 4>;
     using Cols = Rows;

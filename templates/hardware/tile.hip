@@ -7,6 +7,7 @@
 //     Acc, Rows, Cols    a lane's share of each; `Acc acc = {}` is zero
 //     Sum, count         the type and number of the elements of an Acc
 //     row(e), col(e)     where this lane's element e lies; `run` neighbours in e are so in col
+//     height             the rows that a lane's elements lie in; its runs take them in turn
 //     add(acc, rows, cols)
 //     add_part(i, ...)   one of the `instructions` steps of add()
 //     transposes         whether a transposing read is as quick as a plain one

@@ -6,7 +6,7 @@
 // The order of every sum is fixed, so the same inputs give the same bits.
 //
 //   K::rows                   rows, or vectors of them if interleaved
-//   K::length                 of a row, in vectors unless interleaved
+//   K::length                 of a row, in what a thread takes at once
 //   K::interleaved            whether a vector spans rows
 //   K::threads_per_row        threads that share a row
 //   K::rows_per_workgroup     rows that a workgroup takes at once
@@ -15,13 +15,14 @@
 //   K::whole_tiles            whether no thread need test that its row exists
 //   K::held_vectors           in a thread's registers; 0 to stream the row
 //   K::unroll                 streamed vectors that a thread has in flight
+//   K::last_vectors           the same after the last whole batch of those; 0 if none is left
 //   K::splits                 workgroups that share a row
 //   K::persistent_workgroups  the grid, if columns are summed too
 //   K::Round0                 The states of one round's reductions.
 //   K::Totals                 The states of all the rounds.
 //   K::round(totals, n)       Picks one round's states.
 //   K::ColumnSums             Sums down the columns, if any.
-//   K::Inputs                 What one vector of a row reads.
+//   K::Inputs                 What one vector of a row reads, and what its passes keep.
 //   K::load(row, at)          Loads the inputs of vector `at` of a row.
 //   K::pass(n, row, at, ...)  Pass `n` over that vector: stores results and adds to the totals.
 //   K::finish(row, ...)       Stores a row's results, or its states if a merge kernel follows.
@@ -38,6 +39,8 @@ template <class K> struct RowReducer {
 
     static constexpr int threads_per_row = K::threads_per_row;
     static constexpr int rows_per_workgroup = K::rows_per_workgroup;
+    // Between a thread's vectors. Workgroups that split a row take alternate parts of it.
+    static constexpr Index step = Index(threads_per_row) * K::splits;
 
     // Neighbouring threads take neighbours in memory. So the lanes of a wave that share a row
     // differ in the bits from first_bit up to last_bit / 2, and `waves` waves share it.
@@ -106,27 +109,37 @@ template <class K> struct RowReducer {
         });
     }
 
-    // The row is read in each pass. Workgroups that split it take alternate parts of it.
+    // One pass over `Count` of the thread's vectors, from `at`. Unless they are `Whole`, some may lie
+    // past the row's end.
+    template <int Count, bool Whole, class Pass>
+    HGC_FN void stream_batch(Pass pass, Index row, Index at, Totals &totals) const
+    {
+        const auto exists = [&](int u) { return Whole || at + u * step < k.length; };
+        typename K::Inputs in[Count];
+        ColumnSums none;
+#pragma unroll
+        for (int u = 0; u < Count; u++)
+            in[u] = k.load(row, exists(u) ? at + u * step : at);
+#pragma unroll
+        for (int u = 0; u < Count; u++)
+            if (exists(u))
+                k.pass(pass, row, at + u * step, in[u], totals, none);
+    }
+
+    // The row is read in each pass.
     HGC_FN void stream(Index row, bool valid, Index split, Totals &totals) const
     {
-        constexpr Index step = Index(threads_per_row) * K::splits;
-        const Index length = valid ? k.length : 0;
-        ColumnSums none;
+        constexpr Index batch = K::unroll * step;
+        const Index first = split * threads_per_row + place, rest = k.length / batch * batch;
         repeat<K::passes>([&](auto pass) HGC_LAMBDA {
-            Index at = split * threads_per_row + place;
 #pragma unroll 1
-            for (; K::unroll > 1 && at + (K::unroll - 1) * step < length; at += K::unroll * step) {
-                typename K::Inputs in[K::unroll];
-#pragma unroll
-                for (int u = 0; u < K::unroll; u++)
-                    in[u] = k.load(row, at + u * step);
-#pragma unroll
-                for (int u = 0; u < K::unroll; u++)
-                    k.pass(pass, row, at + u * step, in[u], totals, none);
+            for (Index at = 0; valid && at < rest; at += batch)
+                stream_batch<K::unroll, true>(pass, row, first + at, totals);
+            if constexpr (K::last_vectors > 0) {
+#pragma unroll 1
+                for (Index at = first + rest; valid && at < k.length; at += K::last_vectors * step)
+                    stream_batch<K::last_vectors, false>(pass, row, at, totals);
             }
-#pragma unroll 1
-            for (; at < length; at += step)
-                k.pass(pass, row, at, k.load(row, at), totals, none);
             if constexpr (pass.value < K::rounds)
                 combine<pass.value>(totals, 0);
         });

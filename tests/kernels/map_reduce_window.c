@@ -155,6 +155,64 @@ Test(reduce, a_norm_tests_for_the_last_row_only_if_a_workgroup_has_fewer)
     }
 }
 
+Test(reduce, a_norm_computes_a_costly_input_once)
+{
+    const char *graph =
+        JSON({
+        "io_data_type": "half",
+        "tensors": [{"name": "x", "dims": [37, 200]}, {"name": "r", "dims": [37, 200]}, {"name": "s", "dims": [1, 200]}, {"name": "b", "dims": [1, 200]}, {"name": "y"}],
+        "nodes": [{"type": "add", "in_0": "x", "in_1": "r", "out_0": "sum"}, {"type": "tanh_fwd", "in_0": "sum", "out_0": "t"},
+                  {"type": "layernorm", "x": "t", "scale": "s", "bias": "b", "epsilon": 1e-5, "y": "y"}]});
+    ON_AMD_FAMILIES(arch)
+    {
+        g_autoptr(Trial) t = trial_new(graph, .arch = arch);
+        const char *first =
+            strstr(strstr(t->plan->launches[0]->code->source, "struct Fused {"), "tanh(");
+        cr_assert(first && !strstr(first + 1, "tanh("));
+        trial_verify_without_scratch(t);
+    }
+}
+
+Test(reduce, a_norm_over_channels_that_become_last_has_vectors_on_both_sides)
+{
+    int channels = 96; /* held, and then streamed */
+    ON_AMD_FAMILIES(arch)
+    {
+        for (int i = 0; i < 2; i++, channels ^= 96 ^ 200) {
+            g_autoptr(Trial) t = trial_new(textf(JSON({
+                "io_data_type": "half",
+                "tensors": [{"name": "x", "dims": [3, %d, 6, 10]}, {"name": "s", "dims": [%d]}, {"name": "y", "layout": "row_major"}],
+                "nodes": [{"type": "transpose", "x": "x", "permutation": [0, 2, 3, 1], "y": "t"},
+                          {"type": "layernorm", "x": "t", "scale": "s", "bias": "s", "epsilon": 1e-5, "normalized_dim_count": 1, "y": "y"}]}),
+                                       channels, channels),
+                              .arch = arch, .schedule = "lanes=4");
+            assert_source_has(t, 0, "load<4, 8>(x_ptr");
+            assert_source_has(t, 0, "store<16>(y_ptr");
+            trial_verify_without_scratch(t);
+        }
+    }
+}
+
+Test(reduce, what_is_left_of_a_short_row_is_loaded_at_once)
+{
+    static const struct {
+        int length, left;
+    } cases[] = {{169, 6}, {256, 0}, {257, 1}, {511, 8}};
+    ON_AMD_FAMILIES(arch)
+    {
+        for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+            g_autoptr(Trial) t = trial_new(textf(
+                JSON({
+                "io_data_type": "float", "tensors": [{"name": "x", "dims": [9, %d]}, {"name": "y", "dims": [9, 1]}],
+                "nodes": [{"type": "reduction", "mode": "add", "in": "x", "out": "y"}]}),
+                                   cases[i].length),
+                                  .arch = arch, .schedule = "lanes=1 along=32 unroll=8");
+            assert_source_has(t, 0, textf("last_vectors = %d;", cases[i].left));
+            trial_verify_without_scratch(t);
+        }
+    }
+}
+
 Test(reduce, a_row_too_long_to_hold_is_streamed)
 {
     g_autoptr(Trial) t =
@@ -200,7 +258,7 @@ Test(window, a_strip_of_outputs_shares_its_loads_and_its_filter)
                     {"name": "w", "dims": [16, 1, 3, 3]}, {"name": "y"}],
         "nodes": [{"type": "conv", "x": "x", "w": "w", "y": "y", "padding": [1, 1],
                    "conv_mode": "convolution"}]}),
-                                            .schedule = "strip=4");
+                                            .schedule = "strip=4 lanes=8");
     cr_assert_str_eq(t->plan->launches[0]->family, "window");
     assert_source_has(t, 0, "load<72, 16>(w_ptr");
     trial_verify(t);
@@ -212,7 +270,7 @@ Test(window, a_small_pooling_is_spread_over_more_threads)
         "io_data_type": "half", "tensors": [{"name": "x", "dims": [1, 64, 30, 30], "layout": "nhwc"}, {"name": "y", "layout": "nhwc"}],
         "nodes": [{"type": "resample", "mode": "maxpool", "x": "x", "window": [3, 3], "padding": [1, 1], "stride": [2, 2], "y": "y"}]});
     g_autoptr(Trial) busy = trial_new(graph, .compute_units = 2);
-    cr_assert_not_null(strstr(busy->plan->launches[0]->schedule, "lanes=8"));
+    cr_assert_not_null(strstr(busy->plan->launches[0]->schedule, "stack=3 lanes=4"));
     ON_AMD_FAMILIES(arch)
     {
         g_autoptr(Trial) t = trial_new(graph, .arch = arch);
@@ -252,7 +310,31 @@ Test(window, a_large_depthwise_convolution_stacks_two_strips)
 {
     g_autoptr(Trial) large = trial_new(depthwise(4096), .seed = 1);
     const Launch *last = large->plan->launches[large->plan->launch_count - 1];
-    cr_assert_not_null(strstr(last->schedule, "strip=4 stack=2"), "%s", last->schedule);
+    cr_assert_not_null(strstr(last->schedule, "strip=2 stack=2"), "%s", last->schedule);
     g_autoptr(Trial) small = trial_new(depthwise(2), .schedule = last->schedule);
     trial_verify(small);
+}
+
+Test(window, channels_last_blocks_are_squares_or_columns)
+{
+    static const struct {
+        int side, stride;
+        const char *block;
+    } cases[] = {{28, 1, "strip=2 stack=4 lanes=4"},
+                 {30, 1, "strip=2 stack=2 lanes=4"},
+                 {35, 1, "strip=1 stack=7 lanes=4"},
+                 {56, 2, "strip=1 stack=2 lanes=4"}};
+    ON_AMD_FAMILIES(arch)
+    {
+        for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+            g_autoptr(Trial) t = trial_new(textf(JSON({
+                "io_data_type": "half", "tensors": [{"name": "x", "dims": [2, 32, %d, %d], "layout": "nhwc"}, {"name": "y", "layout": "nhwc"}],
+                "nodes": [{"type": "resample", "mode": "avgpool_exclude_padding", "x": "x", "window": [3, 3], "padding": [1, 1], "stride": [%d, %d], "y": "y"}]}),
+                               cases[i].side, cases[i].side, cases[i].stride, cases[i].stride),
+                     .arch = arch, .compute_units = 2);
+            cr_assert_not_null(strstr(t->plan->launches[0]->schedule, cases[i].block), "%s",
+                               t->plan->launches[0]->schedule);
+            trial_verify_without_scratch(t);
+        }
+    }
 }

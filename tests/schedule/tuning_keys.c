@@ -10,6 +10,13 @@
 static const char *const sample_graphs[] = {"families", "buckets", "folded"};
 static const char *const sample_archs[] = {"gfx942", "sm_90"};
 
+/* A stem's copy and its product. The stem loop does the work of both, so neither kernel exists. */
+static const char *const replaced[] = {
+    "map conv in float: half[8,4,224,230]:[150528,1,672,3]:align=2:padded -> "
+    "half[8,4,224,230]:[206080,1,920,4]",
+    "contract conv in float: half[8,112,112,7,28]:[206080,1840,8,920,1]:padded "
+    "half[64,7,28]:[224,32,1] -> half[8,64,112,112]:[802816,1,7168,64]"};
+
 /* `tuning` is a sample's name, or NULL. */
 static Compiled *plan_sample(const char *name, const char *arch, const char *tuning)
 {
@@ -55,6 +62,8 @@ static void check_sample(const char *sample, const char *arch)
                 g_hash_table_remove(unused, launch->tuning_key);
         }
     }
+    for (size_t i = 0; i < G_N_ELEMENTS(replaced); i++)
+        cr_assert(g_hash_table_remove(unused, replaced[i]), "%s", replaced[i]);
     g_autofree char **keys = (char **)g_hash_table_get_keys_as_array(unused, NULL);
     g_autofree char *list = g_strjoinv("\n", keys);
     cr_expect_null(keys[0], "%s.json no longer applies to these, on %s:\n%s", sample, arch, list);

@@ -78,7 +78,7 @@ static void edge_product(RandomGraph *g)
 }
 
 /* kernels/window/select.c: 8 and 16 pairs of channels to a group, 9 taps, and images of 2^20
- * elements. In kernels/contract/, halo/select.c: groups of 4, 8 and 16. select_conv.c: large stems
+ * elements. In kernels/contract/, halo/halo.c: groups of 4, 8 and 16. select_conv.c: large stems
  * of under 16 channels. */
 static void edge_convolution(RandomGraph *g)
 {

@@ -220,7 +220,9 @@ Product product_of(const Fusion *fusion, const Group *group, int piece)
     take_axes(&product, ROWS, PART_M);
     take_axes(&product, COLS, PART_N);
     take_axes(&product, K_DIM, PART_K);
-    bool swap = product.products == 1 && !(product.piece->claimed_by && product.piece->im2col) &&
+    const bool takes_groups =
+        product.piece->claimed_by && product.piece->im2col && product.axis_count[BATCHES];
+    bool swap = product.products == 1 && !takes_groups &&
                 spacing(&product, NULL, ROWS) < spacing(&product, NULL, COLS);
     if (swap) {
         take_axes(&product, ROWS, PART_N);

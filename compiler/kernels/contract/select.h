@@ -33,6 +33,7 @@ typedef struct OperandNeeds {
      * with no further repacking. */
     bool (*claims_conv)(const Draft *draft, const Conv *conv, const Value *image);
     bool (*claims_piece)(const Piece *piece);
+    bool reads_any_layout; /* the image of a convolution that it claims is left as it lies */
     /* Whether fp8 operands should be multiplied in a 16-bit type, though the chip has instructions
      * for them. Each element of the larger one takes part in `reuse` multiply-adds. */
     bool (*widens_fp8)(const Draft *draft, double reuse);

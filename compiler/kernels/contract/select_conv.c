@@ -8,6 +8,8 @@
 /* With fewer channels than this, a tap is too short a run to copy. A multiple of it is also what
  * the weight gradient's tiles need. */
 enum { FEW_CHANNELS = 16 };
+/* With long sums a copy pays sooner, as workgroups would wait for narrow loads in every step. */
+enum { LONG_SUM = 256, LARGE_TERMS_OF_LONG_SUMS = 1 << 26 };
 /* See merge_groups(). */
 enum { MERGED_CHANNELS = 64 };
 
@@ -88,19 +90,20 @@ Value *conv_finish(const Draft *draft, int rank, const Extent *dims)
     return draft_finish(draft, rank, dims, order);
 }
 
-/* Adds the axes of taps and channels, in the order in which x or else w has them. Returns whether
- * the channels come last. */
-static bool tap_axes(Ir *ir, Piece *piece, Part part, const Conv *conv, const Value *x,
-                     const int *w_order, ConvTerm *term)
+static bool has_channels_last(const Value *value)
 {
-    bool last = w_order[x->rank - 1] == 1 || x->order[x->rank - 1] == 1;
+    return value->order[value->rank - 1] == 1;
+}
+
+/* Adds the axes of taps and channels, with the channels first or `last`. */
+static void tap_axes(Ir *ir, Piece *piece, Part part, const Conv *conv, bool last, ConvTerm *term)
+{
     if (!last)
         term->c = piece_axis(ir, piece, part, conv->inputs);
     for (int i = 0; i < conv->options.spatial; i++)
         term->r[i] = piece_axis(ir, piece, part, conv->taps[i]);
     if (last)
         term->c = piece_axis(ir, piece, part, conv->inputs);
-    return last;
 }
 
 static const Im2col *im2col_of(Ir *ir, const Conv *conv, int operand, Part pixels, Value *x)
@@ -130,7 +133,7 @@ static Stem stem_of(const Draft *draft, const Conv *conv, Value *x)
          fixed = extent_is_fixed(conv->inputs) && extent_is_fixed(conv->taps[last]);
     for (int i = 0; i <= last; i++)
         overlap = overlap || conv->taps[i].max > options->stride[i];
-    if (!draft_may_repack(draft, x) || options->groups > 1 || !fixed ||
+    if (!draft_may_repack(draft, x) || options->groups > 1 || !fixed || draft->claimed_by ||
         conv->inputs.max >= FEW_CHANNELS)
         return STEM_NONE;
     if (!overlap)
@@ -174,35 +177,6 @@ static Value *fold(Ir *ir, Conv *conv, DataType type, Value *x, int multiple, in
     return ir_view(ir, copy, rank, dims, at);
 }
 
-/* TMA takes several times as long over rows that straddle sectors. If those of the folded `image`
- * do, and nearly fill two, a copy of a large x that has each on its own pays. Otherwise returns
- * `image`. */
-static Value *align_windows(Ir *ir, const Conv *plain, Conv *conv, Value *x, Value *image,
-                            int64_t pitch)
-{
-    enum { SECTOR_BYTES = 32, LEAST_WINDOWS_PER_UNIT = 2048 };
-    const int last = plain->options.spatial - 1, rank = x->rank;
-    const int64_t stride = plain->options.stride[last], size = type_info[image->type].bits / 8;
-    const int64_t row_bytes = conv->inputs.max * size;
-    if (!target_has(ir->target, FEATURE_TMA) || stride * pitch * size % SECTOR_BYTES == 0 ||
-        2 * row_bytes <= 3 * SECTOR_BYTES || row_bytes > 2 * SECTOR_BYTES || stride == 1 ||
-        extent_mul(plain->images, extent_product(plain->out, last + 1)).typical <
-            LEAST_WINDOWS_PER_UNIT * (int64_t)ir->target->compute_units)
-        return image;
-    Extent *dims = ARENA_COPY(ir->arena, Extent, image->dims, rank);
-    conv->inputs = dims[1] = extent_of(2 * SECTOR_BYTES / size);
-    const Index **at = coords_axes(ir->pool, rank, dims);
-    const Index *tap = index_div(at[1], extent_of(pitch));
-    at[rank - 1] =
-        index_plus(index_add(index_times(at[rank - 1], stride), tap), -plain->options.pre[last]);
-    at[1] = index_mod(at[1], extent_of(pitch));
-    const Guard real[] = {
-        {at[1], x->dims[1]}, {at[rank - 1], x->dims[rank - 1]}, {tap, plain->taps[last]}};
-    int order[2 + MAX_SPATIAL];
-    order_channels_last(rank, order);
-    return ir_copy(ir, ir_padded_view(ir, x, rank, dims, at, 3, real, 0), image->type, order);
-}
-
 /* The filter for a folded convolution, of which `plain` is the original. */
 static Value *folded_filter(Ir *ir, const Conv *plain, const Conv *conv, Value *w, int64_t pitch)
 {
@@ -221,6 +195,9 @@ static Value *select_forward(Ir *ir, const Value *lowered, Value *const *args)
     Conv plain = *lowered->conv;
     Value *x = args[0], *w = args[1];
     Draft draft = draft_new(ir, x, w, plain.terms, extent_product(&w->dims[1], w->rank - 1));
+    if (plain.terms >= LARGE_TERMS_OF_LONG_SUMS &&
+        extent_product(&w->dims[1], w->rank - 1).typical >= LONG_SUM)
+        draft.may_copy = !ir->workspace_limited;
     draft_offer_conv(&draft, &plain, x);
     if (conv_is_narrow(&plain) && !draft.claimed_by)
         return narrow_conv(ir, &plain, x, w);
@@ -236,12 +213,12 @@ static Value *select_forward(Ir *ir, const Value *lowered, Value *const *args)
 
     Conv conv = plain;
     Stem stem = stem_of(&draft, &conv, x);
+    const bool reads_any_layout = draft.claimed_by && draft.claimed_by->needs->reads_any_layout;
     if (stem == STEM_FOLDED) {
         int64_t pitch;
-        Value *folded = fold(ir, &conv, contract->types[0], x, 1, &pitch);
-        x = align_windows(ir, &plain, &conv, x, folded, pitch);
+        x = fold(ir, &conv, contract->types[0], x, 1, &pitch);
         w = folded_filter(ir, &plain, &conv, w, pitch);
-    } else if (stem == STEM_NONE) {
+    } else if (stem == STEM_NONE && !reads_any_layout) {
         x = conv_channels_last(&draft, &conv, 0, x, &conv.inputs,
                                vector_elements(contract->types[0]));
     }
@@ -250,8 +227,10 @@ static Value *select_forward(Ir *ir, const Value *lowered, Value *const *args)
     ConvTerm term = {.g = piece_axis(ir, piece, PART_BATCH, extent_of(conv.options.groups))};
     pixel_axes(ir, piece, PART_M, &conv, &term);
     term.k = piece_axis(ir, piece, PART_N, conv.outputs);
-    if (tap_axes(ir, piece, PART_K, &conv, stem == STEM_PATCHES ? w : x, w->order, &term) &&
-        stem != STEM_PATCHES)
+    const bool last =
+        reads_any_layout || has_channels_last(w) || (stem != STEM_PATCHES && has_channels_last(x));
+    tap_axes(ir, piece, PART_K, &conv, last, &term);
+    if (last && stem != STEM_PATCHES)
         piece->im2col = im2col_of(ir, &conv, 0, PART_M, x);
     draft.patches[0] = stem == STEM_PATCHES;
     conv_operand(ir, piece, 0, x, conv_x(&conv, &term));
@@ -317,7 +296,9 @@ static Value *select_wgrad(Ir *ir, const Value *dw, Value *const *args)
     Piece *piece = piece_new(ir, contract);
     ConvTerm term = {.g = piece_axis(ir, piece, PART_BATCH, extent_of(conv.options.groups))};
     term.k = piece_axis(ir, piece, PART_M, conv.outputs);
-    if (tap_axes(ir, piece, PART_N, &conv, x, dw->order, &term) && stem != STEM_PATCHES)
+    const bool last = has_channels_last(dw) || has_channels_last(x);
+    tap_axes(ir, piece, PART_N, &conv, last, &term);
+    if (last && stem != STEM_PATCHES)
         piece->im2col = im2col_of(ir, &conv, 1, PART_K, x);
     pixel_axes(ir, piece, PART_K, &conv, &term);
     conv_operand(ir, piece, 0, dy, conv_y(&conv, &term));

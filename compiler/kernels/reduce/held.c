@@ -4,12 +4,15 @@
 
 #include "schedule/vector_width.h"
 
-enum { MOST_HELD_VECTORS = 32 };
+enum { MOST_HELD_VECTORS = 32, MOST_CARRIED_ELEMENTS = 32 };
 
 static const ScheduleParameter workgroups = {"workgroups", 1, 65535,
                                              .meaning = "the workgroups that share out the rows"};
 static const ScheduleParameter early = {
     "early", 0, 1, .meaning = "whether what later passes read is loaded with the row"};
+
+static const ScheduleParameter carry = {
+    "carry", 0, 1, .meaning = "whether later passes reuse what an earlier one computed"};
 
 static Fit fit_held(const Task *task)
 {
@@ -40,6 +43,11 @@ static const void *schedule_held(const Task *task)
     const bool has_room = s->held_vectors <= (few_rows ? 8 : 4) && s->threads_per_row <= 256;
     s->loads_early = choose_parameter(task->choices, &early, has_room && !task->group->column_sums);
     ADD_CANDIDATE(task->choices, {&early, !s->loads_early});
+    if (s->strip * s->run == 1) {
+        const bool fits = s->held_vectors * s->vector_width <= MOST_CARRIED_ELEMENTS;
+        s->carries = choose_parameter(task->choices, &carry, fits);
+        ADD_CANDIDATE(task->choices, {&carry, !s->carries});
+    }
     if (task->group->column_sums)
         s->persistent_workgroups = choose_parameter(
             task->choices, &workgroups, persistent_workgroups(s, task->fusion->ir->target));
@@ -62,7 +70,7 @@ const Implementation held_rows = {
     .fit = fit_held,
     .parameters =
         PARAMETER_LIST(&strip_parameter, &vector_width_parameter, &threads_per_row_parameter,
-                       &rows_per_workgroup_parameter, &early, &workgroups),
+                       &rows_per_workgroup_parameter, &early, &carry, &workgroups),
     .schedule = schedule_held,
     .emit = emit_held,
 };

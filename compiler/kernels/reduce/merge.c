@@ -30,6 +30,7 @@ static RowSchedule merge_schedule(const Emitter *emitter)
     return (RowSchedule){.interleaved = true,
                          .vector_width = 1,
                          .strip = 1,
+                         .run = 1,
                          .rows = rows,
                          .length = splits,
                          .threads_per_row = per_row,

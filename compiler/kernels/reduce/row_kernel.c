@@ -35,6 +35,19 @@ static int lds_bytes(const Emitter *emitter, const RowSchedule *s)
     return columns ? MAX(2 * bytes, threads * s->vector_width * state_bytes(columns)) : bytes;
 }
 
+/* What is left of a short row is loaded at once. In a long one of vectors that would not repay its
+ * registers. */
+static int64_t last_vectors(const RowSchedule *s)
+{
+    enum { MANY_BATCHES = 4 };
+    const int64_t step = (int64_t)s->threads_per_row * s->splits, batch = step * MAX(s->unroll, 1);
+    const int64_t left =
+        extent_is_fixed(s->length) ? s->length.max % batch : MIN(s->length.max, batch);
+    const bool is_long =
+        s->splits > 1 || (s->vector_width > 1 && s->length.typical >= MANY_BATCHES * batch);
+    return is_long ? left > 0 : ceil_div(left, step);
+}
+
 static void add_totals(const RowKernel *r)
 {
     Kernel *kernel = r->kernel;
@@ -68,7 +81,7 @@ RowKernel row_kernel_begin(Emitter *emitter, const RowSchedule *s, const char *p
         choices_refuse(emitter->choices, "it needs %d bytes of LDS; use fewer threads or lanes",
                        kernel->lds_bytes);
     kernel->operations = (double)s->rows.typical * (double)s->length.typical * s->vector_width *
-                         s->strip * emitter->group->anchors->len;
+                         s->strip * s->run * emitter->group->anchors->len;
     if (s->persistent_workgroups)
         kernel_grid(kernel, size_constant(emitter->arena, s->persistent_workgroups));
     else
@@ -91,6 +104,7 @@ RowKernel row_kernel_begin(Emitter *emitter, const RowSchedule *s, const char *p
                     s->threads_per_row <= emitter->target->wave && !s->persistent_workgroups);
     kernel_constant(kernel, "held_vectors", s->held_vectors);
     kernel_constant(kernel, "unroll", s->unroll);
+    kernel_constant(kernel, "last_vectors", last_vectors(s));
     kernel_constant(kernel, "splits", s->splits);
     kernel_constant(kernel, "persistent_workgroups", s->persistent_workgroups);
     add_totals(&r);
@@ -121,7 +135,8 @@ static const Index *row_number(const RowKernel *r, const Body *body)
 
 static const Index *place_in_row(const RowKernel *r, const Body *body)
 {
-    return element_number(r, body, "at", r->s->length, !r->s->interleaved);
+    const Index *at = element_number(r, body, "at", r->s->length, !r->s->interleaved);
+    return r->s->run > 1 ? index_add(index_times(at, r->s->run), body_f(body)) : at;
 }
 
 /* With `whole_row`, the reduced coordinates are 0. */
@@ -151,12 +166,15 @@ void row_kernel_passes(const RowKernel *r)
     const Group *group = r->emitter->group;
     Body **bodies = ARENA_NEW(r->emitter->arena, Body *, r->s->passes);
     for (int pass = 0; pass < r->s->passes; pass++) {
-        Body *body = bodies[pass] = body_new(r->kernel, r->s->vector_width, r->s->strip);
+        Body *body = bodies[pass] =
+            body_new(r->kernel, r->s->vector_width, r->s->strip * r->s->run);
         Coords at = coordinates(r, body, false);
         if (pass && r->s->loads_early)
             body_load_early(body, bodies[0]);
         else if (pass)
             body_reuse(body, bodies[0]);
+        if (r->s->carries)
+            body_carry(body, bodies, pass);
         bind_rounds(r, body, pass);
         for (guint i = 0; i < group->stores->len; i++) {
             const Store *store = g_ptr_array_index(group->stores, i);

@@ -8,7 +8,7 @@
 /* The signatures of K::load() and of K::pass(), which takes the pass's number. */
 #define ROW_LOAD "load(Index row, Index at)"
 #define ROW_PASS                                                                                   \
-    "void pass(Constant<%d>, Index row, Index at, const Inputs &in, Totals &totals, "              \
+    "void pass(Constant<%d>, Index row, Index at, Inputs &in, Totals &totals, "                    \
     "ColumnSums &columns)"
 
 typedef struct {

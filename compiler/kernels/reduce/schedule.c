@@ -5,6 +5,7 @@
 #include "schedule/vector_width.h"
 
 enum { THREADS = ROW_KERNEL_THREADS, MOST_LDS = 48 * 1024, LONGEST_STRIP = 8, NARROW_BELOW = 4 };
+enum { LARGEST_BLOCK = 32 }; /* elements that a thread transposes */
 
 const ScheduleParameter strip_parameter = {
     "shares", 0, 1, .meaning = "whether a thread takes several rows that read the same operand"};
@@ -101,7 +102,8 @@ static void choose_vectors(RowSchedule *s, const Task *task)
     const int strip = s->passes == 1 ? shared_strip(task->fusion, group) : 1;
     if (strip > 1 && strip <= most_states && choose_parameter(task->choices, &strip_parameter, 1))
         s->strip = strip;
-    while (s->interleaved && width > 1 && width * s->strip > most_states)
+    while (s->interleaved && width > 1 &&
+           (width * s->strip > most_states || width * s->run > LARGEST_BLOCK))
         width /= 2;
 
     /* With a strip, a vector stays within the fastest axis. */
@@ -109,6 +111,36 @@ static void choose_vectors(RowSchedule *s, const Task *task)
     s->vector_width =
         choose_divisor(task->choices, &vector_width_parameter, (int)gcd(width, run.factor), run);
     *vectorised = extent_div(*vectorised, extent_of((int64_t)s->vector_width * s->strip));
+}
+
+/* Where rows are interleaved in the input but contiguous in the result, a thread takes a run of
+ * each, and stores it as a vector. Returns the run's length. */
+static int crossing_run(const Task *task)
+{
+    const Group *group = task->group;
+    const Value *domain = group->domain;
+    const int axis = group->rows.reduced[group->rows.reduced_count - 1];
+    Coords at = coords_axes(task->fusion->ir->pool, domain->rank, domain->dims);
+    const GArray *accesses = group_epilogue(task->fusion, group, domain, at);
+    for (guint i = 0; i < accesses->len; i++) {
+        const Access *access = &g_array_index(accesses, Access, i);
+        if (access_is_heavy(access, extent_product(domain->dims, domain->rank).typical) &&
+            access_run(access, at[axis]) == RUN_CONTIGUOUS)
+            return (int)gcd(domain->dims[axis].factor,
+                            CLAMP(128 / type_info[access->buffer->type].bits, 1, 8));
+    }
+    return 1;
+}
+
+/* A wave's loads run along 8 vectors of rows, and its stores along the threads of each row. */
+static void arrange_crossing(RowSchedule *s, int64_t length, bool held)
+{
+    enum { SIDE_BY_SIDE = 8, LEAST_PER_ROW = 4 };
+    s->threads_per_row = power_at_least(length, THREADS / SIDE_BY_SIDE);
+    while (!held && s->threads_per_row > LEAST_PER_ROW &&
+           round_up(length, s->threads_per_row) * 4 > length * 5)
+        s->threads_per_row /= 2;
+    s->rows_per_workgroup = SIDE_BY_SIDE;
 }
 
 /* Rows lie side by side in memory, so neighbouring threads take neighbouring rows. */
@@ -169,14 +201,21 @@ static void arrange_contiguous(RowSchedule *s, const Task *task, int64_t length,
     const bool few_rows = s->rows.typical < 4 * (int64_t)target->compute_units;
     /* Many threads to a row keep few rows in progress, so one that is read again is still in the
      * cache. */
-    const int most = held || s->passes > 1 || few_rows ? MOST_WORKGROUP_THREADS : THREADS;
+    int most = held || s->passes > 1 || few_rows ? MOST_WORKGROUP_THREADS : THREADS;
+    /* Narrow loads wait more, so a compute unit must have room for several workgroups. */
+    if (!held && s->vector_width < NARROW_BELOW && s->rows.typical > target->compute_units)
+        most = MIN(most, MOST_WORKGROUP_THREADS / 2);
     s->threads_per_row = power_at_least(
         ceil_div(length, vectors_per_thread(length, s->vector_width, few_rows, target->wave)),
         most);
-    /* Three vectors each leave no thread idle, and within a wave the sums need no barrier. */
-    if (held && length % 3 == 0 && is_power_of_two(length / 3) && length / 3 >= 4 &&
-        length / 3 <= target->wave)
-        s->threads_per_row = (int)length / 3;
+    /* Three vectors each leave no thread idle, and within a wave the sums need no barrier. So do
+     * five, if that leaves enough threads. */
+    const bool has_many =
+        s->rows.typical * length / 5 >= 2 * THREADS * (int64_t)target->compute_units;
+    for (int each = 3; held && each <= (has_many ? 5 : 3); each += 2)
+        if (length % each == 0 && is_power_of_two(length / each) && length / each >= 4 &&
+            length / each <= (each == 3 && has_many ? 64 : target->wave))
+            s->threads_per_row = (int)length / each;
 
     int threads = THREADS;
     if (!task->group->column_sums) {
@@ -209,16 +248,23 @@ RowSchedule *row_schedule(const Task *task, bool held)
     Choices *choices = task->choices;
     RowSchedule s = {.interleaved = rows->interleaved,
                      .strip = 1,
+                     .run = 1,
                      .rows = rows->count,
                      .length = rows->length,
                      .passes = row_passes(task),
                      .rounds = row_rounds(task),
                      .splits = 1};
+    if (s.interleaved && s.passes > s.rounds && rows->reduced_count) {
+        s.run = crossing_run(task);
+        s.length = extent_div(s.length, extent_of(s.run));
+    }
     choose_vectors(&s, task);
 
     /* The registers must hold the longest row. */
     const int64_t length = held ? s.length.max : s.length.typical;
-    if (s.interleaved)
+    if (s.run > 1)
+        arrange_crossing(&s, length, held);
+    else if (s.interleaved)
         arrange_interleaved(&s, task, length);
     else
         arrange_contiguous(&s, task, length, held);

@@ -11,13 +11,15 @@ typedef struct {
     bool interleaved; /* neighbours in memory are in different rows, so a vector spans rows */
     int vector_width;
     int strip; /* interleaved: vectors of rows that a thread takes, along the second fastest axis */
-    Extent rows,
-        length; /* `rows` counts such strips if interleaved; else `length` counts vectors */
+    int run;   /* interleaved: neighbouring elements of each row that a thread takes together */
+    /* If interleaved, they count such strips and runs. Otherwise `length` counts vectors. */
+    Extent rows, length;
     int threads_per_row, rows_per_workgroup;
     int passes, rounds; /* over a row, and how many of those, from the first, end in a reduction */
 
     int held_vectors;          /* that a thread keeps in registers; 0 if the row is streamed */
     bool loads_early;          /* held: what later passes read is loaded with the row */
+    bool carries;              /* held: what one pass computes is kept for the later ones */
     int persistent_workgroups; /* for a kernel that also sums the columns; else 0 */
     int unroll;                /* streamed: vectors that a thread has in flight */
     int splits;                /* streamed: workgroups that share a row */
@@ -27,7 +29,7 @@ extern const ScheduleParameter strip_parameter, threads_per_row_parameter,
     rows_per_workgroup_parameter;
 
 int row_passes(const Task *task);
-/* Sets all but the last five members, for a row that is `held` in registers or is not. */
+/* Sets all but the last six members, for a row that is `held` in registers or is not. */
 RowSchedule *row_schedule(const Task *task, bool held);
 /* How many of its workgroups the chip runs at once. */
 int resident_workgroups(const RowSchedule *s, const Target *target);

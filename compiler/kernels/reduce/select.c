@@ -20,6 +20,10 @@ static RowMethod method_for(const Ir *ir, const Rows *rows)
         rows_per_workgroup = ROWS_INTERLEAVED * (rows->length.typical < LONG_INTERLEAVED ? 1 : 4);
         shortest_split = SHORTEST_SPLIT_INTERLEAVED;
         longest_held = LONGEST_HELD_INTERLEAVED;
+    } else if (extent_is_fixed(rows->length) && rows->length.max % 2) {
+        /* Each element takes a register, and a second workgroup must fit to hide the first's waits.
+         */
+        longest_held /= 2;
     }
     const int64_t workgroups = ceil_div(rows->count.typical, rows_per_workgroup);
     if (!ir->workspace_limited && workgroups < 2 * (int64_t)ir->target->compute_units &&

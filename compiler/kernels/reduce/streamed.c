@@ -4,7 +4,7 @@
 
 #include "schedule/vector_width.h"
 
-enum { MOST_DEFAULT_SPLITS = 4096, LEAST_STEPS_PER_SPLIT = 4 };
+enum { MOST_DEFAULT_SPLITS = 4096, LEAST_STEPS_PER_SPLIT = 4, LONG_ROW = 1 << 15 };
 
 static const ScheduleParameter unroll = {"unroll", 1, 16,
                                          .meaning = "the vectors that a thread has in flight"};
@@ -14,8 +14,12 @@ static const ScheduleParameter splits = {"splits", 2, 65535,
 /* The more that one step loads, the fewer need be in flight. */
 static int most_steps_in_flight(const RowSchedule *s)
 {
+    if (s->run > 1)
+        return 1;
     if (s->strip > 1)
         return 2;
+    if (s->vector_width == 1 && s->passes > 1 && !s->interleaved && s->length.typical > LONG_ROW)
+        return 16;
     return s->vector_width >= 4 ? 4 : 8;
 }
 

@@ -11,6 +11,7 @@ enum {
     WIDEST_STACKED_VECTOR = 4,
     LONGEST_STACKED_STRIP = 4,
     FEW_TAPS = 9,
+    CHANNEL_AXIS = 1,
     /* For one thread: the weights and the states in its registers, and its unrolled taps. */
     MOST_WEIGHTS = 100,
     MOST_STATE_BYTES = 256,
@@ -83,7 +84,7 @@ static int longest_strip(const Task *task, int vector_width, int axis)
         return 1;
     if (!downsamples(task->group) || (has_filter && task->group->rows.length.max > FEW_TAPS))
         return 7;
-    return vector_width < 4 || has_filter ? 3 : 1;
+    return vector_width < 4 || (has_filter && vector_width < WIDEST_VECTOR) ? 3 : 1;
 }
 
 /* Whether a block of that many `vectors` fits one thread, and leaves enough threads for the chip.
@@ -95,7 +96,8 @@ static bool block_fits(const Task *task, int vector_width, int vectors)
     return outputs * state_bytes(task->group) <= MOST_STATE_BYTES &&
            rows->length.max * vectors <= MOST_UNROLLED_TAPS &&
            rows->count.typical / outputs >=
-               LEAST_THREADS_PER_UNIT * (int64_t)task->fusion->ir->target->compute_units;
+               LEAST_THREADS_PER_UNIT * (int64_t)task->fusion->ir->target->compute_units *
+                   (rows->length.max > FEW_TAPS && downsamples(task->group) ? 4 : 1);
 }
 
 /* Sets the default strip, on the fastest axis after the vector's that some strip divides. */
@@ -132,6 +134,44 @@ static void find_stack(WindowSchedule *s, const Task *task)
     ADD_CANDIDATE(task->choices, {&window_strip, s->strip}, {&window_stack, 2});
     if (!downsamples(group) && block_fits(task, width, 2 * s->strip))
         s->stack = 2;
+}
+
+/* A block that takes over about 80 registers leaves too few waves to hide its loads. Along a
+ * channels-last image, squares and columns are best: the threads beside them load the same pixels.
+ */
+static void lighten_block(WindowSchedule *s, const Task *task)
+{
+    const Rows *rows = &task->group->rows;
+    const Extent *dims = task->group->domain->dims;
+    if (s->stack_axis <= CHANNEL_AXIS || s->vector_width < WIDEST_STACKED_VECTOR ||
+        rows->kept[rows->kept_count - 1] != CHANNEL_AXIS)
+        return;
+    const int64_t height = dims[s->stack_axis].factor;
+    if (downsamples(task->group)) { /* windows of 3 x 3 still share a row */
+        const int stack = height % 2 ? 3 : 2;
+        if (rows->length.max == FEW_TAPS && height % stack == 0 &&
+            block_fits(task, 2 * WIDEST_STACKED_VECTOR, stack)) {
+            s->strip = 1;
+            s->stack = stack;
+        }
+        return;
+    }
+    if (s->strip == 1)
+        return;
+    if (!shares_filter(task, s->strip_axis) && !block_fits(task, WIDEST_VECTOR, 4)) {
+        s->strip = 1; /* a small pooling is better spread over more threads */
+    } else if (dims[s->strip_axis].factor % 2 == 0 && height % 2 == 0) {
+        const bool is_tall = rows->length.max <= FEW_TAPS && height % 4 == 0 &&
+                             block_fits(task, 2 * WIDEST_STACKED_VECTOR, 8);
+        s->strip = 2;
+        s->stack = is_tall ? 4 : 2;
+    } else if (s->strip > LONGEST_STACKED_STRIP) {
+        s->vector_width = WIDEST_STACKED_VECTOR;
+        if (rows->length.max <= FEW_TAPS && height % s->strip == 0) {
+            s->stack = s->strip;
+            s->strip = 1;
+        }
+    }
 }
 
 /* The kept axis along which the result is contiguous, if the input is so along another; else -1. */
@@ -171,14 +211,13 @@ static void cross_layouts(WindowSchedule *s, const Task *task)
         *(s->stack > 1 ? &s->stack : &s->strip) = 1;
 }
 
-/* A small pooling takes as long as one thread does, so each gets fewer outputs. */
-static void spread_small_pooling(WindowSchedule *s, const Task *task)
+/* A small kernel takes as long as one thread does, so each gets fewer outputs. */
+static void spread_small_kernel(WindowSchedule *s, const Task *task)
 {
     const Rows *rows = &task->group->rows;
     const int64_t threads =
         2 * LEAST_THREADS_PER_UNIT * (int64_t)task->fusion->ir->target->compute_units;
-    if (s->strip > 1 || s->run || rows->kept_count < 2 ||
-        shares_filter(task, rows->kept[rows->kept_count - 2]))
+    if (s->strip * s->stack > 1 || s->run || rows->kept_count < 2)
         return;
     while (s->vector_width % 4 == 0 && rows->count.typical / s->vector_width < threads)
         s->vector_width /= 2;
@@ -197,8 +236,12 @@ const void *schedule_window(const Task *task)
                         .stack_axis = -1};
     find_strip(&s, task);
     find_stack(&s, task);
+    lighten_block(&s, task);
+    if (s.strip >
+        1) /* a vector that wraps round a row's end shares no pixels with the next row's */
+        s.vector_width = (int)gcd(s.vector_width, dims[rows->kept[rows->kept_count - 1]].factor);
     cross_layouts(&s, task);
-    spread_small_pooling(&s, task);
+    spread_small_kernel(&s, task);
     if (s.strip_axis >= 0) {
         ADD_CANDIDATE(choices, {&window_strip, 1}, {&window_stack, 1});
         s.strip = choose_divisor(choices, &window_strip, s.strip, dims[s.strip_axis]);

@@ -13,6 +13,11 @@ static bool has_tma(const Target *target)
     return target_has(target, FEATURE_TMA);
 }
 
+static bool has_stem_loop(const Target *target)
+{
+    return target_has(target, FEATURE_MATRIX_CORES) && !target_flushes(target, TYPE_F16);
+}
+
 const Check selftest_checks[] = {
     {"pointwise", .small = 33, .large = 16384},
     {"transpose", .small = 1, .large = 256},
@@ -44,6 +49,7 @@ const Check selftest_checks[] = {
     {"convolution", .small = 1, .large = 128},
     {"convolution_norm", .small = 1, .large = 256},
     {"convolution_grouped", .small = 1, .large = 128},
+    {"convolution_stem", .small = 1, .large = 512, .schedule = "stem=1", .applies = has_stem_loop},
     {"convolution_gradients", .small = 2, .large = 1024},
     {"attention", .small = 100, .large = 2048},
     {"attention_decoding", .small = 1100, .large = 32768, .schedule = "fwd_splits=2"},

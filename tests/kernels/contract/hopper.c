@@ -74,7 +74,7 @@ Test(hopper, large_products_are_repacked_for_it)
 {
     check(CONV(.n = 16, .c = 60, .k = 96, SAME(28, 3), .channels_first = true, .epilogue = "br"),
           NULL, "im2col = true");
-    check(CONV(.n = 5, .c = 3, .k = 64, SAME(224, 7), .stride = {2, 2}, .epilogue = "br"), NULL,
+    check(CONV(.n = 20, .c = 3, .k = 64, SAME(224, 7), .stride = {4, 4}, .epilogue = "br"), NULL,
           "tile_k=32");
     check(CONV(.kind = "conv_wgrad", .n = 5, .c = 3, .k = 64, SAME(224, 7), .stride = {2, 2},
                .flip = true),
@@ -134,12 +134,62 @@ Test(hopper, a_prologue_runs_in_lds_on_either_side)
                                         schedules[i / 2], "evaluated = true");
 }
 
-Test(hopper, a_large_stem_copies_each_row_of_its_windows_apart)
+Test(hopper, a_last_box_with_fewer_lines_has_a_map_of_its_own)
+{
+    const char *graph =
+        MATMUL(.batch = 2, .m = 404, .n = 280, .k = 200, .layouts = "ntn", .epilogue = "b");
+    check(graph, "tile_m=64 tile_n=96 cluster_m=2", "edge = 20;");
+    check(graph, "tile_m=128 tile_n=128 cluster_n=2", "edge = 24;");
+    check(graph, "tile_m=384 tile_n=64 groups=3", "edge = 20;");
+    check(graph, "tile_m=64 tile_n=64 split=2 gather=1", "edge_map(B)");
+    check(CONV(.n = 3, .c = 64, .k = 80, SAME(7, 3)), "tile_m=128 tile_n=64 cluster_n=2",
+          "edge = 19;");
+}
+
+static void check_tf32(const char *graph, const char *schedule, const char *mark)
 {
     g_autoptr(Trial) t =
-        trial_new(CONV(.n = 5, .c = 3, .k = 64, SAME(223, 7), .stride = {2, 2}, .flip = true),
-                  .arch = "sm_90", .compute_units = 16);
-    cr_assert(product_has(t, "[5, 32, 223, 112]"));
+        trial_new(graph, .arch = "sm_90", .schedule = schedule, .options.allow_tf32 = true);
+    cr_assert(product_has(t, "bulk=1") && product_has(t, mark), "no \"%s\" in %s for %s", mark,
+              product_launch(t)->schedule, graph);
     if (testing_on_gpu())
         trial_verify(t);
+}
+
+Test(hopper, floats_are_transposed_in_lds)
+{
+    const char *image = CONV(.n = 3, .c = 72, .k = 80, SAME(14, 1), .channels_first = true,
+                             .type = "float", .epilogue = "b+");
+    check_tf32(image, "tile_m=64 tile_n=160 teams=2", "transposed = true");
+    check_tf32(image, "tile_m=128 tile_n=64 groups=2 cluster_m=2", "transposed = true");
+    check_tf32(
+        MATMUL(.m = 200, .n = 136, .k = 100, .type = "float", .layouts = "tnn", .epilogue = "s"),
+        "tile_m=128 tile_n=96", "transposed = true");
+}
+
+Test(hopper, float_results_leave_by_tma_too)
+{
+    const char *graph = MATMUL(.m = 2200, .n = 2104, .k = 100, .type = "float", .layouts = "ntn",
+                               .epilogue = "b+r");
+    check_tf32(graph, "tile_m=128 tile_n=256 groups=2 slots=2", "has_addend = true");
+    check_tf32(graph, "tile_m=64 tile_n=48 teams=2", "has_addend = true");
+    check(MATMUL(.m = 300, .n = 200, .k = 136, .out_type = "float", .epilogue = "b"), "tile_n=64",
+          "struct Out");
+}
+
+Test(hopper, a_small_operand_stays_in_lds_from_tile_to_tile)
+{
+    const char *tall = MATMUL(.m = 20011, .n = 136, .k = 200, .layouts = "ntn", .epilogue = "b+");
+    check(tall, NULL, "stationary=2");
+    check(tall, "tile_m=64 tile_n=48 teams=2 stationary=2 stages=3", "stationary_steps = 4;");
+    check(MATMUL(.m = 20011, .n = 136, .k = 72, .layouts = "nnn", .epilogue = "gs"),
+          "tile_m=128 tile_n=80 groups=2 stationary=2", "products = 2");
+    check(CONV(.n = 9, .c = 40, .k = 200, SAME(56, 1), .channels_first = true),
+          "tile_m=128 tile_n=64 teams=2 stationary=1", "transposed = true");
+    check(CONV(.n = 9, .c = 64, .k = 64, SAME(56, 3)), "stationary=2", "im2col = true");
+}
+
+Test(hopper, an_operand_that_differs_between_batches_never_stays)
+{
+    check(MATMUL(.batch = 300, .m = 200, .n = 64, .k = 128), NULL, "stationary=0");
 }

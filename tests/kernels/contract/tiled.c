@@ -106,12 +106,24 @@ Test(products, a_transposed_convolution_takes_its_phases_as_columns_or_as_batche
 Test(products, a_large_stem_folds_a_row_of_taps_into_channels)
 {
     g_autoptr(Trial) t = trial_new(CONV(.n = 2, .c = 3, .k = 256, SAME(172, 7), .stride = {2, 2},
-                                        .flip = true, .channels_first = true, .epilogue = "br"));
+                                        .flip = true, .channels_first = true, .epilogue = "br"),
+                                   .schedule = "stem=0");
     cr_assert_eq(t->plan->launch_count, 3, "x and w are repacked");
     cr_assert(testing_on_gpu() ||
               (product_has(t, "        static constexpr int vector_width = 4;") &&
                !product_has(t, "along_lines = true")));
     trial_verify(t);
+}
+
+Test(products, a_convolution_with_long_sums_repacks_sooner)
+{
+    g_autoptr(Trial) deep =
+        trial_new(CONV(.c = 256, .k = 128, SAME(17, 3), .channels_first = true));
+    cr_assert_gt(deep->plan->launch_count, 1);
+    trial_verify_without_scratch(deep);
+    g_autoptr(Trial) shallow =
+        trial_new(CONV(.c = 24, .k = 128, SAME(57, 3), .channels_first = true));
+    cr_assert_eq(shallow->plan->launch_count, 1);
 }
 
 Test(products, only_large_products_repack_and_only_with_room)

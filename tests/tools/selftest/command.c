@@ -35,6 +35,8 @@ static bool is_expected(const char *name, const Target *target)
         return target_has(target, FEATURE_SCALED_MATRIX);
     if (g_str_equal(name, "halo"))
         return target_has(target, FEATURE_MATRIX_CORES);
+    if (g_str_equal(name, "stem"))
+        return target_has(target, FEATURE_MATRIX_CORES) && !target_flushes(target, TYPE_F16);
     return !g_str_equal(name, "custom op");
 }
 

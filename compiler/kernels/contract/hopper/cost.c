@@ -22,7 +22,7 @@ static double misalignment(const TmaTensor *tensor)
 }
 
 /* `load` is the workgroups that run at once, over the multiprocessors. */
-static double step_time(const HopperSchedule *s, double load)
+static double step_time(const HopperSchedule *s, double load, bool is_first_tile)
 {
     const TmaPlan *tma = s->tma;
     const Tiles *tiles = &s->tiles;
@@ -30,6 +30,8 @@ static double step_time(const HopperSchedule *s, double load)
     int products = tma->product.products;
     double m = tiles->m, n = tiles->n * products;
     double rows = operand_lines(s, 0), cols = operand_lines(s, 1) * products;
+    rows *= is_first_tile || !is_stationary(s, 0);
+    cols *= is_first_tile || !is_stationary(s, 1);
     double length = (double)tiles->k * operand_bytes(tma) / LONGEST_STEP_BYTES * fmax(load, 1);
     double requests = rows / s->cluster_n * misalignment(&tma->operands[0]) +
                       cols / s->cluster_m * misalignment(&tma->operands[1]);
@@ -43,6 +45,8 @@ static double step_time(const HopperSchedule *s, double load)
     const double evaluated = (tma->operands[0].value ? m : 0) + (tma->operands[1].value ? n : 0);
     multiplying = fmax(multiplying, evaluated * tiles->k * (consumer_count(s) > 1 ? 0.04 : 0.06)) +
                   (evaluated ? 150 : 0);
+    const double transposed = is_transposed_in_lds(tma, 0) * m + is_transposed_in_lds(tma, 1) * n;
+    multiplying += transposed ? 230 + 0.9 * transposed : 0;
     double filling = length * 0.88 * (rows + cols), from_cache = 1.1 * requests * load;
     double issuing = 52 * boxes, latency = (multicasts ? 910.0 : 680.0) / (tiles->stages - 1);
     double limits[] = {multiplying, filling, from_cache, issuing, latency};
@@ -60,6 +64,11 @@ static double epilogue_time(const HopperSchedule *s)
     double cramped = sum_registers(s) > 160 && !promoted_terms(&s->tma->product) ? 2.5 : 1;
     double time =
         260 + results * (0.0019 + 0.0054 * epilogue_operations(&s->tma->product)) * cramped;
+    /* Narrow stores cost instructions, and in short stretches they fill few sectors. */
+    const int vector = s->tma->product.vector, n = s->tiles.n;
+    if (!s->store_slots && s->tiles.split_k == 1 && vector <= 4 && !s->tma->out.buffer)
+        return time +
+               operand_lines(s, 0) * (n * (n % 32 ? 0.2 : 0.15) / vector + 6) / s->warpgroups;
     if (!s->store_slots)
         return time + operand_lines(s, 0) * s->tiles.n * (s->cluster_sum ? 0.36 : 0.018);
     int refills = s->tma->addend.buffer ? result_boxes(s) / s->store_slots - 1 : 0;
@@ -72,7 +81,7 @@ static double memory_time(const TmaPlan *tma)
 {
     const Product *product = &tma->product;
     double bytes = product_size(product, BATCHES) * product_size(product, ROWS) *
-                   product_size(product, COLS) * (tma->addend.buffer ? 4 : 2);
+                   product_size(product, COLS) * epilogue_bytes(product);
     for (int i = 0; i <= product->products; i++) {
         const Buffer *buffer = tma->operands[i].buffer;
         Extent elements = extent_product(buffer->dims, buffer->rank);
@@ -81,10 +90,20 @@ static double memory_time(const TmaPlan *tma)
     return bytes * 0.00031;
 }
 
+/* TMA stores one row of a box at a time, however short that is. */
+static double storing_time(const HopperSchedule *s)
+{
+    if (!s->store_slots)
+        return 0;
+    const double boxes =
+        ceil(fmin(s->tiles.n, product_size(&s->tma->product, COLS)) / result_box(s));
+    return 0.95 * operand_lines(s, 0) * boxes * misalignment(&s->tma->out);
+}
+
 static double cluster_time(const HopperSchedule *s)
 {
     if (s->cluster_sum)
-        return 690;
+        return 1300;
     return multicast_count(s) > 1 ? 1300 : 0;
 }
 
@@ -98,19 +117,21 @@ double hopper_microseconds(const HopperSchedule *s)
     double places = s->cluster_sum && split > 2 ? 7 * (16 - 16 % split) : units;
     double rounds = ceil(count / places / tiles->resident);
     double steps = ceil(tma_steps(s->tma, tiles->k) / split);
-    double loop = steps * step_time(s, count > units ? tiles->resident : count / units);
+    double load = count > units ? tiles->resident : count / units;
+    double loop =
+        steps * (step_time(s, load, true) + (rounds - 1) * step_time(s, load, false)) / rounds;
     double epilogue = epilogue_time(s);
     double busy = rounds * (loop + epilogue);
     if (s->ping_pong > 1)
         busy = fmax(rounds * (loop + 0.32 * fmin(loop, epilogue)) + epilogue,
                     ceil(rounds / 2) * (loop + epilogue));
 
-    double time = soft_max((double[]){busy, memory_time(s->tma)}, 2, 4);
+    double time = soft_max((double[]){busy, memory_time(s->tma), rounds * storing_time(s)}, 3, 4);
     /* Nothing hides the first tile's first step, or the stores of the last. */
     time +=
         0.79 * (tiles->m + tiles->n * product->products) + 0.027 * operand_lines(s, 0) * tiles->n;
     time += cluster_time(s);
-    return time / 1000 + (tiles->needs_merge ? merge_microseconds(product, split) : 0);
+    return time / 1000 + (tiles->needs_merge ? merge_microseconds(product, split) + 0.9 : 0);
 }
 
 KernelCost hopper_cost(const void *schedule, const BucketShape *shape)

@@ -18,7 +18,7 @@ static const char *list_text(Kernel *kernel, const char *type, const Index *cons
 
 /* Closes the struct `name`, and adds its map and the functions that place its boxes. */
 static void add_map(Kernel *kernel, const TmaPlan *tma, const TmaTensor *tensor, const char *name,
-                    const int *lengths)
+                    const int *lengths, int edge)
 {
     static const char *const variables[2][2] = {{"row", "col"}, {"line", "step"}};
     Arena *arena = kernel->emitter->arena;
@@ -30,6 +30,11 @@ static void add_map(Kernel *kernel, const TmaPlan *tma, const TmaTensor *tensor,
     kernel_close_struct(kernel);
     kernel_function(kernel, arena_printf(arena, "const TensorMap *tensor_map(%s)", name), "%s",
                     kernel_tensor_map(kernel, tensor->buffer, &map.map, tensor == &tma->out));
+    if (edge) {
+        map.map.box[1] = edge;
+        kernel_function(kernel, arena_printf(arena, "const TensorMap *edge_map(%s)", name), "%s",
+                        kernel_tensor_map(kernel, tensor->buffer, &map.map, false));
+    }
     kernel_function(kernel,
                     arena_printf(arena, "auto box_coords(%s, Index batch, Index %s, Index %s)",
                                  name, names[0], names[1]),
@@ -47,7 +52,7 @@ static void add_result_map(Kernel *kernel, const HopperSchedule *s, const TmaTen
 {
     kernel_open_struct(kernel, name);
     kernel_type(kernel, "Type", "%s", type_info[tensor->buffer->type].hip);
-    add_map(kernel, s->tma, tensor, name, (int[]){16, result_box(s)});
+    add_map(kernel, s->tma, tensor, name, (int[]){16, result_box(s)}, 0);
 }
 
 /* Those that a consumer lane can give to the epilogue's loads. */
@@ -129,6 +134,7 @@ void emit_hopper(Emitter *emitter, const void *schedule)
     kernel_constant(kernel, "clusters", clusters);
     kernel_flag(kernel, "cluster_sum", s->cluster_sum);
     kernel_constant(kernel, "store_slots", s->store_slots);
+    kernel_constant(kernel, "stationary_steps", s->stationary ? (int)tma_steps(tma, tiles->k) : 0);
     kernel_constant(kernel, "result_lds_bytes", result_lds_bytes(s));
     kernel_constant(kernel, "result_barriers", result_barriers(s));
     add_steps(kernel, tma);
@@ -137,8 +143,11 @@ void emit_hopper(Emitter *emitter, const void *schedule)
         contract_operand(kernel, &product->operands[i], operand_names[i]);
         int box = operand_box(s, i);
         kernel_constant(kernel, "boxes", operand_lines(s, i) / box);
+        kernel_constant(kernel, "edge", operand_edge(s, i));
+        kernel_flag(kernel, "stationary", is_stationary(s, i));
         kernel_flag(kernel, "evaluated", tma->operands[i].value != NULL);
-        add_map(kernel, tma, &tma->operands[i], operand_names[i], (int[]){box, tiles->k});
+        add_map(kernel, tma, &tma->operands[i], operand_names[i], (int[]){box, tiles->k},
+                operand_edge(s, i));
         if (tma->operands[i].value)
             prologue_emit(kernel, product, &product->operands[i], tma->operands[i].value,
                           operand_names[i]);

@@ -1,12 +1,13 @@
 #include "kernels/contract/hopper/schedule.h"
 
+#include "kernels/contract/hopper/tensor_map.h"
+
 #include <math.h>
 #include <stddef.h>
 
 enum {
     WARP = 32,
     WARPGROUP = 128,
-    WARPGROUP_ROWS = 64, /* of one wgmma */
     COLUMN_UNIT = 16,
     TALLEST_TILE = 384,
     LONGEST_BOX = 256,
@@ -16,6 +17,8 @@ enum {
     BARRIER_BYTES = 1024,
     STAGE_ALIGNMENT = 1024,
     MOST_STAGES = 12,
+    MOST_STATIONARY_TILES =
+        12, /* with more, results that are neighbours are stored too far apart in time */
     /* The bytes of each line that should be in flight before the results get more LDS. */
     IN_FLIGHT_BYTES = 4 * LONGEST_STEP_BYTES
 };
@@ -53,6 +56,12 @@ static const TileParameter store_slots_parameter = {
     OWN(store_slots),
     false};
 
+static const TileParameter stationary_parameter = {
+    {"stationary", 0, 2,
+     .meaning = "the operand that stays in LDS: none, the rows' or the columns'"},
+    OWN(stationary),
+    true};
+
 int operand_lines(const HopperSchedule *s, int operand)
 {
     /* TMA is slow to make up lines that do not exist. */
@@ -74,6 +83,15 @@ int operand_box(const HopperSchedule *s, int operand)
     return box > LONGEST_BOX || (shared && box == tile && !tensor->transposed) ? box / 2 : box;
 }
 
+int operand_edge(const HopperSchedule *s, int operand)
+{
+    const TmaTensor *tensor = &s->tma->operands[operand];
+    const Extent lines = product_extent(&s->tma->product, tensor->spans[0]);
+    return tensor->transposed || !extent_is_fixed(lines)
+               ? 0
+               : (int)(lines.max % operand_box(s, operand));
+}
+
 int result_box(const HopperSchedule *s)
 {
     const TmaPlan *tma = s->tma;
@@ -90,7 +108,7 @@ int result_lds_bytes(const HopperSchedule *s)
 {
     const int waves = 4 * consumer_count(s), products = s->tma->product.products;
     if (s->store_slots)
-        return waves * s->store_slots * 16 * result_box(s) * 2;
+        return waves * s->store_slots * 16 * result_box(s) * element_bytes(s->tma->out.buffer);
     if (s->cluster_sum)
         return (int)round_up(s->tiles.m, s->tiles.split_k) * (products * s->tiles.n + 4) * 4;
     return waves * products * 16 * 32 * 4;
@@ -108,7 +126,10 @@ int sum_registers(const HopperSchedule *s)
     /* A prologue holds the step's elements, and about as much that it applies to them. */
     const int lines =
         (s->tma->operands[0].value ? s->tiles.m : 0) + (s->tma->operands[1].value ? s->tiles.n : 0);
-    return (rows * s->tiles.n * product->products + lines * s->tiles.k / s->warpgroups) / WARPGROUP;
+    const bool transposes = is_transposed_in_lds(s->tma, 0) || is_transposed_in_lds(s->tma, 1);
+    return (rows * s->tiles.n * product->products + lines * s->tiles.k / s->warpgroups) /
+               WARPGROUP +
+           transposes * s->tiles.k;
 }
 
 int raised_registers(const HopperSchedule *s)
@@ -136,6 +157,15 @@ static int step_terms(const TmaPlan *tma, int given)
 {
     const int bytes = operand_bytes(tma);
     int k = LONGEST_STEP_BYTES / bytes;
+    if (is_transposed_in_lds(tma, 0) || is_transposed_in_lds(tma, 1))
+        return k;
+    /* Where lines straddle sectors, TMA's requests cost more than padding does. */
+    const bool is_plain = !tma->operands[0].im2col && !tma->operands[1].im2col;
+    const bool straddles = tma->operands[0].alignment <= VECTOR_BYTES &&
+                           !tma->operands[0].transposed && tma_steps(tma, k) > 1;
+    if (is_plain && (given == k || (given == NOT_GIVEN && straddles &&
+                                    tma->operands[0].run[1] == tma->product.axis_count[K_DIM])))
+        return k;
     while (k * bytes > SHORTEST_STEP_BYTES && pads_too_much(tma, k))
         k /= 2;
     const bool shorter =
@@ -152,8 +182,13 @@ static bool choose_lds(HopperSchedule *s, const HopperSchedule *given, double st
     const Target *target = product->target;
     Tiles *tiles = &s->tiles;
     const int step_bytes = tiles->k * operand_bytes(tma);
-    const int stage = (int)round_up((int64_t)(tiles->m + product->products * tiles->n) * step_bytes,
-                                    STAGE_ALIGNMENT);
+    const int lines[] = {tiles->m, product->products * tiles->n};
+    const int staying = s->stationary ? lines[s->stationary - 1] : 0;
+    const int stage =
+        (int)round_up((int64_t)(lines[0] + lines[1] - staying) * step_bytes, STAGE_ALIGNMENT);
+    const double kept = steps * (double)round_up((int64_t)staying * step_bytes, STAGE_ALIGNMENT);
+    if (kept >= target->lds_bytes)
+        return false;
     const double all_steps =
         ceil(steps / tiles->split_k) *
         ceil(tiles_count(product, tiles) * tiles->split_k / target->compute_units);
@@ -161,7 +196,7 @@ static bool choose_lds(HopperSchedule *s, const HopperSchedule *given, double st
     const bool small = consumer_count(s) == 1 && sum_registers(s) <= 64 && s->cluster_sum;
     const int share =
         small ? target->lds_bytes / 2 - target->family->reserved_lds : target->lds_bytes;
-    const int room = share - BARRIER_BYTES;
+    const int room = share - (int)kept - BARRIER_BYTES;
     const int wanted =
         (int)fmin(given_or(given->tiles.stages, IN_FLIGHT_BYTES / step_bytes), all_steps);
 
@@ -174,7 +209,7 @@ static bool choose_lds(HopperSchedule *s, const HopperSchedule *given, double st
     const int most = (room - result_lds_bytes(s)) / stage;
     tiles->stages =
         given_or(given->tiles.stages, (int)fmin(MIN(most, MOST_STAGES), fmax(all_steps, 2)));
-    tiles->lds_bytes = tiles->stages * stage + result_lds_bytes(s) + BARRIER_BYTES;
+    tiles->lds_bytes = tiles->stages * stage + (int)kept + result_lds_bytes(s) + BARRIER_BYTES;
     tiles->resident = small ? 2 : 1;
     const int barriers = 2 * tiles->stages + result_barriers(s);
     return tiles->stages >= 2 && tiles->stages <= most && barriers * 8 <= BARRIER_BYTES &&
@@ -186,6 +221,29 @@ static bool can_sum_in_cluster(const HopperSchedule *s)
     const Product *product = &s->tma->product;
     return s->tiles.split_k > 1 && s->tiles.split_k <= LARGEST_CLUSTER && multicast_count(s) == 1 &&
            s->ping_pong == 1 && product_results(product).max < INT32_MAX;
+}
+
+/* A workgroup's tiles are numbered a whole grid apart. They have the same lines of an operand if
+ * its tiles are counted first, and their number divides the grid. */
+static void add_stationary(TileSearch *search, const HopperSchedule *given, HopperSchedule s)
+{
+    const Product *product = &s.tma->product;
+    const int units = product->target->compute_units;
+    Tiles *tiles = &s.tiles;
+    if (multicast_count(&s) > 1 || given_or(given->tiles.split_k, 1) > 1 ||
+        (given->stationary == NOT_GIVEN && tiles_count(product, tiles) <= units))
+        return;
+    tiles->split_k = 1;
+    for (int i = 0; i < 2; i++) {
+        const int64_t count = i ? ceil_div(s.most_cols, tiles->n) : ceil_div(s.most_rows, tiles->m);
+        s.stationary = i + 1;
+        if (!s.tma->may_stay[i] || count > MOST_STATIONARY_TILES || units % count ||
+            !choose_lds(&s, given, tma_steps(s.tma, tiles->k)))
+            continue;
+        tiles->band = i ? 1 : (int)count;
+        tiles->microseconds = hopper_microseconds(&s);
+        search_add(search, tiles);
+    }
 }
 
 static void add_splits(TileSearch *search, const HopperSchedule *given, HopperSchedule s)
@@ -222,6 +280,11 @@ static bool is_possible(const HopperSchedule *s)
            (products == 1 || tma->operands[1].transposed == tma->operands[2].transposed);
 }
 
+static int column_unit(const HopperSchedule *s)
+{
+    return is_transposed_in_lds(s->tma, 1) ? s->tiles.k : COLUMN_UNIT;
+}
+
 /* Beside the most sums, a lane has registers for a bias and TMA stores, but for no more. */
 static bool would_spill(const HopperSchedule *s)
 {
@@ -234,10 +297,13 @@ static bool would_spill(const HopperSchedule *s)
 static bool is_useful(const HopperSchedule *s, const HopperSchedule *given)
 {
     const Tiles *tiles = &s->tiles;
+    const bool has_wide_boxes =
+        s->tma->out.buffer && tiles->n == round_up(s->most_cols, WARPGROUP_ROWS);
     if (would_spill(s) && (given->tiles.m == NOT_GIVEN || given->tiles.n == NOT_GIVEN))
         return false;
     return (given->tiles.m != NOT_GIVEN || tiles->m - WARPGROUP_ROWS < s->most_rows) &&
-           (given->tiles.n != NOT_GIVEN || tiles->n - COLUMN_UNIT < s->most_cols) &&
+           (given->tiles.n != NOT_GIVEN || tiles->n - column_unit(s) < s->most_cols ||
+            has_wide_boxes) &&
            (given->cluster_m != NOT_GIVEN || tiles->span_m - tiles->m < s->most_rows) &&
            (given->cluster_n != NOT_GIVEN || tiles->span_n - tiles->n < s->most_cols);
 }
@@ -262,23 +328,27 @@ static void add_arrangements(TileSearch *search, const HopperSchedule *given, Ho
             s.cluster_n = clusters[c].n;
             s.tiles.span_m = s.tiles.m * s.cluster_m;
             s.tiles.span_n = s.tiles.n * s.cluster_n;
-            if (is_useful(&s, given))
-                add_splits(search, given, s);
+            if (!is_useful(&s, given))
+                continue;
+            add_splits(search, given, s);
+            add_stationary(search, given, s);
         }
     }
 }
 
 static Fit hopper_fit(const Task *task)
 {
-    enum { SECTOR_PAIR_BYTES = 64 };
+    enum { SECTOR_PAIR_BYTES = 64, MANY_RESULTS_PER_UNIT = 1 << 15 };
     TmaPlan tma;
     if (!tma_plan(task->part, &tma))
         return FIT_NEVER;
-    /* With one step to a tile, the stores take the time. Unless TMA makes them in whole sectors,
-     * they need more waves than this loop has. */
+    /* With one step to a tile, the stores take the time. Unless TMA makes them, in whole sectors or
+     * for many tiles, they need more waves than this loop has. */
     const bool one_step =
         product_extent(&tma.product, K_DIM).max * operand_bytes(&tma) <= LONGEST_STEP_BYTES;
-    const bool stores_well = tma.out.buffer && tma.out.alignment >= SECTOR_PAIR_BYTES;
+    const bool has_many = product_results(&tma.product).typical >=
+                          MANY_RESULTS_PER_UNIT * (int64_t)tma.product.target->compute_units;
+    const bool stores_well = tma.out.buffer && (tma.out.alignment >= SECTOR_PAIR_BYTES || has_many);
     return one_step && !stores_well && !has_prologue(&tma) ? FIT_ON_REQUEST : FIT_PREFERRED;
 }
 
@@ -296,7 +366,7 @@ static const void *schedule_hopper(const Task *task)
                         .most_rows = product_largest(&tma->product, ROWS),
                         .most_cols = product_largest(&tma->product, COLS)};
     for (s.tiles.m = WARPGROUP_ROWS; s.tiles.m <= TALLEST_TILE; s.tiles.m += WARPGROUP_ROWS)
-        for (s.tiles.n = COLUMN_UNIT; s.tiles.n <= LONGEST_BOX; s.tiles.n += COLUMN_UNIT)
+        for (s.tiles.n = column_unit(&s); s.tiles.n <= LONGEST_BOX; s.tiles.n += column_unit(&s))
             add_arrangements(&search, &given, s);
     return search_finish(&search, &tma->product);
 }
@@ -311,7 +381,7 @@ const Implementation hopper_product = {
     .parameters = PARAMETER_LIST(TILE_PARAMETERS, &warpgroups_parameter.parameter,
                                  &ping_pong_parameter.parameter, &cluster_m_parameter.parameter,
                                  &cluster_n_parameter.parameter, &cluster_sum_parameter.parameter,
-                                 &store_slots_parameter.parameter),
+                                 &store_slots_parameter.parameter, &stationary_parameter.parameter),
     .schedule = schedule_hopper,
     .cost = hopper_cost,
     .emit = emit_hopper};

@@ -14,6 +14,7 @@ typedef struct {
     int cluster_m, cluster_n; /* neighbouring tiles that share the copies of one operand */
     int cluster_sum; /* 1 if a cluster adds up the parts of split-K, with no merge kernel */
     int store_slots; /* places in LDS for each wave's TMA stores; 0 for plain stores */
+    int stationary; /* 1 or 2 if the rows' or the columns' operand stays in LDS from tile to tile */
 
     const TmaPlan *tma;
     int64_t most_rows, most_cols; /* of any size that the kernel serves */
@@ -31,9 +32,16 @@ static inline int multicast_count(const HopperSchedule *s)
     return s->cluster_m * s->cluster_n;
 }
 
+static inline bool is_stationary(const HopperSchedule *s, int operand)
+{
+    return s->stationary == (operand ? 2 : 1);
+}
+
 /* The lines that a stage gets of an operand, and those in one box. */
 int operand_lines(const HopperSchedule *s, int operand);
 int operand_box(const HopperSchedule *s, int operand);
+/* The lines in its last box, if that is a shorter one with a map of its own; else 0. */
+int operand_edge(const HopperSchedule *s, int operand);
 /* The columns in a box of the result, and the boxes that one wave has. */
 int result_box(const HopperSchedule *s);
 int result_boxes(const HopperSchedule *s);

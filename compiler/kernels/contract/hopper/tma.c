@@ -7,7 +7,6 @@
 
 enum {
     LEAST_BOX = 16,
-    PANEL = 64, /* the most 16-bit elements that one swizzled row of LDS holds */
     CACHE_LINE = 128,
     /* A run of lines that boxes do not divide becomes a batch of its own, from this length. */
     LONG_RUN = 48
@@ -21,6 +20,12 @@ static bool is_aligned(const Buffer *buffer, int64_t elements)
 static bool is_stride(const Buffer *buffer, Extent stride)
 {
     return stride.factor > 0 && is_aligned(buffer, stride.factor) && stride.max < INT64_C(1) << 38;
+}
+
+/* The most elements that one swizzled row of LDS holds. */
+static int panel_of(const Buffer *buffer)
+{
+    return LONGEST_STEP_BYTES / MAX(element_bytes(buffer), 2);
 }
 
 static bool is_source(const Buffer *buffer)
@@ -40,7 +45,8 @@ static bool check_tiled(const TmaPlan *tma, TmaTensor *tensor)
     int along = !tensor->transposed;
     tensor->buffer = runs.buffer;
     int64_t multiple = gcd(runs.strides[!along].factor, index_multiple(runs.rest));
-    if (runs.lengths[along].max < PANEL) /* every box then ends where the run does */
+    if (runs.lengths[along].max <
+        panel_of(runs.buffer)) /* every box then ends where the run does */
         multiple = gcd(multiple, runs.lengths[along].factor);
     tensor->alignment =
         (int)gcd(gcd(multiple, CACHE_LINE) * element_bytes(runs.buffer), CACHE_LINE);
@@ -138,6 +144,13 @@ static bool fit_runs(TmaPlan *tma, const TmaTensor *tensor, int which, int least
     return length.typical >= LONG_RUN;
 }
 
+/* wgmma transposes 16-bit operands. Floats are transposed in LDS, in whole square boxes. */
+static bool can_transpose(const TmaPlan *tma)
+{
+    return operand_bytes(tma) == 2 ||
+           (operand_bytes(tma) == 4 && !tma->operands[0].im2col && !tma->operands[1].im2col);
+}
+
 static bool plan_operands(TmaPlan *tma)
 {
     const Product *product = &tma->product;
@@ -158,9 +171,10 @@ static bool plan_operands(TmaPlan *tma)
         if (tensor->im2col && tensor->run[1] != k_axes)
             return false;
         tensor->run[1] = k_axes;
-        if (!tensor->im2col && !(fit_runs(tma, tensor, 0, PANEL) && check_tiled(tma, tensor)))
+        if (!tensor->im2col &&
+            !(fit_runs(tma, tensor, 0, WARPGROUP_ROWS) && check_tiled(tma, tensor)))
             return false;
-        if ((tensor->transposed && operand_bytes(tma) != 2) ||
+        if ((tensor->transposed && !can_transpose(tma)) ||
             (tensor->value && (tensor->transposed || !is_whole(tma, tensor, 1))))
             return false;
     }
@@ -170,12 +184,21 @@ static bool plan_operands(TmaPlan *tma)
            (extent_is_fixed(run) && run.max * operand_bytes(tma) >= VECTOR_BYTES);
 }
 
+/* The addend passes through the result's slots, so it must be as wide. */
+static bool is_result_type(const TmaPlan *tma, DataType type)
+{
+    const int bits = type_info[type].bits;
+    return (bits == 16 || type == TYPE_F32) &&
+           bits == type_info[tma->store->value->buffer->type].bits;
+}
+
 static bool plan_result(TmaPlan *tma, TmaTensor *tensor, const Value *value)
 {
     *tensor = (TmaTensor){.value = value, .spans = {ROWS, COLS}};
     find_runs(tma, tensor);
     bool fits =
-        check_tiled(tma, tensor) && !tensor->transposed && element_bytes(tensor->buffer) == 2 &&
+        check_tiled(tma, tensor) && !tensor->transposed &&
+        is_result_type(tma, tensor->buffer->type) &&
         (is_whole(tma, tensor, 0) || run_length(tma, tensor, 0).factor % LEAST_BOX == 0) &&
         (is_whole(tma, tensor, 1) || run_length(tma, tensor, 1).factor % (2 * LEAST_BOX) == 0);
     if (!fits)
@@ -256,6 +279,22 @@ int promoted_terms(const Product *product)
     return product->contract->splits_floats ? 64 : 0;
 }
 
+static bool may_stay(const TmaPlan *tma, int operand)
+{
+    const Product *product = &tma->product;
+    const Index *batch = product_variable(product, "batch", BATCHES, 1);
+    for (int i = operand; i <= operand * product->products; i++) {
+        const TmaTensor *tensor = &tma->operands[i];
+        Runs runs;
+        if (tensor->im2col || tensor->value || is_transposed_in_lds(tma, i) ||
+            !tma_runs(tma, tensor, &runs) || index_uses(runs.rest, batch))
+            return false;
+    }
+    return extent_is_fixed(product_extent(product, K_DIM)) &&
+           extent_is_fixed(product_extent(product, operand ? COLS : ROWS)) &&
+           !batches_interleave(product);
+}
+
 bool tma_plan(const Product *product, TmaPlan *tma)
 {
     if (!target_has(product->target, FEATURE_TMA) ||
@@ -271,6 +310,8 @@ bool tma_plan(const Product *product, TmaPlan *tma)
     /* Peeling may have cut through the vectors of results. */
     tma->product.vector = (int)gcd(product->vector, product_extent(&tma->product, COLS).factor);
     plan_results(tma);
+    for (int i = 0; i < 2; i++)
+        tma->may_stay[i] = may_stay(tma, i);
     return true;
 }
 
@@ -278,7 +319,7 @@ int tma_box_length(const TmaPlan *tma, const TmaTensor *tensor, int which, int t
 {
     int64_t length =
         is_whole(tma, tensor, which) ? tile : gcd(tile, run_length(tma, tensor, which).factor);
-    return (int)(which == !tensor->transposed ? gcd(length, PANEL) : length);
+    return (int)(which == !tensor->transposed ? gcd(length, panel_of(tensor->buffer)) : length);
 }
 
 double tma_steps(const TmaPlan *tma, int tile_k)

@@ -10,8 +10,10 @@
 #include "ir/plan.h"
 #include "kernels/contract/product.h"
 
-/* Of a line in one step: the widest swizzle. */
-enum { LONGEST_STEP_BYTES = 128 };
+enum {
+    LONGEST_STEP_BYTES = 128, /* of a line in one step: the widest swizzle */
+    WARPGROUP_ROWS = 64       /* of one wgmma */
+};
 
 /* What one tensor map covers. */
 typedef struct {
@@ -35,6 +37,8 @@ typedef struct {
     const Store *store;
     int extras;         /* how many other loads the epilogue has */
     bool extras_by_row; /* whether those vary along the rows */
+    /* Whether the rows' or the columns' operand is the same in every batch, and of a fixed size. */
+    bool may_stay[2];
 } TmaPlan;
 
 /* Whether the loop may multiply the product's operands of that type. */
@@ -55,6 +59,12 @@ static inline bool has_prologue(const TmaPlan *tma)
 static inline int operand_bytes(const TmaPlan *tma)
 {
     return type_info[tma->product.operands[0].type].bits / 8;
+}
+
+/* See transpose_boxes() in templates/contract/hopper_prologue.hip. */
+static inline bool is_transposed_in_lds(const TmaPlan *tma, int operand)
+{
+    return tma->operands[operand].transposed && operand_bytes(tma) == 4;
 }
 
 /* The longest box along spans[which] that divides `tile` and never leaves a run. */

@@ -5,6 +5,9 @@
 #include "kernels/contract/tiled/schedule.h"
 
 enum { LEAST_INTERLEAVED_RESULTS = 64 * 128 };
+/* Every workgroup reads so small an operand. Were it not kept in the first cache, they would queue
+ * for the same few lines of the second. */
+enum { SMALL_OPERAND_BYTES = 32 << 10 };
 
 static void add_operand(Kernel *kernel, const Product *product, const Tiles *tiles, int number)
 {
@@ -31,9 +34,11 @@ static void add_operand(Kernel *kernel, const Product *product, const Tiles *til
         address = address_of(&access, &place);
         kernel_flag(kernel, "near",
                     address_reach(&address, operand->type) < INT32_MAX - VECTOR_BYTES);
-        kernel_flag(kernel, "reread",
-                    extent_product(operand->value->dims, operand->value->rank).max >
-                        buffer_span(access.buffer));
+        kernel_flag(
+            kernel, "reread",
+            extent_product(operand->value->dims, operand->value->rank).max >
+                    buffer_span(access.buffer) ||
+                (type_bytes(operand->type, buffer_span(access.buffer)) <= SMALL_OPERAND_BYTES));
     } else {
         kernel_type(kernel, "Wide", "%s", type_info[operand->value->arithmetic].hip);
     }
