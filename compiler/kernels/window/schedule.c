@@ -93,11 +93,13 @@ static bool block_fits(const Task *task, int vector_width, int vectors)
 {
     const Rows *rows = &task->group->rows;
     const int64_t outputs = (int64_t)vector_width * vectors;
+    /* Large windows that share few pixels make long threads, so there must be more. */
+    const int least_threads =
+        LEAST_THREADS_PER_UNIT * (rows->length.max > FEW_TAPS && downsamples(task->group) ? 4 : 1);
     return outputs * state_bytes(task->group) <= MOST_STATE_BYTES &&
            rows->length.max * vectors <= MOST_UNROLLED_TAPS &&
            rows->count.typical / outputs >=
-               LEAST_THREADS_PER_UNIT * (int64_t)task->fusion->ir->target->compute_units *
-                   (rows->length.max > FEW_TAPS && downsamples(task->group) ? 4 : 1);
+               least_threads * (int64_t)task->fusion->ir->target->compute_units;
 }
 
 /* Sets the default strip, on the fastest axis after the vector's that some strip divides. */
@@ -237,8 +239,8 @@ const void *schedule_window(const Task *task)
     find_strip(&s, task);
     find_stack(&s, task);
     lighten_block(&s, task);
-    if (s.strip >
-        1) /* a vector that wraps round a row's end shares no pixels with the next row's */
+    /* A vector that wraps round a row's end shares no pixels with the next row's. */
+    if (s.strip > 1)
         s.vector_width = (int)gcd(s.vector_width, dims[rows->kept[rows->kept_count - 1]].factor);
     cross_layouts(&s, task);
     spread_small_kernel(&s, task);

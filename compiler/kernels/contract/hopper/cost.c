@@ -1,5 +1,6 @@
 /* How long Hopper's main loop takes under a schedule. The factors are nanoseconds, fitted to about
- * a thousand schedules of some sixty products, timed on an H100. */
+ * a thousand schedules of some sixty products, timed on an H100. Those for stores, for transposing
+ * and for split-K's fixed cost are from an H200. */
 #include "kernels/contract/hopper/schedule.h"
 
 #include <math.h>

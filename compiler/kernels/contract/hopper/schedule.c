@@ -1,24 +1,20 @@
 #include "kernels/contract/hopper/schedule.h"
 
-#include "kernels/contract/hopper/tensor_map.h"
-
 #include <math.h>
 #include <stddef.h>
 
 enum {
     WARP = 32,
-    WARPGROUP = 128,
     COLUMN_UNIT = 16,
     TALLEST_TILE = 384,
-    LONGEST_BOX = 256,
     SHORTEST_STEP_BYTES = 32,
     LARGEST_CLUSTER = 8, /* that is portable */
     MOST_CONSUMERS = 3,
     BARRIER_BYTES = 1024,
     STAGE_ALIGNMENT = 1024,
     MOST_STAGES = 12,
-    MOST_STATIONARY_TILES =
-        12, /* with more, results that are neighbours are stored too far apart in time */
+    /* With more, results that are neighbours are stored too far apart in time. */
+    MOST_STATIONARY_TILES = 12,
     /* The bytes of each line that should be in flight before the results get more LDS. */
     IN_FLIGHT_BYTES = 4 * LONGEST_STEP_BYTES
 };
@@ -62,76 +58,6 @@ static const TileParameter stationary_parameter = {
     OWN(stationary),
     true};
 
-int operand_lines(const HopperSchedule *s, int operand)
-{
-    /* TMA is slow to make up lines that do not exist. */
-    const TmaTensor *tensor = &s->tma->operands[operand];
-    int tile = operand ? s->tiles.n : s->tiles.m;
-    int64_t lines = operand ? s->most_cols : s->most_rows;
-    bool one_box = !tensor->transposed && tma_box_length(s->tma, tensor, 0, tile) == tile;
-    return one_box && lines < MIN(tile, LONGEST_BOX) ? (int)lines : tile;
-}
-
-int operand_box(const HopperSchedule *s, int operand)
-{
-    const TmaTensor *tensor = &s->tma->operands[operand];
-    int tile = operand ? s->tiles.n : s->tiles.m, box = tma_box_length(s->tma, tensor, 0, tile);
-    if (operand_lines(s, operand) < tile)
-        return operand_lines(s, operand);
-    /* Each workgroup of a cluster copies every other box. A pair has two already. */
-    bool shared = operand ? s->cluster_m > 1 && s->tma->product.products == 1 : s->cluster_n > 1;
-    return box > LONGEST_BOX || (shared && box == tile && !tensor->transposed) ? box / 2 : box;
-}
-
-int operand_edge(const HopperSchedule *s, int operand)
-{
-    const TmaTensor *tensor = &s->tma->operands[operand];
-    const Extent lines = product_extent(&s->tma->product, tensor->spans[0]);
-    return tensor->transposed || !extent_is_fixed(lines)
-               ? 0
-               : (int)(lines.max % operand_box(s, operand));
-}
-
-int result_box(const HopperSchedule *s)
-{
-    const TmaPlan *tma = s->tma;
-    int box = tma_box_length(tma, &tma->out, 1, s->tiles.n);
-    return tma->addend.buffer ? tma_box_length(tma, &tma->addend, 1, box) : box;
-}
-
-int result_boxes(const HopperSchedule *s)
-{
-    return s->tiles.m / s->warpgroups / WARPGROUP_ROWS * s->tiles.n / result_box(s);
-}
-
-int result_lds_bytes(const HopperSchedule *s)
-{
-    const int waves = 4 * consumer_count(s), products = s->tma->product.products;
-    if (s->store_slots)
-        return waves * s->store_slots * 16 * result_box(s) * element_bytes(s->tma->out.buffer);
-    if (s->cluster_sum)
-        return (int)round_up(s->tiles.m, s->tiles.split_k) * (products * s->tiles.n + 4) * 4;
-    return waves * products * 16 * 32 * 4;
-}
-
-int result_barriers(const HopperSchedule *s)
-{
-    return s->cluster_sum + (s->tma->addend.buffer ? 4 * consumer_count(s) * s->store_slots : 0);
-}
-
-int sum_registers(const HopperSchedule *s)
-{
-    const Product *product = &s->tma->product;
-    const int rows = s->tiles.m / s->warpgroups + (promoted_terms(product) ? WARPGROUP_ROWS : 0);
-    /* A prologue holds the step's elements, and about as much that it applies to them. */
-    const int lines =
-        (s->tma->operands[0].value ? s->tiles.m : 0) + (s->tma->operands[1].value ? s->tiles.n : 0);
-    const bool transposes = is_transposed_in_lds(s->tma, 0) || is_transposed_in_lds(s->tma, 1);
-    return (rows * s->tiles.n * product->products + lines * s->tiles.k / s->warpgroups) /
-               WARPGROUP +
-           transposes * s->tiles.k;
-}
-
 int raised_registers(const HopperSchedule *s)
 {
     const int consumers = consumer_count(s);
@@ -153,18 +79,22 @@ static bool pads_too_much(const TmaPlan *tma, int k)
     return tma_steps(tma, k) * k > 1.2 * tma_steps(tma, k / 2) * k / 2;
 }
 
+/* TMA's requests then cost more than padding does. */
+static bool rows_straddle_sectors(const TmaPlan *tma)
+{
+    const TmaTensor *rows = &tma->operands[0];
+    return rows->alignment <= VECTOR_BYTES && !rows->transposed &&
+           rows->run[1] == tma->product.axis_count[K_DIM];
+}
+
 static int step_terms(const TmaPlan *tma, int given)
 {
     const int bytes = operand_bytes(tma);
     int k = LONGEST_STEP_BYTES / bytes;
-    if (is_transposed_in_lds(tma, 0) || is_transposed_in_lds(tma, 1))
-        return k;
-    /* Where lines straddle sectors, TMA's requests cost more than padding does. */
-    const bool is_plain = !tma->operands[0].im2col && !tma->operands[1].im2col;
-    const bool straddles = tma->operands[0].alignment <= VECTOR_BYTES &&
-                           !tma->operands[0].transposed && tma_steps(tma, k) > 1;
-    if (is_plain && (given == k || (given == NOT_GIVEN && straddles &&
-                                    tma->operands[0].run[1] == tma->product.axis_count[K_DIM])))
+    const bool has_im2col = tma->operands[0].im2col || tma->operands[1].im2col;
+    const bool stays_long =
+        given == NOT_GIVEN ? rows_straddle_sectors(tma) && tma_steps(tma, k) > 1 : given == k;
+    if (is_transposed_in_lds(tma, 0) || is_transposed_in_lds(tma, 1) || (stays_long && !has_im2col))
         return k;
     while (k * bytes > SHORTEST_STEP_BYTES && pads_too_much(tma, k))
         k /= 2;

@@ -5,6 +5,8 @@
 #include "kernels/contract/hopper/tma.h"
 #include "kernels/contract/tiles.h"
 
+enum { WARPGROUP = 128, LONGEST_BOX = 256 };
+
 typedef struct {
     Tiles tiles;
     int warpgroups; /* that divide a tile's rows */
