@@ -5,6 +5,7 @@
 #include "schedule/vector_width.h"
 
 enum { THREADS = ROW_KERNEL_THREADS, MOST_LDS = 48 * 1024, LONGEST_STRIP = 8, NARROW_BELOW = 4 };
+enum { LONG_ROW = 1 << 15 };
 enum { LARGEST_BLOCK = 32 }; /* elements that a thread transposes */
 
 const ScheduleParameter strip_parameter = {
@@ -202,8 +203,10 @@ static void arrange_contiguous(RowSchedule *s, const Task *task, int64_t length,
     /* Many threads to a row keep few rows in progress, so one that is read again is still in the
      * cache. */
     int most = held || s->passes > 1 || few_rows ? MOST_WORKGROUP_THREADS : THREADS;
-    /* Narrow loads wait more, so a compute unit must have room for several workgroups. */
-    if (!held && s->vector_width < NARROW_BELOW && s->rows.typical > target->compute_units)
+    /* Narrow loads wait more, so a compute unit must have room for several workgroups, unless their
+     * rows would then not stay in the cache. */
+    if (!held && s->vector_width < NARROW_BELOW && s->rows.typical > target->compute_units &&
+        length <= LONG_ROW)
         most = MIN(most, MOST_WORKGROUP_THREADS / 2);
     s->threads_per_row = power_at_least(
         ceil_div(length, vectors_per_thread(length, s->vector_width, few_rows, target->wave)),

@@ -4,7 +4,7 @@
 
 #include "schedule/vector_width.h"
 
-enum { MOST_DEFAULT_SPLITS = 4096, LEAST_STEPS_PER_SPLIT = 4, LONG_ROW = 1 << 15 };
+enum { MOST_DEFAULT_SPLITS = 4096, LEAST_STEPS_PER_SPLIT = 4 };
 
 static const ScheduleParameter unroll = {"unroll", 1, 16,
                                          .meaning = "the vectors that a thread has in flight"};
@@ -18,8 +18,6 @@ static int most_steps_in_flight(const RowSchedule *s)
         return 1;
     if (s->strip > 1)
         return 2;
-    if (s->vector_width == 1 && s->passes > 1 && !s->interleaved && s->length.typical > LONG_ROW)
-        return 16;
     return s->vector_width >= 4 ? 4 : 8;
 }
 
