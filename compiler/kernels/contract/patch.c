@@ -30,8 +30,15 @@ Patch patch_of(const Product *product, int waves)
 
 Extent patch_count(const Patch *patch)
 {
-    return extent_mul(extent_ceil_div(patch->out[0], extent_of(patch->tile[0])),
-                      extent_ceil_div(patch->out[1], extent_of(patch->tile[1])));
+    Extent count = patch->product->piece->im2col->image->dims[0];
+    for (int i = 0; i < 2; i++)
+        count = extent_mul(count, extent_ceil_div(patch->out[i], extent_of(patch->tile[i])));
+    return count;
+}
+
+bool pixels_are_cols(const Product *product)
+{
+    return product->operands[0].number != product->piece->im2col->operand;
 }
 
 static void add_geometry(Kernel *kernel, const Im2col *im2col, const Patch *patch)
@@ -82,8 +89,7 @@ static void add_image(Kernel *kernel, const Value *image, DataType type, int run
 
 static void add_filter(Kernel *kernel, const Product *product, int run)
 {
-    const Operand *filter =
-        &product->operands[product->operands[0].number == product->piece->im2col->operand];
+    const Operand *filter = &product->operands[!pixels_are_cols(product)];
     Body *body = body_new(kernel, run, 1);
     const Index *chunk = product_variable(product, "chunk", K_DIM, run);
     Point point = operand_point(product, filter, product_variable(product, "batch", BATCHES, 1),

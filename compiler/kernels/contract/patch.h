@@ -27,8 +27,10 @@ extern const ScheduleParameter tile_y_parameter;
 bool patch_suits(const Conv *conv);
 /* With a tile of one pixel. */
 Patch patch_of(const Product *product, int waves);
-/* Of one image. */
+/* Of all the images. */
 Extent patch_count(const Patch *patch);
+/* Otherwise they are the product's rows, and the filter gives its columns. */
+bool pixels_are_cols(const Product *product);
 /* Starts a kernel with all that templates/contract/patch.hip needs, the epilogue, and the functions
  * that read `image_run` channels of a pixel and `filter_run` terms of the filter. */
 Kernel *patch_kernel(Emitter *emitter, const Patch *patch, const char *file, int image_run,

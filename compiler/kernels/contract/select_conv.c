@@ -194,9 +194,9 @@ static Value *select_forward(Ir *ir, const Value *lowered, Value *const *args)
 {
     Conv plain = *lowered->conv;
     Value *x = args[0], *w = args[1];
-    Draft draft = draft_new(ir, x, w, plain.terms, extent_product(&w->dims[1], w->rank - 1));
-    if (plain.terms >= LARGE_TERMS_OF_LONG_SUMS &&
-        extent_product(&w->dims[1], w->rank - 1).typical >= LONG_SUM)
+    const Extent sum_length = extent_product(&w->dims[1], w->rank - 1);
+    Draft draft = draft_new(ir, x, w, plain.terms, sum_length);
+    if (plain.terms >= LARGE_TERMS_OF_LONG_SUMS && sum_length.typical >= LONG_SUM)
         draft.may_copy = !ir->workspace_limited;
     draft_offer_conv(&draft, &plain, x);
     if (conv_is_narrow(&plain) && !draft.claimed_by)

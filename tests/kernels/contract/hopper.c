@@ -1,13 +1,24 @@
 /* Hopper's main loop. Without a GPU, these check only that each path is chosen. */
 #include "support/products.h"
 
-static void check(const char *graph, const char *schedule, const char *mark)
+static void check_with(bool tf32, const char *graph, const char *schedule, const char *mark)
 {
-    g_autoptr(Trial) t = trial_new(graph, .arch = "sm_90", .schedule = schedule);
+    g_autoptr(Trial) t =
+        trial_new(graph, .arch = "sm_90", .schedule = schedule, .options.allow_tf32 = tf32);
     cr_assert(product_has(t, "bulk=1") && product_has(t, mark), "no \"%s\" in %s for %s", mark,
               product_launch(t)->schedule, graph);
     if (testing_on_gpu())
         trial_verify(t);
+}
+
+static void check(const char *graph, const char *schedule, const char *mark)
+{
+    check_with(false, graph, schedule, mark);
+}
+
+static void check_tf32(const char *graph, const char *schedule, const char *mark)
+{
+    check_with(true, graph, schedule, mark);
 }
 
 Test(hopper, crews_and_clusters_over_many_ragged_tiles)
@@ -144,16 +155,6 @@ Test(hopper, a_last_box_with_fewer_lines_has_a_map_of_its_own)
     check(graph, "tile_m=64 tile_n=64 split=2 gather=1", "edge_map(B)");
     check(CONV(.n = 3, .c = 64, .k = 80, SAME(7, 3)), "tile_m=128 tile_n=64 cluster_n=2",
           "edge = 19;");
-}
-
-static void check_tf32(const char *graph, const char *schedule, const char *mark)
-{
-    g_autoptr(Trial) t =
-        trial_new(graph, .arch = "sm_90", .schedule = schedule, .options.allow_tf32 = true);
-    cr_assert(product_has(t, "bulk=1") && product_has(t, mark), "no \"%s\" in %s for %s", mark,
-              product_launch(t)->schedule, graph);
-    if (testing_on_gpu())
-        trial_verify(t);
 }
 
 Test(hopper, floats_are_transposed_in_lds)

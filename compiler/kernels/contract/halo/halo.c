@@ -164,8 +164,7 @@ static void emit_halo(Emitter *emitter, const void *schedule)
 {
     const HaloSchedule *halo = schedule;
     const Product *product = halo->patch.product;
-    const Extent patches =
-        extent_mul(product->piece->im2col->image->dims[0], patch_count(&halo->patch));
+    const Extent patches = patch_count(&halo->patch);
     Kernel *kernel =
         patch_kernel(emitter, &halo->patch, "contract/halo.hip", CHUNK_CHANNELS, halo->run);
     kernel_constant(kernel, "chunk_channels", halo->run);

@@ -82,7 +82,7 @@ static double memory_time(const TmaPlan *tma)
 {
     const Product *product = &tma->product;
     double bytes = product_size(product, BATCHES) * product_size(product, ROWS) *
-                   product_size(product, COLS) * epilogue_bytes(product);
+                   product_size(product, COLS) * tma->epilogue_bytes;
     for (int i = 0; i <= product->products; i++) {
         const Buffer *buffer = tma->operands[i].buffer;
         Extent elements = extent_product(buffer->dims, buffer->rank);
@@ -103,9 +103,7 @@ static double storing_time(const HopperSchedule *s)
 
 static double cluster_time(const HopperSchedule *s)
 {
-    if (s->cluster_sum)
-        return 1300;
-    return multicast_count(s) > 1 ? 1300 : 0;
+    return s->cluster_sum || multicast_count(s) > 1 ? 1300 : 0;
 }
 
 double hopper_microseconds(const HopperSchedule *s)

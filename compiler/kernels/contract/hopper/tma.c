@@ -45,8 +45,8 @@ static bool check_tiled(const TmaPlan *tma, TmaTensor *tensor)
     int along = !tensor->transposed;
     tensor->buffer = runs.buffer;
     int64_t multiple = gcd(runs.strides[!along].factor, index_multiple(runs.rest));
-    if (runs.lengths[along].max <
-        panel_of(runs.buffer)) /* every box then ends where the run does */
+    /* In a short run, every box ends where the run does. */
+    if (runs.lengths[along].max < panel_of(runs.buffer))
         multiple = gcd(multiple, runs.lengths[along].factor);
     tensor->alignment =
         (int)gcd(gcd(multiple, CACHE_LINE) * element_bytes(runs.buffer), CACHE_LINE);
@@ -310,6 +310,7 @@ bool tma_plan(const Product *product, TmaPlan *tma)
     /* Peeling may have cut through the vectors of results. */
     tma->product.vector = (int)gcd(product->vector, product_extent(&tma->product, COLS).factor);
     plan_results(tma);
+    tma->epilogue_bytes = epilogue_bytes(&tma->product);
     for (int i = 0; i < 2; i++)
         tma->may_stay[i] = may_stay(tma, i);
     return true;

@@ -35,8 +35,9 @@ typedef struct {
      * as a residual. Their `buffer` is NULL otherwise. */
     TmaTensor out, addend;
     const Store *store;
-    int extras;         /* how many other loads the epilogue has */
-    bool extras_by_row; /* whether those vary along the rows */
+    int extras;            /* how many other loads the epilogue has */
+    bool extras_by_row;    /* whether those vary along the rows */
+    double epilogue_bytes; /* that it moves for each result */
     /* Whether the rows' or the columns' operand is the same in every batch, and of a fixed size. */
     bool may_stay[2];
 } TmaPlan;

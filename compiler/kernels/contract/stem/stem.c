@@ -75,11 +75,6 @@ static bool claims_piece(const Piece *piece)
 static const OperandNeeds stem_needs = {
     .claims_conv = claims_conv, .claims_piece = claims_piece, .reads_any_layout = true};
 
-static bool pixels_are_cols(const Product *product)
-{
-    return product->operands[0].number != product->piece->im2col->operand;
-}
-
 static int64_t output_channels(const Product *product)
 {
     return product_extent(product, pixels_are_cols(product) ? ROWS : COLS).max;
@@ -88,11 +83,6 @@ static int64_t output_channels(const Product *product)
 static int64_t channel_blocks(const StemSchedule *s)
 {
     return ceil_div(output_channels(s->patch.product), s->tile_channels);
-}
-
-static Extent all_patches(const Patch *patch)
-{
-    return extent_mul(patch->product->piece->im2col->image->dims[0], patch_count(patch));
 }
 
 static int waves_of(const StemSchedule *s)
@@ -137,7 +127,7 @@ static int lane_sums(const StemSchedule *s)
 static int64_t patches_per_unit(StemSchedule s, int height)
 {
     s.patch.tile[0] = height;
-    return all_patches(&s.patch).typical * channel_blocks(&s) /
+    return patch_count(&s.patch).typical * channel_blocks(&s) /
            s.patch.product->target->compute_units;
 }
 
@@ -222,7 +212,7 @@ static void emit_stem(Emitter *emitter, const void *schedule)
     kernel_constant(kernel, "tile_channels", s->tile_channels);
     kernel_flag(kernel, "pixels_are_cols", pixels_are_cols(&product));
     kernel_constant(kernel, "workgroups", workgroups);
-    const Size *patches = kernel_tiles(kernel, all_patches(&patch), 1);
+    const Size *patches = kernel_tiles(kernel, patch_count(&patch), 1);
     kernel->grid[0] = size_with(emitter->arena, SIZE_MUL,
                                 size_with(emitter->arena, SIZE_LEAST, patches, workgroups), blocks);
     kernel_finish(kernel, "contract_stem");
